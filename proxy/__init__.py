@@ -1,0 +1,1 @@
+"""The path of a request, and the record that it leaves."""

@@ -1,0 +1,107 @@
+"""Every setting, with its default. `config.example.toml` explains them."""
+
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+Text = Annotated[str, Field(min_length=1)]
+THINK_TAGS = (
+    ("<think>", "</think>"),
+    ("<thinking>", "</thinking>"),
+    ("<reasoning>", "</reasoning>"),
+    ("<thought>", "</thought>"),
+    ("<seed:think>", "</seed:think>"),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+)
+
+
+def server_root(address: str) -> str:
+    """The URL that routes are appended to, however the address was typed."""
+    address = address.strip()
+    if address.isdecimal():
+        address = f"127.0.0.1:{address}"
+    try:
+        url = urlsplit(address if "://" in address else f"http://{address}")
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0 and " " not in address
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("not an HTTP address such as http://127.0.0.1:8080")
+    if url.username or url.query:
+        raise ValueError("the address cannot hold a login or a query; the client's own key is passed on")
+    return f"{url.scheme}://{url.netloc}{url.path.rstrip('/').removesuffix('/v1')}"
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class UpstreamConfig(Table):
+    url: str = ""
+    ports: tuple[Port, ...] = (8080, 9931, 1234, 11434)
+
+    @field_validator("url")
+    @classmethod
+    def _as_root(cls, url: str) -> str:
+        return url and server_root(url)
+
+
+class Listener(Table):
+    host: Text = "127.0.0.1"
+    port: Port
+    allowed_hosts: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
+    allow_unauthenticated: bool = False
+
+
+class ProxyConfig(Listener):
+    port: Port = 8790
+    max_body_mb: float = Field(256, gt=0, allow_inf_nan=False)
+
+
+class ViewerConfig(Listener):
+    port: Port = 8792
+
+
+class ThoughtsConfig(Table):
+    enabled: bool = True
+    token_probs: bool = True
+    top_tokens: int = Field(3, ge=1, le=20)
+    tags: tuple[tuple[Text, Text], ...] = THINK_TAGS
+    keep_context: bool = True
+    keep_tool_results: bool = False
+    tool_wait_minutes: float = Field(30, gt=0, le=1e6)
+    max_records: int = Field(100_000, ge=0)
+    max_size_gb: float = Field(5, ge=0)
+    max_age_days: float = Field(0, ge=0, le=1e5)
+
+
+class AgentConfig(Table):
+    """The tables that `[agents.NAME.TABLE]` may override."""
+
+    thoughts: ThoughtsConfig = ThoughtsConfig()
+
+
+class Config(AgentConfig):
+    upstream: UpstreamConfig = UpstreamConfig()
+    proxy: ProxyConfig = ProxyConfig()
+    viewer: ViewerConfig = ViewerConfig()
+    agents: dict[str, AgentConfig] = Field(default_factory=dict)
+    _merged: dict[str, Self] = PrivateAttr(default_factory=dict)
+
+    def model_post_init(self, context: Any) -> None:
+        for name, overrides in self.agents.items():
+            tables = {table: _overlay(getattr(self, table), own) for table, own in overrides}
+            self._merged[name.casefold()] = self.model_copy(update=tables)
+
+    def for_agent(self, agent: str) -> Self:
+        return self._merged.get(agent.casefold(), self) if self.agents else self
+
+
+def _overlay(shared: Table, own: Table) -> Table:
+    return shared.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})

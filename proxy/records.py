@@ -1,0 +1,140 @@
+"""The one record type. Its field names are those of the API and of exports."""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import orjson
+from pydantic import Field
+
+Json = dict[str, Any]
+Api = Literal["chat", "completions", "native", "responses", "messages"]
+Kind = Literal["chat", "agent", "structured", "background"]
+Status = Literal["complete", "awaiting_tools", "cancelled", "interrupted", "error"]
+Part = Literal["thinking", "answer", "tool_call", "other"]
+Probs = Literal["raw", "post_sampling", "off", "background", "unsupported", "refused", "absent"]
+Logprob = Annotated[float, Field(le=0, gt=-9999)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+
+LISTED_ORIGINS = ("client", "import")
+WHY_NO_PROBS: dict[Probs, str] = {
+    "off": "thoughts.token_probs is off",
+    "background": "background requests never ask for them",
+    "unsupported": "this server gives none on this API",
+    "refused": "the server refused the request for them",
+    "absent": "the server sent none",
+}
+
+
+@dataclass(slots=True)
+class Alternative:
+    text: str
+    logprob: Logprob
+    id: Count | None = None
+
+
+@dataclass(slots=True)
+class Token:
+    """A piece of output. A round's thinking tokens spell its reasoning, and its answer tokens its answer.
+
+    Text that came without a probability is a token too, with no `logprob`, so gaps are explicit.
+    """
+
+    text: str
+    part: Part
+    offset: Count = 0
+    logprob: Logprob | None = None
+    id: Count | None = None
+    alternatives: list[Alternative] = field(default_factory=list)
+    forced: bool = False
+
+
+@dataclass(slots=True)
+class ToolCall:
+    name: str
+    arguments: str = ""
+    id: str = ""
+    result: str | None = None
+
+
+@dataclass(slots=True)
+class Usage:
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
+
+
+@dataclass(slots=True)
+class Context:
+    """What the model saw, in the API's own JSON, without images, credentials or (by default) tool results."""
+
+    system: Any = None
+    messages: list[Any] = field(default_factory=list)
+    tools: list[Any] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Round:
+    """One run of the model."""
+
+    reasoning: str = ""
+    answer: str = ""
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    finish_reason: str | None = None
+    error: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    timings: Json = field(default_factory=dict)
+    first_token_s: float | None = None
+    duration_s: float | None = None
+    api: Api = "chat"
+    upstream_id: str | None = None
+    settings: Json = field(default_factory=dict)
+    probs: Probs = "absent"
+    tokens: list[Token] = field(default_factory=list)
+    context: Context | None = None
+
+
+@dataclass(slots=True)
+class Turn:
+    """One user message and every round that it caused."""
+
+    started_at: datetime
+    user_text: str
+    rounds: list[Round]
+    id: str = ""
+    agent: str = ""
+    conversation: str = ""
+    model: str = ""
+    kind: Kind = "chat"
+    origin: str = "client"
+    parent_id: str | None = None
+    status: Status = "complete"
+    answer: str = ""
+    delivered: str | None = None
+    confidence: Share | None = None
+    fact_confidence: Share | None = None
+    flags: list[Json] = field(default_factory=list)
+    starred: bool = False
+    note: str = ""
+    label: str = ""
+    meta: Json = field(default_factory=dict)
+    duration_s: float | None = None
+    upstream: str = ""
+    model_file: str | None = None
+    context_size: Count | None = None
+    prompt_hash: str | None = None
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def joined_answer(rounds: list[Round]) -> str:
+    return "\n\n".join(round_.answer for round_ in rounds if round_.answer.strip())
+
+
+def to_json(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_UTC_Z)

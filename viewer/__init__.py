@@ -1,0 +1,1 @@
+"""The side port: the JSON API, metrics and pages."""
