@@ -1,0 +1,44 @@
+"""Small models from Hugging Face, as GGUF files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from introspection.launcher.cache import Say, cached, first_line
+from proxy.errors import UserError
+
+# Makes llama-server run its reasoning and tool parsers on SmolLM2, which was trained for neither.
+THINKING_TEMPLATE = Path(__file__).with_name("thinking.jinja")
+
+
+def qwen3(say: Say) -> Path:
+    """Qwen3-0.6B, a real reasoning model."""
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, name = "Qwen/Qwen3-0.6B-GGUF", "Qwen3-0.6B-Q8_0.gguf"
+    known = try_to_load_from_cache(repository, name)
+    return Path(known) if isinstance(known, str) else _download(repository, [name], say) / name
+
+
+def smollm2(say: Say, size: Literal["135M", "360M"] = "135M") -> Path:
+    """SmolLM2, converted on first use."""
+    name = f"SmolLM2-{size}-Instruct"
+
+    def fill(draft: Path) -> None:
+        from introspection.launcher.convert import CHECKPOINT_FILES, convert
+
+        convert(_download(f"HuggingFaceTB/{name}", CHECKPOINT_FILES, say), draft / f"{name}.gguf")
+
+    return cached(name, fill) / f"{name}.gguf"
+
+
+def _download(repository: str, names: Sequence[str], say: Say) -> Path:
+    """The folder that holds the files. Hugging Face's cache names a file only once it is whole."""
+    from huggingface_hub import hf_hub_download
+
+    say(f"Fetching {repository} from Hugging Face")
+    try:
+        paths = [hf_hub_download(repository, name) for name in names]
+    except Exception as error:  # The hub lets the errors of its HTTP and Xet clients through.
+        raise UserError(f"cannot fetch {repository} ({first_line(error)})") from None
+    return Path(paths[0]).parent

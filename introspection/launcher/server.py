@@ -1,0 +1,72 @@
+"""Runs a llama-server for the length of a `with` block."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import httpx
+
+from proxy.errors import UserError
+
+_KEEPER = Path(__file__).with_name("keeper.py")
+
+
+@contextmanager
+def llama_server(
+    program: Path, model: Path, arguments: Sequence[str | Path] = (), *, log: Path, timeout_s: float = 600
+) -> Iterator[str]:
+    """Gives the root URL of a server that has loaded `model`. Its output replaces the file `log`."""
+    port = _free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [program, "--model", model, *arguments, "--host", "127.0.0.1", "--port", str(port)]
+    with (
+        _open_log(log) as output,
+        # Leaving the block closes the keeper's input and waits for it. Its own session hides Ctrl-C
+        # from the server, which must outlive whatever is still talking to it.
+        subprocess.Popen(
+            [sys.executable, "-I", _KEEPER, *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=output,
+            start_new_session=True,
+            text=True,
+        ) as keeper,
+    ):
+        if problem := _wait_until_healthy(keeper, url, log, timeout_s):
+            raise UserError(f"{program} did not start ({problem}); its log is {log}")
+        yield url
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def _open_log(log: Path) -> BinaryIO:
+    try:
+        return open(log, "wb", opener=lambda path, flags: os.open(path, flags, 0o600))
+    except OSError as error:
+        raise UserError(f"cannot write {log}: {error.strerror}") from None
+
+
+def _wait_until_healthy(keeper: subprocess.Popen[str], url: str, log: Path, timeout_s: float) -> str | None:
+    """What went wrong, if anything did."""
+    deadline = time.monotonic() + timeout_s
+    with httpx.Client(trust_env=False, timeout=2) as client:
+        while keeper.poll() is None:
+            with suppress(httpx.TransportError):
+                if client.get(f"{url}/health").is_success:
+                    return None
+            if time.monotonic() > deadline:
+                return f"not ready after {timeout_s:g} seconds"
+            time.sleep(0.1)
+    ending = keeper.stdout.read().strip() if keeper.stdout else ""
+    # The first error is the cause; the later ones only say that loading failed.
+    lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
+    return next((line.strip() for line in lines if "error" in line.lower()), ending)
