@@ -1,0 +1,66 @@
+"""Fixtures for every test. Most need only `tap` and `upstream`."""
+
+import itertools
+from contextlib import AsyncExitStack
+
+import pytest
+
+from proxy.config_file import known_settings
+from tests.support.personalities import LlamaServer
+from tests.support.process import TapProcess
+from tests.support.tap import Tap
+from tests.support.upstream import Upstream
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_settings(tmp_path_factory):
+    """Keeps the developer's settings out of the tests, and the tests out of the developer's records."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ["config", "data_dir", *(setting for setting, _ in known_settings())]:
+            patch.delenv("THINKTAP_" + name.replace(".", "_").upper(), raising=False)
+        for variable in ("XDG_CONFIG_HOME", "XDG_DATA_HOME"):
+            patch.setenv(variable, str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture
+async def start_upstream():
+    async with AsyncExitStack() as stack:
+        yield lambda personality=None: stack.enter_async_context(Upstream(personality))
+
+
+@pytest.fixture
+async def start_tap(tmp_path, start_upstream):
+    """Starts a thinktap for a server's URL, or for the ports to search. It stops before the upstreams do."""
+    numbers = itertools.count()
+    async with AsyncExitStack() as stack:
+
+        async def start(upstream_url="", *, ports=(), config="", process=False):
+            tap = (TapProcess if process else Tap)(tmp_path / f"tap{next(numbers)}", upstream_url, ports)
+            stack.push_async_callback(tap.close)
+            tap.configure(config)
+            await tap.start()
+            return tap
+
+        yield start
+
+
+@pytest.fixture
+def personality():
+    """Parametrise a test by this name for an upstream other than llama-server."""
+    return LlamaServer()
+
+
+@pytest.fixture
+async def upstream(start_upstream, personality):
+    return await start_upstream(personality)
+
+
+@pytest.fixture
+async def tap(start_tap, upstream):
+    return await start_tap(upstream.url)
+
+
+@pytest.fixture
+async def tap_process(start_tap, upstream):
+    return await start_tap(upstream.url, process=True)
