@@ -22,13 +22,13 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
         if not entry.exists():
             _create(entry, fill)
     except OSError as error:
-        raise UserError(f"cannot write {entry}: {error.strerror or first_line(error)}") from None
+        raise UserError(f"cannot write {entry}: {error.strerror or first_sentence(error)}") from None
     return entry
 
 
-def first_line(error: Exception) -> str:
+def first_sentence(error: Exception) -> str:
     """Download libraries explain themselves in paragraphs."""
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    return str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".") or type(error).__name__
 
 
 def _create(entry: Path, fill: Callable[[Path], None]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from introspection.launcher.cache import Say, cached, first_line
+from introspection.launcher.cache import Say, cached, first_sentence
 from proxy.errors import UserError
 
 # Makes llama-server run its reasoning and tool parsers on SmolLM2, which was trained for neither.
@@ -40,5 +40,5 @@ def _download(repository: str, names: Sequence[str], say: Say) -> Path:
     try:
         paths = [hf_hub_download(repository, name) for name in names]
     except Exception as error:  # The hub lets the errors of its HTTP and Xet clients through.
-        raise UserError(f"cannot fetch {repository} ({first_line(error)})") from None
+        raise UserError(f"cannot fetch {repository} ({first_sentence(error)})") from None
     return Path(paths[0]).parent

@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from introspection.launcher.cache import Say, cache_folder, cached, first_line
+from introspection.launcher.cache import Say, cache_folder, cached, first_sentence
 from proxy.errors import UserError
 
 BUILD = "9222"
@@ -46,6 +46,6 @@ async def _install(draft: Path, say: Say) -> None:
         )
     except Exception as error:  # rattler's errors share no base class.
         raise UserError(
-            f"cannot fetch llama.cpp from conda-forge ({first_line(error)}); "
+            f"cannot fetch llama.cpp from conda-forge ({first_sentence(error)}); "
             "check the network, or put a llama-server on PATH"
         ) from None
