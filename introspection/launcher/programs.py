@@ -2,7 +2,11 @@
 
 import asyncio
 import shutil
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from introspection.launcher.cache import Say, cache_folder, cached, first_sentence
@@ -22,8 +26,22 @@ def find_program(name: str, say: Say) -> Path:
 
 def pinned_program(name: str, say: Say) -> Path:
     """A program of llama.cpp build `BUILD`, downloaded on first use."""
-    prefix = cached(_ENTRY, lambda draft: asyncio.run(_install(draft, say)))
+
+    def fill(draft: Path) -> None:
+        with _ctrl_c_ends_the_process():
+            asyncio.run(_install(draft, say))
+
+    prefix = cached(_ENTRY, fill)
     return prefix / (f"Library/bin/{name}.exe" if sys.platform == "win32" else f"bin/{name}")
+
+
+@contextmanager
+def _ctrl_c_ends_the_process() -> Iterator[None]:
+    """rattler's threads cannot be cancelled, and panic if Python shuts down around them."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            restore.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
+        yield
 
 
 async def _install(draft: Path, say: Say) -> None:

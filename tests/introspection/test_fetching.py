@@ -1,6 +1,7 @@
 """What is chosen, and what is said, when downloads fail or are not needed."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -40,6 +41,19 @@ def test_a_failed_download_is_one_line_and_no_entry(tmp_path, monkeypatch):
     with pytest.raises(UserError, match=r"cannot fetch llama.cpp from conda-forge \(no route\); .* PATH$"):
         programs.pinned_program("llama-server", print)
     assert not [path for path in tmp_path.glob("llama.cpp*") if path.is_dir()]
+
+
+def test_ctrl_c_during_a_download_ends_the_process_quietly(tmp_path):
+    script = """
+import rattler, signal
+from introspection.launcher.programs import pinned_program
+signal.signal(signal.SIGINT, signal.default_int_handler)
+rattler.solve = lambda *args, **kwargs: signal.raise_signal(signal.SIGINT)
+pinned_program("llama-server", print)
+"""
+    home = {"XDG_CACHE_HOME": tmp_path, "HOME": tmp_path}
+    result = subprocess.run([sys.executable, "-c", script], env=os.environ | home, capture_output=True)
+    assert (result.returncode, result.stderr) == (-signal.SIGINT, b"")
 
 
 def test_a_downloaded_reasoning_model_is_used_without_the_network(tmp_path):
