@@ -1,6 +1,6 @@
 """Every setting, with its default. `config.example.toml` explains them."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
@@ -92,14 +92,14 @@ class Config(AgentConfig):
     proxy: ProxyConfig = ProxyConfig()
     viewer: ViewerConfig = ViewerConfig()
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
-    _merged: dict[str, Self] = PrivateAttr(default_factory=dict)
+    _merged: dict[str, "Config"] = PrivateAttr(default_factory=dict)
 
     def model_post_init(self, context: Any) -> None:
         for name, overrides in self.agents.items():
             tables = {table: _overlay(getattr(self, table), own) for table, own in overrides}
             self._merged[name.casefold()] = self.model_copy(update=tables)
 
-    def for_agent(self, agent: str) -> Self:
+    def for_agent(self, agent: str) -> "Config":
         return self._merged.get(agent.casefold(), self) if self.agents else self
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import threading
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -33,6 +34,7 @@ class ConfigFile:
         self.path = path
         given = {key: value for key, value in (overrides or {}).items() if value is not None}
         self.overrides = _from_environment() | given
+        self._lock = threading.Lock()
         self._stamp = self._read_stamp()
         self._config = self.parse(self.read())
 
@@ -40,12 +42,17 @@ class ConfigFile:
         stamp = self._read_stamp()
         # Editors that save by renaming leave no file for a moment, which must not switch the defaults back on.
         if stamp is not None and stamp != self._stamp:
-            self._stamp = stamp
+            self._reload(stamp)
+        return self._config
+
+    def _reload(self, stamp: tuple[int, int, int]) -> None:
+        with self._lock:
             try:
-                self._config = self.parse(self.read())
+                if stamp != self._stamp:
+                    self._config = self.parse(self.read())
             except UserError as error:
                 log.warning("%s. The last good settings stay in force.", error)
-        return self._config
+            self._stamp = stamp
 
     def read(self) -> str:
         try:

@@ -96,6 +96,17 @@ class Round:
     tokens: list[Token] = field(default_factory=list)
     context: Context | None = None
 
+    @property
+    def outcome(self) -> str:
+        """What the round went on to do, in words."""
+        if self.tool_calls:
+            return "called " + ", ".join(call.name for call in self.tool_calls)
+        if self.error:
+            return "failed"
+        if self.finish_reason == "length":
+            return "ran out of tokens"
+        return "answered" if self.answer.strip() else "gave no answer"
+
 
 @dataclass(slots=True)
 class Turn:

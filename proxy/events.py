@@ -1,0 +1,42 @@
+"""How the layers above hear what the proxy does, without the proxy calling up."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from proxy.discovery import Server
+from proxy.records import Turn
+
+log = logging.getLogger(__name__)
+Event = TypeVar("Event")
+
+
+@dataclass(frozen=True)
+class TurnEnded:
+    """Published once for a turn, however many rounds it took."""
+
+    turn: Turn
+
+
+@dataclass(frozen=True)
+class ServerChanged:
+    url: str
+    server: Server | None
+
+
+class EventBus:
+    def __init__(self) -> None:
+        self._listeners: defaultdict[type, list[Callable[[Any], None]]] = defaultdict(list)
+
+    def subscribe(self, kind: type[Event], listener: Callable[[Event], None]) -> None:
+        """Listeners run on the event loop, and must not block."""
+        self._listeners[kind].append(listener)
+
+    def publish(self, event: object) -> None:
+        for listener in self._listeners[type(event)]:
+            try:
+                listener(event)
+            except Exception:
+                log.exception("A listener for %s failed.", type(event).__name__)

@@ -1,0 +1,77 @@
+"""HTTP as a proxy must handle it: which headers travel, and replies that we do not read."""
+
+from collections.abc import AsyncIterator
+from typing import cast
+
+import httpx
+from aiohttp import web
+from multidict import CIMultiDict
+
+from proxy.http_client import NETWORK_ERRORS
+from proxy.records import to_json
+from proxy.wire.dialect import Dialect
+
+_HOP_BY_HOP = frozenset(
+    b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer transfer-encoding "
+    b"upgrade".split()
+)
+# aiohttp has decoded the body. X-Conversation-Id would stop llama-server from noticing a hang-up.
+_NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"content-length", b"content-encoding", b"expect", b"x-conversation-id"}
+
+
+def request_headers(request: web.BaseRequest, *, to_be_read: bool) -> list[tuple[bytes, bytes]]:
+    """A reply that is `to_be_read` is asked for uncompressed."""
+    dropped = _NOT_FORWARDED | {name.strip().lower().encode() for name in _named_by_connection(request)}
+    if to_be_read:
+        dropped |= {b"accept-encoding"}
+    return [
+        (name, value.decode(errors="replace").encode())
+        for name, value in request.raw_headers
+        if (lower := name.lower()) not in dropped and not lower.startswith(b"x-thinktap-")
+    ]
+
+
+def response_headers(upstream: httpx.Response, *, to_be_read: bool) -> CIMultiDict[str]:
+    dropped = _HOP_BY_HOP | {b"content-length", b"content-encoding"} if to_be_read else _HOP_BY_HOP
+    return CIMultiDict(
+        (name.decode(), value.decode(errors="replace"))
+        for name, value in upstream.headers.raw
+        if name.lower() not in dropped
+    )
+
+
+def raw_chunks(upstream: httpx.Response) -> AsyncIterator[bytes]:
+    """The body as it arrives, without the cost that httpx's own iterators add to every token."""
+    return aiter(cast(httpx.AsyncByteStream, upstream.stream))
+
+
+async def pass_through(request: web.BaseRequest, upstream: httpx.Response) -> web.StreamResponse:
+    headers = response_headers(upstream, to_be_read=False)
+    response = web.StreamResponse(status=upstream.status_code, reason=upstream.reason_phrase, headers=headers)
+    try:
+        await response.prepare(request)
+        async for data in raw_chunks(upstream):
+            await response.write(data)
+    except NETWORK_ERRORS:
+        break_off(request)
+    finally:
+        await upstream.aclose()
+    return response
+
+
+def break_off(request: web.BaseRequest) -> None:
+    """Closes the connection without ending the body, so that the client can tell that the reply is incomplete."""
+    if request.transport:
+        request.transport.close()
+
+
+def error_response(request: web.BaseRequest, dialect: Dialect, status: int, kind: str, message: str) -> web.Response:
+    body = to_json(dialect.error_body(status, kind, f"thinktap: {message}"))
+    response = web.Response(status=status, body=body, content_type="application/json")
+    if status != 403 and "Origin" in request.headers:
+        response.headers["Access-Control-Allow-Origin"] = request.headers["Origin"]
+    return response
+
+
+def _named_by_connection(request: web.BaseRequest) -> list[str]:
+    return request.headers.get("Connection", "").encode(errors="replace").decode().split(",")

@@ -1,0 +1,27 @@
+"""The HTTP client for model servers."""
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+# httpx-aiohttp lets some of aiohttp's errors through as they are.
+NETWORK_ERRORS = (httpx.HTTPError, aiohttp.ClientError, OSError)
+# A model may think for any length of time, so only connecting has a limit.
+TIMEOUTS = {"timeout": httpx.Timeout(None, connect=5).as_dict()}
+
+
+def new_client() -> httpx.AsyncClient:
+    """Use only its `send`: the other methods add headers, and hand one caller's cookies to the next."""
+    session = aiohttp.ClientSession(
+        # llama-server closes connections that it has offered to keep, so none is reused.
+        connector=aiohttp.TCPConnector(limit=0, force_close=True),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+    return httpx.AsyncClient(transport=AiohttpTransport(client=session), trust_env=False)
+
+
+def describe(error: BaseException) -> str:
+    cause = error.__cause__ or error
+    if isinstance(cause, aiohttp.ClientConnectorError) and isinstance(cause.os_error, ConnectionRefusedError):
+        return "connection refused"
+    return str(error) or type(error).__name__

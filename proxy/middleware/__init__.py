@@ -1,0 +1,1 @@
+"""One feature a file. `chain.py` gives their order."""

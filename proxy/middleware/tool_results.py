@@ -1,0 +1,28 @@
+"""Gives the calls of a turn's last round what came back for them."""
+
+from dataclasses import replace
+
+from proxy.exchange import Exchange
+from proxy.middleware.base import Middleware
+from proxy.records import ToolCall
+from proxy.wire.dialect import Message
+from proxy.wire.scrub import scrub_text
+
+
+class ToolResults(Middleware):
+    def prepare(self, exchange: Exchange) -> None:
+        rounds = exchange.turn.rounds
+        if rounds and exchange.config.thoughts.keep_tool_results:
+            results = _in_call_order(rounds[-1].tool_calls, exchange.history.tool_results)
+            rounds[-1].tool_calls = [
+                call if result is None else replace(call, result=scrub_text(result))
+                for call, result in zip(rounds[-1].tool_calls, results, strict=True)
+            ]
+
+
+def _in_call_order(calls: list[ToolCall], results: list[Message]) -> list[str | None]:
+    """By id where ids tell the calls apart, and otherwise by position."""
+    by_id = {result.call_id: result.text for result in results}
+    if len(by_id) == len(results) and by_id.keys() <= {call.id for call in calls}:
+        return [by_id.get(call.id) for call in calls]
+    return [results[index].text if index < len(results) else None for index in range(len(calls))]

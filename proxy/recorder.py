@@ -1,0 +1,98 @@
+"""Opens an exchange for a request, and turns it into a stored turn."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from hashlib import sha256
+
+from proxy.analysis.anchors import History
+from proxy.analysis.kinds import kind_of
+from proxy.caller import LONGEST_NAME, Caller
+from proxy.config import Config
+from proxy.discovery import Server
+from proxy.exchange import Exchange
+from proxy.middleware.chain import Chain
+from proxy.records import Status, Turn, new_id
+from proxy.runtime import Runtime
+from proxy.store.queries import load_turn, waiting_since
+from proxy.wire.dialect import Dialect
+from proxy.wire.loose_json import load_object
+from proxy.wire.scrub import scrub_text
+
+# A raw prompt holds the whole chat, and what was just said is at its end.
+_RAW_PROMPT_TAIL = 2000
+_LONGEST_SWEEP_PAUSE_S = 30
+
+
+class Recorder:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self._chain = Chain(runtime)
+
+    async def open(
+        self,
+        dialect: Dialect,
+        raw_body: bytes,
+        caller: Caller,
+        headers: Mapping[str, str],
+        config: Config,
+        server: Server,
+    ) -> Exchange | None:
+        """None if the body is not a JSON object, which is for the server to complain about."""
+        body = load_object(raw_body)
+        if body is None:
+            return None
+        request = dialect.read_request(body)
+        history = History(caller.agent, request, config.thoughts.tags)
+        turn, conversation = await self.runtime.identity.place(history, caller.conversation)
+        if turn is None:
+            turn_id, system = new_id(), request.system
+            turn = Turn(
+                datetime.now(UTC),
+                scrub_text(request.user_text)[-_RAW_PROMPT_TAIL if request.raw else 0 :],
+                [],
+                id=turn_id,
+                agent=caller.agent,
+                conversation=caller.conversation or conversation or turn_id,
+                model=(request.model or next(iter(server.models), ""))[:LONGEST_NAME],
+                kind=caller.kind or kind_of(request, headers),
+                upstream=server.url,
+                model_file=server.model_file,
+                context_size=server.context_size,
+                prompt_hash=sha256(system.encode()).hexdigest()[:12] if system else None,
+            )
+        turn.label, turn.meta = caller.label or turn.label, turn.meta | caller.meta
+        exchange = Exchange(config, dialect, request, raw_body, server, history, turn)
+        self._chain.prepare(exchange)
+        return exchange
+
+    async def close(self, exchange: Exchange, broken_off: Status | None) -> None:
+        try:
+            children = await exchange.take_reply(broken_off)
+            turn, last = exchange.turn, exchange.turn.rounds[-1]
+            await self._chain.finish(exchange)
+            stateful_id = last.upstream_id if last.api == "responses" else None
+            anchors = exchange.history.of_reply(last.answer, last.tool_calls, stateful_id)
+            self.runtime.identity.remember(turn, anchors)
+            for child in children:
+                await self._chain.finish(replace(exchange, turn=child))
+            kept = [self.runtime.keep(child) for child in children]
+            await asyncio.gather(self.runtime.keep(turn, anchors, len(exchange.raw_body)), *kept)
+        except Exception:
+            self.runtime.recording_failed()
+
+    async def expire_abandoned(self) -> None:
+        """Ends the turns whose tool results never came, so that each is counted once."""
+        while True:
+            patience = self.runtime.config_file.current().thoughts.tool_wait_minutes * 60
+            try:
+                for turn_id in await self.runtime.readers.run(waiting_since, int((time.time() - patience) * 1000)):
+                    turn = await self.runtime.readers.run(load_turn, turn_id, context=False)
+                    if turn and turn.status == "awaiting_tools" and self.runtime.identity.claim(turn):
+                        turn.status = "interrupted"
+                        await self.runtime.keep(turn)
+            except Exception:
+                self.runtime.recording_failed()
+            await asyncio.sleep(min(max(patience / 4, 0.1), _LONGEST_SWEEP_PAUSE_S))

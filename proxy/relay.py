@@ -1,0 +1,169 @@
+"""Carries a recorded request to the server, and its reply back."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+
+import httpx
+from aiohttp import web
+
+from proxy.exchange import Exchange
+from proxy.forwarding import break_off, error_response, pass_through, raw_chunks, request_headers, response_headers
+from proxy.http_client import NETWORK_ERRORS, describe
+from proxy.recorder import Recorder
+from proxy.records import Status
+from proxy.upstream import UnreachableError
+from proxy.wire.loose_json import as_count, with_fields
+from proxy.wire.tap import Tap
+
+log = logging.getLogger(__name__)
+TURN_HEADER = "X-Thinktap-Turn"
+_REFUSALS = (400, 422)
+_READABLE_ENCODINGS = ("", "identity", "gzip", "deflate", "zstd")
+# How long a finish reason waits for the usage and [DONE] that should follow it.
+_CLOSING_WAIT_S = 0.25
+
+
+class Relay:
+    def __init__(self, recorder: Recorder, exchange: Exchange, request: web.BaseRequest, target: str) -> None:
+        self._recorder, self._runtime = recorder, recorder.runtime
+        self._exchange, self._request, self._target = exchange, request, target
+        self._recording: asyncio.Task[None] | None = None
+
+    async def run(self) -> web.StreamResponse:
+        exchange = self._exchange
+        try:
+            upstream = await self._send()
+            try:
+                return await self._answer(upstream)
+            finally:
+                await upstream.aclose()
+        except UnreachableError as error:
+            exchange.reply.fail(str(error))
+            await asyncio.shield(self._record())
+            response = error_response(self._request, exchange.dialect, 502, "upstream_unreachable", str(error))
+            response.headers[TURN_HEADER] = exchange.turn.id
+            return response
+        finally:
+            # Only a hang-up or a shutdown gets here with nothing recorded.
+            self._record(None if exchange.reply.finished else "interrupted" if self._runtime.stopping else "cancelled")
+
+    def _record(self, broken_off: Status | None = None) -> asyncio.Task[None]:
+        if self._recording is None:
+            self._recording = self._runtime.spawn(self._recorder.close(self._exchange, broken_off))
+        return self._recording
+
+    async def _send(self) -> httpx.Response:
+        exchange, upstream = self._exchange, self._runtime.upstream
+        headers = request_headers(self._request, to_be_read=True)
+        if not exchange.added:
+            return await upstream.send("POST", self._target, headers, exchange.raw_body)
+        body = with_fields(exchange.raw_body, exchange.request.body, exchange.added)
+        response = await upstream.send("POST", self._target, headers, body)
+        if response.status_code not in _REFUSALS:
+            return response
+        await response.aclose()
+        refused, exchange.added = exchange.added, {}
+        response = await upstream.send("POST", self._target, headers, exchange.raw_body)
+        if response.is_success:
+            log.warning("The server refused %s, so such requests go without for a while.", ", ".join(refused))
+            exchange.why_no_probs = "refused"
+            upstream.note_refusal(exchange.shape)
+        return response
+
+    async def _answer(self, upstream: httpx.Response) -> web.StreamResponse:
+        exchange = self._exchange
+        encoding = upstream.headers.get("content-encoding", "").lower()
+        if encoding not in _READABLE_ENCODINGS:
+            exchange.reply.fail(f"the reply was relayed unread, because it came compressed with {encoding}")
+            return await pass_through(self._request, upstream)
+        tap = Tap(exchange.dialect, exchange.added, self._runtime.recording_failed)
+        exchange.reply = tap.reply
+        tap.reply.expect(as_count(exchange.request.body.get("n")) or 1)
+        response = web.StreamResponse(
+            status=upstream.status_code,
+            reason=upstream.reason_phrase,
+            headers=response_headers(upstream, to_be_read=True),
+        )
+        response.headers[TURN_HEADER] = exchange.turn.id
+        chunks = upstream.aiter_bytes() if encoding else raw_chunks(upstream)
+        content_type = upstream.headers.get("content-type", "")
+        streamed = "event-stream" in content_type or (exchange.request.stream and "/json" not in content_type)
+        try:
+            if streamed and upstream.is_success:
+                await self._stream(chunks, tap, response)
+            else:
+                await self._whole(chunks, tap, response)
+        except _ServerBrokeOffError as error:
+            if not response.prepared:
+                raise UnreachableError(f"the model server at {exchange.server.url} broke off: {error}") from None
+            break_off(self._request)
+        except ConnectionError:
+            pass  # the client has hung up
+        return response
+
+    async def _whole(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> None:
+        data = bytearray()
+        while (piece := await _next(chunks)) is not None:
+            data += piece
+        body = tap.whole(bytes(data))
+        if not tap.reply.error and (response.status >= 300 or not tap.reply.ended):
+            tap.reply.fail(f"HTTP {response.status}: {body[:300].decode(errors='replace')}")
+        await asyncio.shield(self._record())
+        response.content_length = len(body)
+        await response.prepare(self._request)
+        await response.write_eof(body)
+
+    async def _stream(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> None:
+        exchange, reply = self._exchange, tap.reply
+        await response.prepare(self._request)
+        try:
+            while (
+                data := await (self._next_closing(chunks, tap, response) if tap.held else _next(chunks))
+            ) is not None:
+                if ready := tap.feed(data):
+                    await response.write(ready)
+                if exchange.first_token_s is None and reply.has_output:
+                    exchange.first_token_s = round(time.monotonic() - exchange.started, 4)
+                if reply.ended:
+                    await self._close(tap, response)
+        except _ServerBrokeOffError as error:
+            await self._end(tap, response, f"the connection to the server broke: {error}")
+            raise
+        await self._end(tap, response, "the server ended the stream before the reply was finished")
+
+    async def _next_closing(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> bytes | None:
+        reading = asyncio.ensure_future(_next(chunks))
+        try:
+            done, _ = await asyncio.wait([reading], timeout=_CLOSING_WAIT_S)
+            if not done:
+                await self._close(tap, response)
+            return await reading
+        finally:
+            if not reading.cancel() and not reading.cancelled():
+                reading.exception()  # marks it as seen
+
+    async def _end(self, tap: Tap, response: web.StreamResponse, if_unfinished: str) -> None:
+        tap.end()
+        if not tap.reply.finished:
+            tap.reply.error = if_unfinished if tap.reply.has_output else "the server sent an empty stream"
+            self._record("interrupted" if tap.reply.has_output else "error")
+        await self._close(tap, response)
+
+    async def _close(self, tap: Tap, response: web.StreamResponse) -> None:
+        """The turn is committed before its closing events go out."""
+        await asyncio.shield(self._record())
+        if closing := tap.release():
+            await response.write(closing)
+
+
+class _ServerBrokeOffError(Exception):
+    """Kept apart from the errors of writing to the client, which look the same."""
+
+
+async def _next(chunks: AsyncIterator[bytes]) -> bytes | None:
+    try:
+        return await anext(chunks, None)
+    except NETWORK_ERRORS as error:
+        raise _ServerBrokeOffError(describe(error)) from None

@@ -1,0 +1,73 @@
+"""The parts of a running proxy that outlive a request."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Sequence
+from pathlib import Path
+from typing import Any
+
+from sqlite_utils import Database
+
+from proxy.config_file import ConfigFile
+from proxy.events import EventBus, TurnEnded
+from proxy.identity import Identity
+from proxy.metrics import Metrics
+from proxy.records import Turn
+from proxy.store.readers import Readers
+from proxy.store.saving import save_turn
+from proxy.store.trimming import trim
+from proxy.store.writer import Writer
+from proxy.upstream import Upstream
+
+log = logging.getLogger(__name__)
+# A little under 250 ms, the most that the database may delay a reply's closing events.
+_COMMIT_WAIT_S = 0.22
+_BYTES_PER_TOKEN = 500
+
+
+class Runtime:
+    def __init__(self, config_file: ConfigFile, database: Path) -> None:
+        self.config_file = config_file
+        self.stopping = False
+        self.bus = EventBus()
+        self.metrics = Metrics()
+        self.writer = Writer(database, self._upkeep, self.metrics.recording_failed)
+        self.readers = Readers(database, 1, lock_wait_s=0.1)
+        self.identity = Identity(self.readers)
+        self.upstream = Upstream(config_file, self.bus)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.bus.subscribe(TurnEnded, self.metrics.count_turn)
+        self.metrics.upstream_up.set_function(lambda: self.upstream.server is not None)
+        self.metrics.waiting.set_function(lambda: len(self.writer))
+
+    async def keep(self, turn: Turn, anchors: Sequence[int] = (), request_size: int = 0) -> None:
+        """Returns when the turn is committed, or else soon, leaving it in the writer's queue."""
+        size = request_size + sum(
+            len(r.reasoning) + len(r.answer) + len(r.tokens) * _BYTES_PER_TOKEN for r in turn.rounds
+        )
+        committed = self.writer.submit(lambda db: save_turn(db, turn, anchors), size)
+        if not self.writer.stuck:
+            await asyncio.wait([asyncio.wrap_future(committed)], timeout=_COMMIT_WAIT_S)
+        if turn.status != "awaiting_tools":
+            self.bus.publish(TurnEnded(turn))
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """For work that must finish even if its client hangs up."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def recording_failed(self) -> None:
+        """Call this in an `except` block."""
+        log.exception("Recording failed; the reply is not affected.")
+        self.metrics.recording_failed("error")
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.upstream.close()
+        await asyncio.to_thread(self.writer.close)
+        self.readers.close()
+
+    def _upkeep(self, db: Database) -> bool:
+        return trim(db, self.config_file.current().thoughts)

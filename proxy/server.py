@@ -1,0 +1,71 @@
+"""The proxy's port: every route passes through, and those that run the model are recorded."""
+
+from aiohttp import web
+
+from proxy.caller import read_caller, split_agent
+from proxy.config import Config
+from proxy.forwarding import error_response, pass_through, request_headers
+from proxy.guard import refusal
+from proxy.recorder import Recorder
+from proxy.relay import Relay
+from proxy.upstream import UnreachableError
+from proxy.wire.routes import CHAT, RECORDED_ROUTES
+
+
+class ProxyServer:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._runtime = recorder, recorder.runtime
+
+    def application(self) -> web.Application:
+        app = web.Application()
+        app.router.add_route("*", "/{path:[\\s\\S]*}", self._handle)
+        return app
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        config = self._runtime.config_file.current()
+        agent, path = split_agent(request.rel_url.raw_path)
+        dialect = RECORDED_ROUTES.get(path.rstrip("/"))
+        if reason := refusal(request.headers, config.proxy, "proxy"):
+            return error_response(request, dialect or CHAT, 403, "forbidden", reason)
+        try:
+            body = await _read_body(request, config)
+        except web.RequestPayloadError as error:
+            return error_response(request, dialect or CHAT, 400, "invalid_request_error", f"unreadable body: {error}")
+        if body is None:
+            message = f"the request is larger than proxy.max_body_mb ({config.proxy.max_body_mb:g} MB)"
+            return error_response(request, dialect or CHAT, 413, "request_too_large", message)
+        query = request.rel_url.raw_query_string
+        target = f"{path}?{query}" if query else path
+        with self._runtime.metrics.in_flight.track_inprogress():
+            server = await self._runtime.upstream.ready(config.upstream)
+            if dialect and request.method == "POST":
+                try:
+                    caller = read_caller(agent, request.headers)
+                    config, exchange = config.for_agent(caller.agent), None
+                    if caller.record and config.thoughts.enabled:
+                        exchange = await self._recorder.open(dialect, body, caller, request.headers, config, server)
+                except Exception:
+                    self._runtime.recording_failed()
+                else:
+                    if exchange:
+                        return await Relay(self._recorder, exchange, request, target).run()
+            try:
+                headers = request_headers(request, to_be_read=False)
+                upstream = await self._runtime.upstream.send(request.method, target, headers, body)
+            except UnreachableError as error:
+                return error_response(request, dialect or CHAT, 502, "upstream_unreachable", str(error))
+            return await pass_through(request, upstream)
+
+
+async def _read_body(request: web.Request, config: Config) -> bytes | None:
+    """None as soon as it is known to be over the limit."""
+    room = config.proxy.max_body_mb * 2**20
+    if (request.content_length or 0) > room:
+        return None
+    pieces = []
+    while piece := await request.content.readany():
+        pieces.append(piece)
+        room -= len(piece)
+        if room < 0:
+            return None
+    return b"".join(pieces)

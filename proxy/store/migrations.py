@@ -1,0 +1,105 @@
+"""The schema. Released migrations never change; a new one is appended. `docs/schema.md` is made from the result."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("thinktap")
+
+_FIRST_SCHEMA = """
+CREATE TABLE turns (             -- What lists and statistics read. It holds no long text.
+  seq INTEGER PRIMARY KEY,       -- started_at in Unix milliseconds, moved on if that is taken
+  id TEXT NOT NULL UNIQUE,
+  started_at TEXT NOT NULL,      -- ISO 8601, UTC
+  agent TEXT NOT NULL,
+  conversation TEXT NOT NULL,
+  model TEXT NOT NULL,
+  kind TEXT NOT NULL,            -- chat, agent, structured or background
+  origin TEXT NOT NULL,          -- client, import, or what made the turn
+  parent_id TEXT,                -- turns.id
+  status TEXT NOT NULL,          -- complete, awaiting_tools, cancelled, interrupted or error
+  label TEXT NOT NULL,
+  prompt_hash TEXT,              -- start of the system prompt's SHA-256
+  confidence REAL,
+  fact_confidence REAL,
+  duration_s REAL,
+  round_count INTEGER NOT NULL,
+  call_count INTEGER NOT NULL,
+  starred INTEGER NOT NULL,
+  noted INTEGER NOT NULL,        -- 1 if details.note is not empty
+  changed INTEGER NOT NULL       -- the changes counter when the turn was last written
+);
+CREATE INDEX turns_by_conversation ON turns (conversation);
+CREATE INDEX turns_by_parent ON turns (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX turns_by_change ON turns (changed);
+CREATE INDEX turns_waiting ON turns (seq) WHERE status = 'awaiting_tools';
+CREATE INDEX turns_of_lab ON turns (seq) WHERE parent_id IS NULL AND origin NOT IN ('client', 'import');
+CREATE TABLE details (           -- The rest of a turn.
+  seq INTEGER PRIMARY KEY,       -- turns.seq
+  flags TEXT NOT NULL,           -- JSON
+  meta TEXT NOT NULL,            -- JSON
+  upstream TEXT NOT NULL,
+  model_file TEXT,
+  context_size INTEGER,
+  note TEXT NOT NULL,
+  user_text TEXT NOT NULL,
+  answer TEXT NOT NULL,
+  delivered TEXT                 -- what the client got, if not the answer
+);
+CREATE TABLE rounds (            -- One row for each run of the model.
+  seq INTEGER NOT NULL,          -- turns.seq
+  number INTEGER NOT NULL,       -- from 0
+  api TEXT NOT NULL,
+  upstream_id TEXT,
+  finish_reason TEXT,
+  error TEXT,
+  first_token_s REAL,
+  duration_s REAL,
+  probs TEXT NOT NULL,           -- raw or post_sampling, or why there are none
+  system INTEGER,                -- messages.hash
+  tools INTEGER,                 -- messages.hash; NULL if no context was kept
+  history INTEGER,               -- history.hash of the request's last message
+  usage TEXT NOT NULL,           -- JSON
+  timings TEXT NOT NULL,         -- JSON, as the server sent it
+  settings TEXT NOT NULL,        -- JSON, as sent to the server
+  tool_calls TEXT NOT NULL,      -- JSON
+  reasoning TEXT NOT NULL,
+  answer TEXT NOT NULL,
+  tokens BLOB,                   -- zstd-compressed JSON columns
+  PRIMARY KEY (seq, number)
+);
+CREATE INDEX rounds_by_system ON rounds (system) WHERE system IS NOT NULL;
+CREATE INDEX rounds_by_tools ON rounds (tools) WHERE tools IS NOT NULL;
+CREATE INDEX rounds_by_history ON rounds (history) WHERE history IS NOT NULL;
+CREATE TABLE messages (          -- Each distinct message, system prompt and tool list, once.
+  hash INTEGER PRIMARY KEY,
+  body TEXT NOT NULL             -- JSON, in the API's own form
+);
+CREATE TABLE history (           -- Message lists as chains, so that requests share their common start.
+  hash INTEGER PRIMARY KEY,      -- of parent and message
+  parent INTEGER,                -- history.hash
+  message INTEGER NOT NULL       -- messages.hash
+);
+CREATE INDEX history_by_parent ON history (parent);
+CREATE INDEX history_by_message ON history (message);
+CREATE TABLE anchors (           -- Hashes by which a later request is known to continue a round.
+  hash INTEGER NOT NULL,
+  seq INTEGER NOT NULL,          -- turns.seq
+  number INTEGER NOT NULL,       -- rounds.number
+  PRIMARY KEY (seq, hash)
+) WITHOUT ROWID;
+CREATE INDEX anchors_by_hash ON anchors (hash);
+CREATE TABLE counters (          -- changes: writes so far. roots: turns without a parent.
+  name TEXT PRIMARY KEY,
+  value INTEGER NOT NULL
+) WITHOUT ROWID;
+INSERT INTO counters VALUES ('changes', 0), ('roots', 0);
+CREATE VIRTUAL TABLE search USING fts5(
+  text,                          -- question, thinking, answer and note; rowid is turns.seq
+  content='', columnsize=0, tokenize='unicode61 remove_diacritics 2'
+);
+"""
+
+
+@migrations()
+def m001_turns(db: Database) -> None:
+    for statement in _FIRST_SCHEMA.split(";\n"):
+        db.execute(statement)

@@ -1,0 +1,109 @@
+"""Writes and deletes turns. The caller holds the transaction."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from sqlite_utils import Database
+
+from proxy.records import Json, Round, Turn, to_json
+from proxy.store import search, token_codec
+from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
+from proxy.store.contexts import ContextKeys, release_context, save_context
+from proxy.store.database import count_change
+
+
+def seq_at(moment: datetime) -> int:
+    return int(moment.timestamp() * 1000)
+
+
+def seq_of(db: Database, turn_id: str) -> int | None:
+    row = db.execute("SELECT seq FROM turns WHERE id = ?", [turn_id]).fetchone()
+    return int(row[0]) if row else None
+
+
+def save_turn(db: Database, turn: Turn, anchors: Iterable[int] = ()) -> None:
+    """Adds a turn, or brings a stored one up to date without touching what its reader put on it."""
+    summary = _columns(turn, TURN_COLUMNS) | {
+        "round_count": len(turn.rounds),
+        "call_count": sum(len(round_.tool_calls) for round_ in turn.rounds),
+        "changed": count_change(db),
+    }
+    details = _columns(turn, DETAIL_COLUMNS)
+    seq = seq_of(db, turn.id)
+    if seq is None:
+        seq, stored_rounds = _free_seq(db, seq_at(turn.started_at)), 0
+        started_at = turn.started_at.astimezone(UTC).isoformat().replace("+00:00", "Z")
+        first_write = {"seq": seq, "started_at": started_at, "starred": turn.starred, "noted": bool(turn.note)}
+        _insert(db, "turns", summary | first_write)
+        _insert(db, "details", details | {"seq": seq, "note": turn.note})
+        _count_roots(db, turn.parent_id, 1)
+    else:
+        search.unindex(db, seq)
+        (stored_rounds,) = db.execute("SELECT count(*) FROM rounds WHERE seq = ?", [seq]).fetchone()
+        _update(db, "turns", seq, summary)
+        _update(db, "details", seq, details)
+        if 0 < stored_rounds <= len(turn.rounds):
+            # A call's result arrives with the round after it.
+            calls = to_json(turn.rounds[stored_rounds - 1].tool_calls).decode()
+            db.execute("UPDATE rounds SET tool_calls = ? WHERE seq = ? AND number = ?", [calls, seq, stored_rounds - 1])
+    for number in range(stored_rounds, len(turn.rounds)):
+        _insert_round(db, seq, number, turn.rounds[number])
+    rows = [(anchor, seq, len(turn.rounds) - 1) for anchor in anchors]
+    db.conn.executemany("INSERT OR REPLACE INTO anchors VALUES (?, ?, ?)", rows)
+    search.index(db, seq)
+
+
+def family_of(db: Database, seq: int) -> list[tuple[int, bool]]:
+    """A turn and all that descend from it, each with whether it is starred or annotated."""
+    return db.execute(
+        """WITH RECURSIVE family(seq, id, kept) AS (
+             SELECT seq, id, starred OR noted FROM turns WHERE seq = ?
+             UNION
+             SELECT turns.seq, turns.id, starred OR noted FROM family JOIN turns ON parent_id = family.id)
+           SELECT seq, kept FROM family""",
+        [seq],
+    ).fetchall()
+
+
+def delete_turns(db: Database, seqs: Iterable[int]) -> None:
+    for seq in seqs:
+        search.unindex(db, seq)
+        contexts = db.execute("DELETE FROM rounds WHERE seq = ? RETURNING system, tools, history", [seq]).fetchall()
+        for keys in contexts:
+            release_context(db, ContextKeys(*keys))
+        db.execute("DELETE FROM anchors WHERE seq = ?", [seq])
+        db.execute("DELETE FROM details WHERE seq = ?", [seq])
+        [(parent_id,)] = db.execute("DELETE FROM turns WHERE seq = ? RETURNING parent_id", [seq]).fetchall()
+        _count_roots(db, parent_id, -1)
+    count_change(db)
+
+
+def _insert_round(db: Database, seq: int, number: int, round_: Round) -> None:
+    row = _columns(round_, ROUND_COLUMNS) | save_context(db, round_.context)._asdict()
+    _insert(db, "rounds", row | {"seq": seq, "number": number, "tokens": token_codec.encode(round_.tokens)})
+
+
+def _free_seq(db: Database, seq: int) -> int:
+    while db.execute("SELECT 1 FROM turns WHERE seq = ?", [seq]).fetchone():
+        # Jumping keeps an import of many turns with one date from taking quadratic time.
+        seq = db.execute("SELECT max(seq) + 1 FROM turns WHERE seq BETWEEN ? AND ?", [seq, seq + 999]).fetchone()[0]
+    return seq
+
+
+def _count_roots(db: Database, parent_id: str | None, step: int) -> None:
+    if parent_id is None:
+        db.execute("UPDATE counters SET value = value + ? WHERE name = 'roots'", [step])
+
+
+def _columns(record: Turn | Round, names: Sequence[str]) -> Json:
+    values = ((name, getattr(record, name)) for name in names)
+    return {name: to_json(value).decode() if name in JSON_COLUMNS else value for name, value in values}
+
+
+# sqlite-utils' own insert and update read the schema on every call, which would double the cost of a turn.
+def _insert(db: Database, table: str, row: Json) -> None:
+    db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values()))
+
+
+def _update(db: Database, table: str, seq: int, row: Json) -> None:
+    db.execute(f"UPDATE {table} SET {' = ?, '.join(row)} = ? WHERE seq = ?", [*row.values(), seq])

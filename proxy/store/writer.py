@@ -1,0 +1,119 @@
+"""The thread that writes, so that a slow, locked or full database never holds up a reply."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlite_utils import Database
+
+from proxy.store.database import connect, transaction
+
+log = logging.getLogger(__name__)
+MOST_WAITING = 2000
+MOST_WAITING_BYTES = 128 * 2**20
+_RETRY_S = 1.0
+_LOCK_WAIT_S = 0.2
+_UPKEEP_EVERY_S = 5.0
+
+
+class Write(NamedTuple):
+    apply: Callable[[Database], None]
+    size: int
+    done: Future[None]
+
+
+class Writer:
+    """Applies writes in order. `upkeep` runs between them, and returns whether it has more to do."""
+
+    def __init__(self, path: Path, upkeep: Callable[[Database], bool], on_failure: Callable[[str], None]) -> None:
+        self.stuck = False
+        self._db = connect(path, _LOCK_WAIT_S)
+        self._upkeep = upkeep
+        self._on_failure = on_failure
+        self._waiting: deque[Write] = deque()
+        self._waiting_bytes = 0
+        self._wake = threading.Condition()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
+        self._thread.start()
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def submit(self, apply: Callable[[Database], None], size: int = 0) -> Future[None]:
+        """The future is done when the write has been committed or given up."""
+        write = Write(apply, size, Future())
+        write.done.set_running_or_notify_cancel()
+        with self._wake:
+            full = len(self._waiting) >= MOST_WAITING or self._waiting_bytes >= MOST_WAITING_BYTES
+            if not full:
+                self._waiting.append(write)
+                self._waiting_bytes += size
+                self._wake.notify()
+        if full:
+            log.error("A turn was not recorded: %d are already waiting for the database.", len(self._waiting))
+            self._on_failure("overflow")
+            write.done.set_result(None)
+        return write.done
+
+    def close(self) -> None:
+        with self._wake:
+            self._closing.set()
+            self._wake.notify()
+        self._thread.join()
+        self._db.conn.close()
+        if self._waiting:
+            log.error("%d turns were not recorded: the database could still not be written.", len(self._waiting))
+
+    def _run(self) -> None:
+        busy, kept_up = True, 0.0
+        while True:
+            with self._wake:
+                if not self._waiting and not busy and not self._closing.is_set():
+                    self._wake.wait(_UPKEEP_EVERY_S)
+            closing = self._closing.is_set()
+            if self._waiting and not self._write(self._waiting[0]):
+                if closing:
+                    return
+                self._closing.wait(_RETRY_S)
+            elif not self._waiting and closing:
+                return
+            elif not self._waiting or time.monotonic() - kept_up > _RETRY_S:
+                busy, kept_up = self._keep_up(), time.monotonic()
+
+    def _write(self, write: Write) -> bool:
+        try:
+            with transaction(self._db):
+                write.apply(self._db)
+        except Exception as error:
+            if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+                if not self.stuck:
+                    log.warning("The database cannot be written (%s). Turns wait, and are retried.", error)
+                self.stuck = True
+                self._on_failure("retry")
+                return False
+            log.exception("A turn could not be recorded.")
+            self._on_failure("error")
+        if self.stuck:
+            log.warning("The database can be written again.")
+        self.stuck = False
+        with self._wake:
+            self._waiting_bytes -= self._waiting.popleft().size
+        write.done.set_result(None)
+        return True
+
+    def _keep_up(self) -> bool:
+        try:
+            return self._upkeep(self._db)
+        except sqlite3.OperationalError as error:
+            log.debug("Trimming has to wait: %s", error)
+        except Exception:
+            log.exception("Trimming failed.")
+            self._on_failure("error")
+        return False

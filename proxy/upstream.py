@@ -1,0 +1,117 @@
+"""The model server: which one it is, whether it is up, and what it has refused."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+
+import httpx
+
+from proxy.config import UpstreamConfig
+from proxy.config_file import ConfigFile
+from proxy.discovery import Server, find_servers, is_llama, probe
+from proxy.errors import UserError
+from proxy.events import EventBus, ServerChanged
+from proxy.guard import is_own_address
+from proxy.http_client import NETWORK_ERRORS, TIMEOUTS, describe, new_client
+
+log = logging.getLogger(__name__)
+_WATCH_S = 5.0
+_REFUSAL_S = 600.0
+Headers = Sequence[tuple[bytes, bytes]]
+
+
+class UnreachableError(Exception):
+    pass
+
+
+class Upstream:
+    def __init__(self, config_file: ConfigFile, bus: EventBus) -> None:
+        self.server: Server | None = None
+        self.found: list[Server] = []
+        self.url = ""
+        self.own_ports: set[int] = set()
+        self._config_file = config_file
+        self._bus = bus
+        self._client = new_client()
+        self._settings: UpstreamConfig | None = None
+        self._looking: asyncio.Task[None] | None = None
+        self._refused: dict[Hashable, float] = {}
+        self._problem = ""
+
+    async def start(self) -> None:
+        await self.look()
+        if self._problem:
+            raise UserError(self._problem)
+
+    async def watch(self) -> None:
+        while True:
+            await asyncio.sleep(_WATCH_S)
+            await self.look()
+
+    async def close(self) -> None:
+        if self._looking:
+            self._looking.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._looking
+        await self._client.aclose()
+
+    async def ready(self, settings: UpstreamConfig) -> Server:
+        """The server as best known. It is looked for first if it was down, or if the settings have changed."""
+        if self.server is None or (settings is not self._settings and settings != self._settings):
+            await self.look()
+        return self.server or Server(self.url, recognised=False)
+
+    async def look(self) -> None:
+        await asyncio.shield(self._look_soon())
+
+    async def send(self, method: str, target: str, headers: Headers, body: bytes) -> httpx.Response:
+        """Never retried: a connection can fail after the server has taken the request."""
+        if self._problem or not self.url:
+            ports = ", ".join(map(str, self._config_file.current().upstream.ports))
+            raise UnreachableError(self._problem or f"no model server was found on 127.0.0.1, ports {ports}")
+        try:
+            request = httpx.Request(method, self.url + target, headers=list(headers), content=body, extensions=TIMEOUTS)
+            response = await self._client.send(request, stream=True)
+        except (*NETWORK_ERRORS, httpx.InvalidURL) as error:
+            self._look_soon()
+            raise UnreachableError(f"the model server at {self.url} did not answer: {describe(error)}") from None
+        if self.server and is_llama(response.headers) and self.server.kind != "llama-server":
+            self._look_soon()
+        return response
+
+    def has_refused(self, question: Hashable) -> bool:
+        return self._refused.get(question, 0) > time.monotonic()
+
+    def note_refusal(self, question: Hashable) -> None:
+        now = time.monotonic()
+        self._refused = {key: until for key, until in self._refused.items() if until > now}
+        self._refused[question] = now + _REFUSAL_S
+
+    def _look_soon(self) -> asyncio.Task[None]:
+        if self._looking is None or self._looking.done():
+            self._looking = asyncio.create_task(self._look())
+        return self._looking
+
+    async def _look(self) -> None:
+        settings = self._config_file.current().upstream
+        if settings != self._settings:
+            self._problem = ""
+            if settings.url and await is_own_address(settings.url, self.own_ports):
+                self._problem = f"the upstream {settings.url} is thinktap itself; give the model server's address"
+        url = settings.url or (self.url if settings == self._settings else "")
+        known = self.server if url == self.url else None
+        server = await probe(self._client, url, known) if url and not self._problem else None
+        if not settings.url and not (server and server.recognised):
+            self.found = await find_servers(self._client, [p for p in settings.ports if p not in self.own_ports])
+            # A chat must not go to whatever else has taken the port.
+            url = "" if server else url
+            server = next(iter(self.found), None)
+        first_look, self._settings = self._settings is None, settings
+        self.url = server.url if server else url
+        if server != self.server:
+            self.server = server
+            self._refused.clear()
+            if not first_look:
+                self._bus.publish(ServerChanged(self.url, server))

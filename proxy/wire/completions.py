@@ -1,0 +1,73 @@
+"""Raw prompts: `/v1/completions` and llama-server's own `/completion`."""
+
+import re
+from typing import Any, ClassVar
+
+from proxy.records import Api, Context, Json
+from proxy.wire.chat import Chat, token_limit
+from proxy.wire.dialect import Message, Request, ServerKind, Withheld, is_constrained
+from proxy.wire.loose_json import as_count, as_object, as_objects, as_text
+from proxy.wire.probabilities import read_entries
+from proxy.wire.reply import Delta, Reply
+
+# A raw prompt holds the whole chat. Cut at line ends, its unchanged start is stored only once.
+_PIECE = re.compile(r".{1,1000}[^\n]*\n?", re.DOTALL)
+
+
+class Completions(Chat):
+    api: ClassVar[Api] = "completions"
+    context_fields = ("prompt",)
+
+    def read_request(self, body: Json) -> Request:
+        return Request(
+            body,
+            [Message("user", _prompt_text(body.get("prompt")))],
+            max_tokens=token_limit(body),
+            constrained=is_constrained(body, body.get("response_format")),
+            raw=True,
+        )
+
+    def context(self, body: Json, keep_results: bool) -> Context:
+        prompt = body.get("prompt")
+        return Context(messages=_PIECE.findall(prompt) if isinstance(prompt, str) else [prompt])
+
+    def _has_asked(self, body: Json) -> bool:
+        return body.get("logprobs") is not None and body["logprobs"] is not False
+
+    def _openai_fields(self, top: int) -> Json:
+        return {"logprobs": top}
+
+    def _drop_logprobs(self, choice: Json) -> None:
+        choice["logprobs"] = None
+
+
+class Native(Completions):
+    api: ClassVar[Api] = "native"
+
+    def read_event(self, event: Json, reply: Reply) -> None:
+        choice = reply.choices[as_count(event.get("index")) or 0]
+        entries = as_objects(event.get("completion_probabilities"))
+        reply.post_sampling = "prob" in entries[0] if entries else reply.post_sampling
+        if event.get("content") or entries:
+            choice.deltas.append(Delta("", as_text(event.get("content")), read_entries(entries)))
+        if event.get("stop"):
+            reply.describe(event)
+            reply.time(event.get("timings"))
+            choice.finish_reason = "length" if event.get("stop_type") == "limit" else "stop"
+        reply.closing = reply.finished
+
+    def ask_for_probs(self, body: Json, server: ServerKind, top: int) -> Json | None:
+        return {} if body.get("n_probs") or body.get("logprobs") else {"n_probs": top}
+
+    def withhold(self, event: Json, added: Json) -> Withheld:
+        had_entries = event.pop("completion_probabilities", None) is not None
+        if (settings := as_object(event.get("generation_settings"))).get("n_probs"):
+            settings["n_probs"] = 0
+            return "part"
+        return "part" if had_entries else "nothing"
+
+
+def _prompt_text(prompt: Any) -> str:
+    if isinstance(prompt, list):
+        return "".join(piece for piece in prompt if isinstance(piece, str))
+    return as_text(prompt) or as_text(as_object(prompt).get("prompt_string"))

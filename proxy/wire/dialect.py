@@ -1,0 +1,119 @@
+"""What every API's dialect provides, and a request in terms that are the same for all of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from proxy.records import Api, Context, Json, ToolCall
+from proxy.wire.loose_json import as_object, as_objects, as_text
+from proxy.wire.reply import Reply
+
+Role = Literal["system", "user", "assistant", "tool"]
+ServerKind = Literal["llama-server", "LM Studio", "Ollama", "OpenAI-compatible"]
+Withheld = Literal["nothing", "part", "all"]
+RESULT_NOT_STORED = "[tool result not stored]"
+ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+
+
+@dataclass(slots=True)
+class Message:
+    role: Role
+    text: str
+    calls: Sequence[ToolCall] = ()
+    call_id: str = ""
+
+
+@dataclass(slots=True)
+class Tool:
+    name: str
+    description: str = ""
+    schema: Json = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Request:
+    body: Json
+    messages: list[Message]
+    tools: list[Tool] = field(default_factory=list)
+    max_tokens: int | None = None
+    constrained: bool = False
+    raw: bool = False
+    previous_reply: str = ""
+
+    @property
+    def model(self) -> str:
+        return as_text(self.body.get("model"))
+
+    @property
+    def stream(self) -> bool:
+        return self.body.get("stream") is True
+
+    @property
+    def system(self) -> str:
+        return "\n\n".join(message.text for message in self.messages if message.role == "system")
+
+    @property
+    def user_text(self) -> str:
+        return next((message.text for message in reversed(self.messages) if message.role == "user"), "")
+
+    @property
+    def prefill(self) -> str | None:
+        """The text that the model is asked to continue."""
+        last = self.messages[-1] if self.messages else None
+        return last.text if last and (self.raw or last.role == "assistant") else None
+
+    @property
+    def thinking_off(self) -> bool:
+        return as_object(self.body.get("chat_template_kwargs")).get("enable_thinking") is False
+
+
+class Dialect(ABC):
+    api: ClassVar[Api]
+    # The request's fields that are context; all the others are settings.
+    context_fields: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def read_request(self, body: Json) -> Request: ...
+
+    @abstractmethod
+    def context(self, body: Json, keep_results: bool) -> Context: ...
+
+    @abstractmethod
+    def read_event(self, event: Json, reply: Reply) -> None: ...
+
+    def read_whole(self, body: Json, reply: Reply) -> None:
+        self.read_event(body, reply)
+
+    def ask_for_probs(self, body: Json, server: ServerKind, top: int) -> Json | None:
+        """Fields to add: none if the client has asked already, and None if asking would bring nothing."""
+        return None
+
+    def withhold(self, event: Json, added: Json) -> Withheld:
+        """Takes out of an event whatever is there only because of the `added` fields."""
+        return "nothing"
+
+    def error_body(self, status: int, kind: str, message: str) -> Json:
+        return {"error": {"code": status, "message": message, "type": kind}}
+
+
+def read_tools(tools: Any) -> list[Tool]:
+    found = []
+    for entry in as_objects(tools):
+        tool = as_object(entry.get("function")) or entry
+        schema = as_object(tool.get("parameters") or tool.get("input_schema"))
+        found.append(Tool(as_text(tool.get("name") or tool.get("type")), as_text(tool.get("description")), schema))
+        found += read_tools(tool.get("tools"))  # a namespace
+    return found
+
+
+def is_constrained(body: Json, output_format: Any) -> bool:
+    """Whether a grammar or a schema decides what the model may write."""
+    shaped = as_object(output_format).get("type") not in (None, "text")
+    return shaped or bool(body.get("grammar")) or body.get("json_schema") is not None

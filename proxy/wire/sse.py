@@ -1,0 +1,57 @@
+"""Server-sent events, kept as the bytes that they came in."""
+
+import re
+
+_BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r){2}")
+_PAYLOAD_LINE = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|(?<=[\r\n]))(data|error): ?([^\r\n]*)")
+
+
+class EventSplitter:
+    """Cuts a stream into events. Joined, the events and `rest` are always the bytes that were fed."""
+
+    def __init__(self) -> None:
+        self.rest = bytearray()
+        self._after_carriage_return = False
+
+    def feed(self, data: bytes) -> list[bytes]:
+        if not self.rest and data.find(b"\n") == len(data) - 2 > 0 and data[-1] == 10 and b"\r" not in data:
+            self._after_carriage_return = False
+            return [data]
+        events = []
+        if self._after_carriage_return and data.startswith(b"\n"):
+            # The last event's CRLF was cut in two. Its tail must not wait for the next event.
+            events.append(b"\n")
+            data = data[1:]
+        # Old bytes are not searched again, so a long line costs linear time.
+        search_from = max(0, len(self.rest) - 3)
+        self.rest += data
+        start = 0
+        for blank in _BLANK_LINE.finditer(self.rest, search_from):
+            events.append(bytes(self.rest[start : blank.end()]))
+            start = blank.end()
+        del self.rest[:start]
+        self._after_carriage_return = not self.rest and data.endswith(b"\r")
+        return events
+
+
+def _is_one_data_line(event: bytes) -> bool:
+    return event.startswith(b"data: ") and event.find(b"\n") == len(event) - 2 and event.endswith(b"\n\n")
+
+
+def payload(event: bytes) -> bytes | None:
+    """An event's data. The `error:` field of older llama-server builds reads as an error object."""
+    if _is_one_data_line(event):
+        return event[6:-2].rstrip(b"\r")
+    lines = _PAYLOAD_LINE.findall(event)
+    if not lines:
+        return None
+    data = b"\n".join(value for _, value in lines)
+    return b'{"error":%b}' % data if lines[0][0] == b"error" else data
+
+
+def with_payload(event: bytes, data: bytes) -> bytes:
+    """The event with other data, and its other fields and line ends as they were."""
+    if _is_one_data_line(event):
+        return b"data: %b\n\n" % data
+    lines = list(_PAYLOAD_LINE.finditer(event))
+    return event[: lines[0].start(2)] + data + event[lines[-1].end() :]

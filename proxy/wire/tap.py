@@ -1,0 +1,85 @@
+"""Reads a reply on its way to the client, and says which bytes may go on."""
+
+from collections.abc import Callable
+
+import orjson
+
+from proxy.records import Json
+from proxy.wire.dialect import Dialect, Withheld
+from proxy.wire.loose_json import as_objects, load_object
+from proxy.wire.reply import Reply
+from proxy.wire.sse import EventSplitter, payload, with_payload
+
+
+class Tap:
+    """Bytes come out as they went in, less what the `added` request fields caused. Closing events are held."""
+
+    def __init__(self, dialect: Dialect, added: Json, on_failure: Callable[[], None]) -> None:
+        self.reply = Reply()
+        self.held: list[bytes] = []
+        self._dialect = dialect
+        self._added = added
+        self._on_failure = on_failure
+        self._splitter = EventSplitter()
+
+    def feed(self, data: bytes) -> bytes:
+        ready: list[bytes] = []
+        for event in self._splitter.feed(data):
+            event = self._pass_event(event)
+            if self.reply.closing:
+                self.held.append(event)
+            elif self.held:
+                ready += (self.release(), event)
+            else:
+                ready.append(event)
+        return b"".join(ready)
+
+    def end(self) -> None:
+        """The stream is over, perhaps without the blank line that would have ended its last event."""
+        rest = bytes(self._splitter.rest)
+        self._splitter.rest.clear()
+        self.held.append(self.whole(rest) if rest.lstrip().startswith(b"{") else self._pass_event(rest))
+
+    def release(self) -> bytes:
+        held, self.held = self.held, []
+        return b"".join(held)
+
+    def whole(self, data: bytes) -> bytes:
+        """A blocking reply."""
+        several = data.lstrip().startswith(b"[")  # `/completion` answers several prompts with a list
+        body = load_object(b'{"replies":%b}' % data if several else data)
+        if body is None:
+            return data
+        replies = as_objects(body["replies"]) if several else [body]
+        withheld = {self._read(reply, self._dialect.read_whole) for reply in replies}
+        self.reply.ended = True
+        return orjson.dumps(body["replies"] if several else body) if "part" in withheld else data
+
+    def _pass_event(self, event: bytes) -> bytes:
+        data = payload(event)
+        if data is None:
+            return event
+        if data.startswith(b"[DONE]"):
+            self.reply.closing = self.reply.ended = True
+            return event
+        chunk = load_object(data)
+        if chunk is None:
+            if event.lstrip().startswith((b"event: error", b"error:")):
+                self.reply.fail(data.decode(errors="replace"))
+            return event
+        if event.startswith(b"event: error"):
+            self.reply.fail(chunk.get("error") or chunk)
+            return event
+        withheld = self._read(chunk, self._dialect.read_event)
+        if withheld == "part":
+            return with_payload(event, orjson.dumps(chunk))
+        return event if withheld == "nothing" else b""
+
+    def _read(self, chunk: Json, read: Callable[[Json, Reply], None]) -> Withheld:
+        try:
+            read(chunk, self.reply)
+            if error := chunk.get("error"):
+                self.reply.fail(error)
+        except Exception:
+            self._on_failure()
+        return self._dialect.withhold(chunk, self._added) if self._added else "nothing"

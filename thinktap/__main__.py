@@ -1,0 +1,3 @@
+from thinktap.cli import main
+
+main(prog_name="thinktap")

@@ -1,0 +1,117 @@
+"""What `serve` prints. It holds no prompt text, because it may end up in a journal."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from logging.handlers import QueueHandler, QueueListener
+from pathlib import Path
+from queue import Full, Queue
+
+from proxy.discovery import Server
+from proxy.events import ServerChanged, TurnEnded
+from proxy.runtime import Runtime
+from thinktap.terminal import one_line, sureness
+
+log = logging.getLogger("thinktap")
+_SWITCH = "asking slows the server; thoughts.token_probs = false turns it off"
+_PROBABILITIES = {
+    "llama-server": "yes, except on /v1/responses and /v1/messages",
+    "LM Studio": "on /v1/responses; on chat only if this version sends them",
+    "Ollama": "on chat, if this version sends them",
+    "OpenAI-compatible": "if the server sends them",
+}
+_REASONING = {
+    True: "yes, the model's template has a place for it",
+    False: "only if the model writes think tags; its template has no place for it",
+    None: "if the model is one that thinks",
+}
+
+
+class _DroppingHandler(QueueHandler):
+    def enqueue(self, record: logging.LogRecord) -> None:
+        with suppress(Full):
+            self.queue.put_nowait(record)
+
+
+@contextmanager
+def console_logging() -> Iterator[None]:
+    """Printing has a thread of its own, so that a paused terminal or an unread pipe cannot stall replies."""
+    news, problems = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr)
+    news.addFilter(lambda record: record.levelno < logging.WARNING)
+    problems.setLevel(logging.WARNING)
+    lines: Queue[logging.LogRecord] = Queue(2000)
+    handler, listener = _DroppingHandler(lines), QueueListener(lines, news, problems, respect_handler_level=True)
+    logging.getLogger().addHandler(handler)
+    log.setLevel(logging.INFO)
+    listener.start()
+    try:
+        yield
+    finally:
+        logging.getLogger().removeHandler(handler)
+        with suppress(Full):
+            listener.stop()
+
+
+class Announcer:
+    def __init__(self, runtime: Runtime, proxy_url: str, viewer_url: str) -> None:
+        self._runtime, self._proxy_url, self._viewer_url = runtime, proxy_url, viewer_url
+
+    def start(self, data_dir: Path, hint: str) -> None:
+        upstream = self._runtime.upstream
+        recording = self._runtime.config_file.current().thoughts.enabled
+        rows = [
+            ("Base URL", f"{self._proxy_url}/v1  (paste this into your frontend)"),
+            ("Viewer", f"{self._viewer_url}/api/turns"),
+            ("Recording", f"to {data_dir}" if recording else "off (thoughts.enabled)"),
+            *(("Also found", _name(server)) for server in upstream.found if server.url != upstream.url),
+            *self._server_rows(upstream.url, upstream.server),
+        ]
+        log.info("thinktap is running.\n%s\n%s", _table(rows), hint.replace("{proxy}", self._proxy_url))
+        self._runtime.bus.subscribe(TurnEnded, self._turn_ended)
+        self._runtime.bus.subscribe(ServerChanged, self._server_changed)
+
+    def _server_rows(self, url: str, server: Server | None) -> list[tuple[str, str]]:
+        config = self._runtime.config_file.current()
+        if server is None and url:
+            return [("Server", f"{url} is down; thinktap will notice when it is back")]
+        if server is None:
+            ports = ", ".join(map(str, config.upstream.ports))
+            return [("Server", f"no model server found on ports {ports}; start one, or try `thinktap demo`")]
+        asking = f"{_PROBABILITIES[server.kind]} ({_SWITCH})"
+        return [
+            ("Server", _name(server)),
+            ("Reasoning", _REASONING[server.thinks]),
+            (
+                "Probabilities",
+                asking if config.thoughts.token_probs else "not asked for (thoughts.token_probs = false)",
+            ),
+        ]
+
+    def _server_changed(self, event: ServerChanged) -> None:
+        log.info("The model server has changed.\n%s", _table(self._server_rows(event.url, event.server)))
+
+    def _turn_ended(self, event: TurnEnded) -> None:
+        turn = event.turn
+        if turn.origin != "client":
+            return
+        facts = [
+            f"{turn.started_at.astimezone():%H:%M:%S}",
+            one_line(turn.agent, 24),
+            one_line(turn.model, 40),
+            f"{turn.duration_s:.1f} s",
+            sureness(turn.confidence),
+            "background" if turn.kind == "background" else "",
+            "" if turn.status == "complete" else turn.status,
+            f"{self._viewer_url}/api/turns/{turn.id}",
+        ]
+        log.info("%s", "  ".join(filter(None, facts)))
+
+
+def _name(server: Server) -> str:
+    models = ", ".join(server.models[:3]) + (" and more" if len(server.models) > 3 else "")
+    return f"{server.kind} at {server.url}" + (f", with {one_line(models, 120)}" if models else "")
+
+
+def _table(rows: list[tuple[str, str]]) -> str:
+    return "\n".join(f"  {name:<14} {value}" for name, value in rows)

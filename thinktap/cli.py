@@ -1,0 +1,42 @@
+"""The `thinktap` command."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from proxy.errors import UserError
+
+# Each command's module, in the order of `--help`. Only the one that runs is imported, so `serve` starts quickly.
+COMMANDS = {
+    "start": "demo",
+    "serve": "serve",
+    "log": "reading",
+    "show": "reading",
+    "export": "transfer",
+    "import": "transfer",
+    "demo": "demo",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        members = vars(import_module(f"thinktap.commands.{COMMANDS[cmd_name]}")).values()
+        return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="thinktap")
+def main() -> None:
+    """See what a local model thought, how sure it was, and what it made up."""

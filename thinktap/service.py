@@ -1,0 +1,126 @@
+"""Wires the proxy and the viewer into one running process."""
+
+import asyncio
+import errno
+import gc
+import os
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+
+from proxy.config import Listener
+from proxy.config_file import ConfigFile
+from proxy.errors import UserError
+from proxy.guard import is_loopback
+from proxy.recorder import Recorder
+from proxy.runtime import Runtime
+from proxy.server import ProxyServer
+from proxy.store import database
+from proxy.store.readers import Readers
+from thinktap.announcer import Announcer, console_logging
+from viewer.app import application
+from viewer.site import Site
+
+_PORT_FLAGS = {"proxy": "--port", "viewer": "--viewer-port"}
+_SHUTDOWN_S = 1.0
+
+
+@dataclass
+class Service:
+    runtime: Runtime
+    proxy_url: str
+    viewer_url: str
+
+
+def serve(config_file: ConfigFile, data_dir: Path, *, hint: str = "") -> None:
+    """Runs until SIGINT or SIGTERM."""
+
+    async def run() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with suppress(NotImplementedError):
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with running(config_file, data_dir) as service:
+            Announcer(service.runtime, service.proxy_url, service.viewer_url).start(data_dir, hint)
+            # Everything made so far lives for good, so the collector need not walk it again.
+            gc.freeze()
+            await stop.wait()
+
+    with console_logging():
+        run_loop(run())
+
+
+def run_loop(main: Coroutine[Any, Any, None]) -> None:
+    if sys.platform == "win32":
+        asyncio.run(main)
+    else:
+        import uvloop
+
+        uvloop.run(main)
+
+
+@asynccontextmanager
+async def running(config_file: ConfigFile, data_dir: Path) -> AsyncIterator[Service]:
+    config = config_file.current()
+    async with AsyncExitStack() as stack:
+        proxy_socket = stack.enter_context(_listen(config.proxy, "proxy"))
+        viewer_socket = stack.enter_context(_listen(config.viewer, "viewer"))
+        path = database.prepare(data_dir)
+        runtime = Runtime(config_file, path)
+        stack.push_async_callback(runtime.close)
+        readers = Readers(path, 3)
+        stack.callback(readers.close)
+        runtime.upstream.own_ports = {proxy_socket.getsockname()[1], viewer_socket.getsockname()[1]}
+        await runtime.upstream.start()
+        recorder = Recorder(runtime)
+        await _serve_on(stack, viewer_socket, application(Site(config_file, readers, runtime)))
+        await _serve_on(stack, proxy_socket, ProxyServer(recorder).application())
+        for chore in (runtime.upstream.watch(), recorder.expire_abandoned()):
+            stack.push_async_callback(_cancel, asyncio.create_task(chore))
+        stack.callback(setattr, runtime, "stopping", True)
+        yield Service(runtime, _url(proxy_socket), _url(viewer_socket))
+
+
+def _listen(listener: Listener, table: str) -> socket.socket:
+    host, port = listener.host, listener.port
+    if not is_loopback(host) and not listener.allow_unauthenticated:
+        raise UserError(
+            f"{host} is not loopback, so anyone who can reach it could use it; "
+            f"to accept that, set {table}.allow_unauthenticated = true"
+        )
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise UserError(f"port {port} is already in use; choose another with {_PORT_FLAGS[table]}") from None
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise UserError(f"cannot listen on {host}:{port}: {reason}") from None
+
+
+async def _serve_on(stack: AsyncExitStack, listening: socket.socket, app: web.Application) -> None:
+    # Cancelling the handler is how a hang-up is noticed while nothing is being written.
+    runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=_SHUTDOWN_S)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    await web.SockSite(runner, listening, backlog=1024).start()
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+def _url(listening: socket.socket) -> str:
+    host, port = listening.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

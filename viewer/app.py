@@ -1,0 +1,52 @@
+"""The side port's application."""
+
+import sqlite3
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client.aiohttp import make_aiohttp_handler
+from pydantic import ValidationError
+
+from proxy.errors import UserError, first_problem
+from proxy.guard import refusal
+from viewer import turns_api
+from viewer.site import SITE, Site, error_response, json_response
+
+
+def application(site: Site) -> web.Application:
+    app = web.Application(middlewares=[_guard])
+    app[SITE] = site
+    app.add_routes(turns_api.routes)
+    app.router.add_get("/healthz", _health)
+    app.router.add_get("/metrics", make_aiohttp_handler(site.runtime.metrics.registry))
+    app.on_response_prepare.append(_add_headers)
+    return app
+
+
+@web.middleware
+async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if reason := refusal(request.headers, request.app[SITE].config_file.current().viewer, "viewer"):
+        return error_response(403, reason)
+    try:
+        return await handler(request)
+    except ValidationError as error:
+        return error_response(400, first_problem(error))
+    except UserError as error:
+        return error_response(400, str(error))
+    except sqlite3.OperationalError as error:
+        return error_response(503, f"the database cannot be used just now: {error}")
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
+    response.headers.setdefault("Cache-Control", "no-store")
+
+
+async def _health(request: web.Request) -> web.Response:
+    """200 while thinktap itself runs, whatever the state of the model server."""
+    runtime = request.app[SITE].runtime
+    server = runtime.upstream.server
+    upstream = {"url": runtime.upstream.url or None, "up": server is not None, "kind": server and server.kind}
+    recording = {"writable": not runtime.writer.stuck, "waiting": len(runtime.writer)}
+    return json_response({"status": "ok", "upstream": upstream, "recording": recording})
