@@ -72,8 +72,8 @@ class TapProcess(Tap):
         assert self.process.returncode is None, self.output
         # The proxy's URL is printed first and the viewer's second.
         urls = list(dict.fromkeys(re.findall(r"http://127\.0\.0\.1:\d+(?=\D)", self.output)))
-        theirs = [self.upstream_url, *map(str, self.ports)]
-        ours = [url for url in urls if not any(url.rpartition(":")[2] in address for address in theirs)]
+        theirs = [self.upstream_url, *(f"http://127.0.0.1:{port}" for port in self.ports)]
+        ours = [url for url in urls if url not in theirs]
         return len(ours) >= 2 and ours[:2]
 
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 import sqlite3
 import ssl
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from proxy.config_file import ConfigFile
 from tests.support.messages import PATHS, request_body
 from tests.support.script import PATIENCE, dumps, eventually
+from thinktap.service import running
 
 # Nothing here uses TLS, and loading the system's certificates would take longer than most tests.
 _NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -33,8 +34,6 @@ class Tap:
         self.config_path.touch()
 
     async def start(self):
-        from thinktap.service import running
-
         overrides = {"upstream.url": self.upstream_url or None, "upstream.ports": self.ports}
         config = ConfigFile(self.config_path, overrides | {"proxy.port": 0, "viewer.port": 0})
         service = await self._running.enter_async_context(running(config, self.data_dir))
@@ -78,8 +77,7 @@ class Tap:
             yield live
         finally:
             live.task.cancel()
-            with suppress(asyncio.CancelledError):
-                await live.task
+            await asyncio.gather(live.task, return_exceptions=True)
 
     async def get(self, path, **query):
         """Reads from the side port."""
