@@ -1,0 +1,88 @@
+"""`thinktap demo` and `thinktap start`: a first turn on a machine with no model server."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from introspection.launcher.demo_model import DemoModel, fetch_demo_model
+from introspection.launcher.programs import find_program, pinned_program
+from introspection.launcher.server import llama_server
+from proxy.config_file import ConfigFile
+from proxy.discovery import find_servers_now
+from thinktap.options import address_overrides, listeners, locations, open_config, upstream_option
+from thinktap.service import run_loop, running, serve
+
+HINT = "Open {proxy} for llama.cpp's chat page, and send a message."
+
+
+@click.command()
+@click.option(
+    "--model",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A GGUF file of your own.  [default: a small model, downloaded]",
+)
+@click.option("--fetch-server", is_flag=True, help="Use the downloaded llama-server even if one is on PATH.")
+@listeners
+@locations
+def demo(
+    model: Path | None,
+    fetch_server: bool,
+    host: str | None,
+    port: int | None,
+    viewer_port: int | None,
+    config_path: Path | None,
+    data_dir: Path,
+) -> None:
+    """Run a small model and serve its chat page through the proxy."""
+    config_file = open_config(config_path, address_overrides(None, host, port, viewer_port))
+    _serve_demo(config_file, data_dir, model, fetch_server)
+
+
+@click.command()
+@upstream_option
+@listeners
+@locations
+def start(
+    upstream: str | None,
+    host: str | None,
+    port: int | None,
+    viewer_port: int | None,
+    config_path: Path | None,
+    data_dir: Path,
+) -> None:
+    """Serve, or run the demo if no model server is found."""
+    config_file = open_config(config_path, address_overrides(upstream, host, port, viewer_port))
+    wanted = config_file.current().upstream
+    if wanted.url or find_servers_now(wanted.ports):
+        serve(config_file, data_dir)
+        return
+    click.echo(
+        f"No model server was found on this machine (ports tried: {', '.join(map(str, wanted.ports)) or 'none'})."
+    )
+    question = "Run the demo? The first time, it downloads llama.cpp and a small model (up to 1 GB)"
+    if sys.stdin.isatty() and not click.confirm(question, default=True):
+        serve(config_file, data_dir)  # It notices a server that is started later.
+    else:
+        click.echo("Running the demo.")
+        _serve_demo(config_file, data_dir)
+
+
+def _serve_demo(config_file: ConfigFile, data_dir: Path, model: Path | None = None, fetch_server: bool = False) -> None:
+    run_loop(_rehearse(config_file, data_dir))
+    program = (pinned_program if fetch_server else find_program)("llama-server", click.echo)
+    chosen = DemoModel(model) if model else fetch_demo_model(click.echo)
+    log = data_dir / "llama-server.log"
+    click.echo(f"Starting {program} with {chosen.file.name}; its log is {log}")
+    with llama_server(program, chosen.file, chosen.arguments, log=log) as url:
+        serve(_with_upstream(config_file, url), data_dir, hint=HINT)
+
+
+async def _rehearse(config_file: ConfigFile, data_dir: Path) -> None:
+    """Starts and stops the service, so that a busy port or an unwritable folder shows before a long download."""
+    async with running(_with_upstream(config_file, ""), data_dir):
+        pass
+
+
+def _with_upstream(config_file: ConfigFile, url: str) -> ConfigFile:
+    return ConfigFile(config_file.path, config_file.overrides | {"upstream.url": url, "upstream.ports": ()})
