@@ -1,5 +1,7 @@
 """The HTTP client for model servers."""
 
+from collections.abc import AsyncIterator, Sequence
+
 import aiohttp
 import httpx
 from httpx_aiohttp import AiohttpTransport
@@ -7,7 +9,9 @@ from httpx_aiohttp import AiohttpTransport
 # httpx-aiohttp lets some of aiohttp's errors through as they are.
 NETWORK_ERRORS = (httpx.HTTPError, aiohttp.ClientError, OSError)
 # A model may think for any length of time, so only connecting has a limit.
-TIMEOUTS = {"timeout": httpx.Timeout(None, connect=5).as_dict()}
+_TIMEOUTS = {"timeout": httpx.Timeout(None, connect=5).as_dict()}
+_PIECE_BYTES = 2**19
+Headers = Sequence[tuple[bytes, bytes]]
 
 
 def new_client() -> httpx.AsyncClient:
@@ -18,6 +22,19 @@ def new_client() -> httpx.AsyncClient:
         cookie_jar=aiohttp.DummyCookieJar(),
     )
     return httpx.AsyncClient(transport=AiohttpTransport(client=session), trust_env=False)
+
+
+def new_request(method: str, url: str, headers: Headers, body: bytes) -> httpx.Request:
+    if len(body) <= _PIECE_BYTES:
+        return httpx.Request(method, url, headers=list(headers), content=body, extensions=_TIMEOUTS)
+
+    async def pieces() -> AsyncIterator[bytes]:
+        """A large body written at once would stall the other streams."""
+        for start in range(0, len(body), _PIECE_BYTES):
+            yield body[start : start + _PIECE_BYTES]
+
+    sized = [*headers, (b"Content-Length", b"%d" % len(body))]
+    return httpx.Request(method, url, headers=sized, content=pieces(), extensions=_TIMEOUTS)
 
 
 def describe(error: BaseException) -> str:

@@ -23,7 +23,7 @@ from proxy.wire.scrub import scrub_text
 
 # A raw prompt holds the whole chat, and what was just said is at its end.
 _RAW_PROMPT_TAIL = 2000
-_LONGEST_SWEEP_PAUSE_S = 30
+_LONGEST_SWEEP_PAUSE_S = 5
 
 
 class Recorder:
@@ -59,8 +59,6 @@ class Recorder:
                 model=(request.model or next(iter(server.models), ""))[:LONGEST_NAME],
                 kind=caller.kind or kind_of(request, headers),
                 upstream=server.url,
-                model_file=server.model_file,
-                context_size=server.context_size,
                 prompt_hash=sha256(system.encode()).hexdigest()[:12] if system else None,
             )
         turn.label, turn.meta = caller.label or turn.label, turn.meta | caller.meta
@@ -70,6 +68,8 @@ class Recorder:
 
     async def close(self, exchange: Exchange, broken_off: Status | None) -> None:
         try:
+            if exchange.reply.model and (server := await self.runtime.upstream.behind(exchange.reply.model)):
+                exchange.turn.model_file, exchange.turn.context_size = server.model_file, server.context_size
             children = await exchange.take_reply(broken_off)
             turn, last = exchange.turn, exchange.turn.rounds[-1]
             await self._chain.finish(exchange)

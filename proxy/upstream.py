@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from contextlib import suppress
 
 import httpx
@@ -14,12 +14,12 @@ from proxy.discovery import Server, find_servers, is_llama, probe
 from proxy.errors import UserError
 from proxy.events import EventBus, ServerChanged
 from proxy.guard import is_own_address
-from proxy.http_client import NETWORK_ERRORS, TIMEOUTS, describe, new_client
+from proxy.http_client import NETWORK_ERRORS, Headers, describe, new_client, new_request
 
 log = logging.getLogger(__name__)
 _WATCH_S = 5.0
+_QUICK_LOOK_S = 0.2
 _REFUSAL_S = 600.0
-Headers = Sequence[tuple[bytes, bytes]]
 
 
 class UnreachableError(Exception):
@@ -39,6 +39,7 @@ class Upstream:
         self._looking: asyncio.Task[None] | None = None
         self._refused: dict[Hashable, float] = {}
         self._problem = ""
+        self._last_unlisted = ""
 
     async def start(self) -> None:
         await self.look()
@@ -66,14 +67,21 @@ class Upstream:
     async def look(self) -> None:
         await asyncio.shield(self._look_soon())
 
+    async def behind(self, model: str) -> Server | None:
+        """The server that a reply came from. A model that it did not list may mean that it has been restarted."""
+        if self.server and self.server.model_file and model not in (*self.server.models, self._last_unlisted):
+            self._last_unlisted = model
+            done, _ = await asyncio.wait([self._look_soon()], timeout=_QUICK_LOOK_S)
+            return self.server if done else None
+        return self.server
+
     async def send(self, method: str, target: str, headers: Headers, body: bytes) -> httpx.Response:
         """Never retried: a connection can fail after the server has taken the request."""
         if self._problem or not self.url:
             ports = ", ".join(map(str, self._config_file.current().upstream.ports))
             raise UnreachableError(self._problem or f"no model server was found on 127.0.0.1, ports {ports}")
         try:
-            request = httpx.Request(method, self.url + target, headers=list(headers), content=body, extensions=TIMEOUTS)
-            response = await self._client.send(request, stream=True)
+            response = await self._client.send(new_request(method, self.url + target, headers, body), stream=True)
         except (*NETWORK_ERRORS, httpx.InvalidURL) as error:
             self._look_soon()
             raise UnreachableError(f"the model server at {self.url} did not answer: {describe(error)}") from None

@@ -69,7 +69,8 @@ def read_turn(text: str) -> Turn:
         said = [(round_.reasoning, round_.answer) for round_ in turn.rounds]
         content = (turn.started_at, turn.agent, turn.model, turn.conversation, turn.user_text, turn.answer, said)
         turn.id = sha256(to_json(content)).hexdigest()[:16]
-    turn.conversation = turn.conversation or turn.id
+    if "conversation" not in row:
+        turn.conversation = turn.id
     return turn
 
 

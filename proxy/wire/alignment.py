@@ -29,7 +29,7 @@ def align(arrivals: list[Arrival], reasoning: str, answer: str, has_calls: bool,
     texts = _without_tags([token for arrival in arrivals for token in arrival.tokens], pairs)
     if len(arrivals) == 1 and (spelled := "".join(texts).rstrip()):
         # The list may cover only the end, as after a prefill.
-        layout.skip_to(layout.text.rfind(spelled))
+        layout.skip_to(layout.text.rfind(spelled, arrivals[0].start, arrivals[0].end))
     index = 0
     for tokens, start, end, with_call in arrivals:
         for token in tokens:

@@ -10,7 +10,7 @@ _MEDIA_PARTS = {
     **dict.fromkeys(("input_image", "input_file"), "input_text"),
 }
 _BULK_FIELDS = frozenset({"image_data", "multimodal_data", "images"})
-_CREDENTIAL = re.compile(r"(?:^|[_-])(?:api[_-]?key|authorization|secret|password|(?:access|auth|api)_token)$", re.I)
+_CREDENTIAL = re.compile(r"(?:^|(?<!eos|bos)[_-])(?:api[_-]?key|authorization|secret|password|token)$", re.I)
 
 
 def scrub_text(text: str) -> str:

@@ -1,0 +1,24 @@
+from proxy.store import database, writer
+from proxy.store.saving import save_turn
+from tests.support.turns import make_turn
+
+
+def test_a_full_queue_counts_what_it_drops_and_writes_the_rest_later(db, tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "MOST_WAITING", 2)
+    failures = []
+    queue = writer.Writer(tmp_path / database.FILE_NAME, lambda db: False, failures.append)
+    with database.transaction(db):
+        writes = [queue.submit(lambda db, name=name: save_turn(db, make_turn(id=name))) for name in "abc"]
+    writes[1].result(timeout=20)
+    queue.close()
+    assert failures.count("overflow") == 1
+    assert db.execute("SELECT id FROM turns ORDER BY id").fetchall() == [("a",), ("b",)]
+
+
+def test_a_write_that_raises_does_not_block_the_next(db, tmp_path):
+    failures = []
+    queue = writer.Writer(tmp_path / database.FILE_NAME, lambda db: False, failures.append)
+    queue.submit(lambda db: db.execute("SELECT nothing FROM nowhere"))
+    queue.submit(lambda db: save_turn(db, make_turn(id="a")))
+    queue.close()
+    assert (failures, db["turns"].count) == (["error"], 1)
