@@ -1,9 +1,13 @@
 """Every setting, with its default. `config.example.toml` explains them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+
+from proxy.analysis.user_patterns import compile_pattern
+from proxy.flag_codes import FLAG_LABELS
+from proxy.records import Severity
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 Text = Annotated[str, Field(min_length=1)]
@@ -81,10 +85,49 @@ class ThoughtsConfig(Table):
     max_age_days: float = Field(0, ge=0, le=1e5)
 
 
+class PatternCheck(Table):
+    """A check of the user's own."""
+
+    code: str = Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")
+    pattern: Text
+    label: str = ""
+    part: Literal["answer", "thinking", "both"] = "answer"
+    severity: Severity = "warning"
+
+    @field_validator("code")
+    @classmethod
+    def _is_new(cls, code: str) -> str:
+        if code in FLAG_LABELS:
+            raise ValueError(f"{code} is a built-in check; choose another code")
+        return code
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        compile_pattern(pattern)
+        return pattern
+
+
+class ReviewConfig(Table):
+    enabled: bool = True
+    disabled: tuple[str, ...] = ()
+    date_tools: tuple[str, ...] = ()
+    fallback_lines: tuple[str, ...] = ()
+    unlikely_below: float = Field(0.3, ge=0, le=1)
+    unsure_below: float = Field(0.6, ge=0, le=1)
+    patterns: tuple[PatternCheck, ...] = Field((), max_length=50)
+
+
+class GroundingConfig(Table):
+    enabled: bool = True
+
+
 class AgentConfig(Table):
     """The tables that `[agents.NAME.TABLE]` may override."""
 
     thoughts: ThoughtsConfig = ThoughtsConfig()
+    review: ReviewConfig = ReviewConfig()
+    grounding: GroundingConfig = GroundingConfig()
 
 
 class Config(AgentConfig):
@@ -98,6 +141,14 @@ class Config(AgentConfig):
         for name, overrides in self.agents.items():
             tables = {table: _overlay(getattr(self, table), own) for table, own in overrides}
             self._merged[name.casefold()] = self.model_copy(update=tables)
+
+    @model_validator(mode="after")
+    def _disables_known_checks(self) -> "Config":
+        reviews = [self.review, *(agent.review for agent in self.agents.values())]
+        codes = [*FLAG_LABELS, *(check.code for review in reviews for check in review.patterns)]
+        for code in (code for review in reviews for code in review.disabled if code not in codes):
+            raise ValueError(f"review.disabled names {code!r}, but the checks are {', '.join(codes)}")
+        return self
 
     def for_agent(self, agent: str) -> "Config":
         return self._merged.get(agent.casefold(), self) if self.agents else self

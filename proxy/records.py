@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import orjson
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 Json = dict[str, Any]
 Api = Literal["chat", "completions", "native", "responses", "messages"]
@@ -14,6 +14,10 @@ Kind = Literal["chat", "agent", "structured", "background"]
 Status = Literal["complete", "awaiting_tools", "cancelled", "interrupted", "error"]
 Part = Literal["thinking", "answer", "tool_call", "other"]
 Probs = Literal["raw", "post_sampling", "off", "background", "unsupported", "refused", "absent"]
+Severity = Literal["warning", "note"]
+Basis = Literal["behaviour", "account"]
+Verdict = Literal["backed", "unsourced", "hedged", "from_memory"]
+SourceKind = Literal["system", "user", "tool", "arithmetic"]
 Logprob = Annotated[float, Field(le=0, gt=-9999)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
@@ -57,6 +61,51 @@ class ToolCall:
     arguments: str = ""
     id: str = ""
     result: str | None = None
+    # The first line of a result that was an error. It is kept even when results are not.
+    error: str | None = None
+
+
+@dataclass(slots=True)
+class Spot:
+    """A stretch of a round's reasoning or answer. Rounds count from 0."""
+
+    round: Count
+    part: Literal["thinking", "answer"]
+    start: Count
+    end: Count
+
+
+@dataclass(slots=True)
+class Flag:
+    """Says "look here". `basis` is whether it rests on what the model did, or only on its own account."""
+
+    code: str
+    severity: Severity = "warning"
+    detail: str = ""
+    label: str = ""
+    basis: Basis = "behaviour"
+    evidence: str = ""
+    round: Count = 0
+    # Where the evidence stands in that round. For a call, `start` is its index.
+    part: Literal["thinking", "answer", "tool_call"] | None = None
+    start: Count | None = None
+    end: Count | None = None
+
+
+@dataclass(slots=True)
+class Fact:
+    """A specific or a name in a round's answer. Names get no verdict."""
+
+    text: str
+    kind: str
+    round: Count
+    start: Count
+    end: Count
+    verdict: Verdict | None = None
+    source: SourceKind | None = None
+    # Its weakest token where the model first produced it. Null if it was copied from the prompt, or not measured.
+    probability: Share | None = None
+    first: Spot | None = None
 
 
 @dataclass(slots=True)
@@ -127,7 +176,11 @@ class Turn:
     delivered: str | None = None
     confidence: Share | None = None
     fact_confidence: Share | None = None
-    flags: list[Json] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    specifics: list[Fact] = field(default_factory=list)
+    names: list[Fact] = field(default_factory=list)
+    highlight: str = ""
+    reviewed: bool = False
     starred: bool = False
     note: str = ""
     label: str = ""
@@ -137,6 +190,13 @@ class Turn:
     model_file: str | None = None
     context_size: Count | None = None
     prompt_hash: str | None = None
+
+    @property
+    def flagged(self) -> bool:
+        return any(flag.severity == "warning" for flag in self.flags)
+
+
+TURN = TypeAdapter(Turn)
 
 
 def new_id() -> str:

@@ -14,8 +14,21 @@ TURN_COLUMNS = (
     "confidence",
     "fact_confidence",
     "duration_s",
+    "reviewed",
 )
-DETAIL_COLUMNS = ("flags", "meta", "upstream", "model_file", "context_size", "user_text", "answer", "delivered")
+DETAIL_COLUMNS = (
+    "flags",
+    "meta",
+    "upstream",
+    "model_file",
+    "context_size",
+    "user_text",
+    "answer",
+    "delivered",
+    "highlight",
+    "specifics",
+    "names",
+)
 ROUND_COLUMNS = (
     "api",
     "upstream_id",
@@ -31,4 +44,4 @@ ROUND_COLUMNS = (
     "reasoning",
     "answer",
 )
-JSON_COLUMNS = frozenset({"flags", "meta", "usage", "timings", "settings", "tool_calls"})
+JSON_COLUMNS = frozenset({"flags", "specifics", "names", "meta", "usage", "timings", "settings", "tool_calls"})

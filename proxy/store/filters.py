@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from proxy.flag_codes import FLAG_LABELS, flag_bits
 from proxy.records import LISTED_ORIGINS, Kind, Status
 from proxy.store.saving import seq_at
 from proxy.store.search import parse_query
@@ -36,6 +37,7 @@ class TurnFilter(BaseModel):
     prompt_hash: str | None = None
     starred: bool | None = None
     flag: str | None = None
+    flagged: bool | None = None
     kind: Kind | Literal["all"] | None = None
     origin: str | None = None
     since: datetime | None = None
@@ -59,7 +61,11 @@ class TurnFilter(BaseModel):
             conditions.append(("t.origin IN (?, ?)", [*LISTED_ORIGINS]))
         elif self.origin not in (None, "all"):
             conditions.append(("t.origin = ?", [self.origin]))
+        if self.flagged is not None:
+            conditions.append(("t.warnings != 0" if self.flagged else "t.warnings = 0", []))
         if self.flag:
+            conditions.append(("t.flags & ?", [flag_bits([self.flag])]))
+        if self.flag and self.flag not in FLAG_LABELS:
             has_flag = "SELECT 1 FROM details d, json_each(d.flags) WHERE d.seq = t.seq AND value ->> 'code' = ?"
             conditions.append((f"EXISTS ({has_flag})", [self.flag]))
         query = parse_query(self.q)

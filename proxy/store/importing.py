@@ -7,18 +7,17 @@ from hashlib import sha256
 from itertools import islice
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from sqlite_utils import Database
 
 from proxy.analysis.confidence import mean_confidence
 from proxy.errors import first_problem
-from proxy.records import Turn, joined_answer, to_json
+from proxy.records import TURN, Turn, joined_answer, to_json
 from proxy.store.database import transaction
 from proxy.store.saving import save_turn, seq_of
 
 # Short transactions, so that a running proxy gets its turn at the lock.
 _BATCH = 50
-_TURN = TypeAdapter(Turn)
 
 
 @dataclass
@@ -59,7 +58,7 @@ def read_turn(text: str) -> Turn:
         raise ValueError("expected one JSON object, a turn, on each line")
     # Null means "not given", except where a turn's own default is null too.
     row = {name: value for name, value in row.items() if value is not None}
-    turn = _TURN.validate_python({"origin": "import"} | row)
+    turn = TURN.validate_python({"origin": "import"} | row)
     turn.started_at = turn.started_at.astimezone(UTC)
     if "answer" not in row:
         turn.answer = joined_answer(turn.rounds)

@@ -23,6 +23,9 @@ CREATE TABLE turns (             -- What lists and statistics read. It holds no 
   duration_s REAL,
   round_count INTEGER NOT NULL,
   call_count INTEGER NOT NULL,
+  reviewed INTEGER NOT NULL,
+  flags INTEGER NOT NULL,        -- a bit for each built-in code in details.flags; bit 62 for the user's own
+  warnings INTEGER NOT NULL,     -- the same, for warnings alone; not 0 means flagged
   starred INTEGER NOT NULL,
   noted INTEGER NOT NULL,        -- 1 if details.note is not empty
   changed INTEGER NOT NULL       -- the changes counter when the turn was last written
@@ -36,13 +39,16 @@ CREATE TABLE details (           -- The rest of a turn.
   seq INTEGER PRIMARY KEY,       -- turns.seq
   flags TEXT NOT NULL,           -- JSON
   meta TEXT NOT NULL,            -- JSON
+  highlight TEXT NOT NULL,
   upstream TEXT NOT NULL,
   model_file TEXT,
   context_size INTEGER,
   note TEXT NOT NULL,
   user_text TEXT NOT NULL,
   answer TEXT NOT NULL,
-  delivered TEXT                 -- what the client got, if not the answer
+  delivered TEXT,                -- what the client got, if not the answer
+  specifics TEXT NOT NULL,       -- JSON
+  names TEXT NOT NULL            -- JSON
 );
 CREATE TABLE rounds (            -- One row for each run of the model.
   seq INTEGER NOT NULL,          -- turns.seq

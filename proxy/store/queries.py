@@ -1,25 +1,24 @@
 """Reads turns."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 import orjson
 from sqlite_utils import Database
 
 from proxy.errors import UserError
-from proxy.records import Json, Round, ToolCall, Turn, Usage
+from proxy.records import TURN, Json, Round, ToolCall, Turn, Usage
 from proxy.store import token_codec
-from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
+from proxy.store.columns import JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, load_context
 from proxy.store.database import transaction
 from proxy.store.filters import TurnFilter
 
 _PREVIEW_LENGTH = 300
-_SUMMARY = f"""SELECT {", ".join(TURN_COLUMNS)}, started_at, round_count, call_count, starred, flags, meta, note,
-    substr(user_text, 1, {_PREVIEW_LENGTH}) AS user_text, substr(answer, 1, {_PREVIEW_LENGTH}) AS answer
+_SUMMARY = f"""SELECT {", ".join(TURN_COLUMNS)}, started_at, round_count, call_count, starred, warnings != 0 AS flagged,
+    details.flags, meta, note, highlight,    substr(user_text, 1, {_PREVIEW_LENGTH}) AS user_text, substr(answer, 1, {_PREVIEW_LENGTH}) AS answer
     FROM turns JOIN details USING (seq)"""
-_WHOLE = f"""SELECT seq, {", ".join(TURN_COLUMNS + DETAIL_COLUMNS)}, started_at, starred, note
+_WHOLE = f"""SELECT details.*, {", ".join(TURN_COLUMNS)}, started_at, starred
     FROM turns JOIN details USING (seq)"""
 
 
@@ -58,8 +57,9 @@ def load_turn(db: Database, turn_id: str, *, tokens: bool = True, context: bool 
     with transaction(db, "DEFERRED"):
         for row in list(db.query(f"{_WHOLE} WHERE id = ?", [turn_id])):
             rounds = db.query("SELECT * FROM rounds WHERE seq = ? ORDER BY number", [row.pop("seq")])
-            fields: Json = _decoded(row) | {"started_at": datetime.fromisoformat(row["started_at"])}
-            return Turn(**fields, rounds=[_round(db, stored, tokens, context) for stored in list(rounds)])
+            return TURN.validate_python(
+                _decoded(row) | {"rounds": [_round(db, r, tokens, context) for r in list(rounds)]}
+            )
     return None
 
 
@@ -100,8 +100,7 @@ def waiting_since(db: Database, before_seq: int) -> list[str]:
 
 
 def _decoded(row: Json) -> Json:
-    if "starred" in row:
-        row["starred"] = bool(row["starred"])
+    row |= {name: bool(row[name]) for name in ("starred", "reviewed", "flagged") if name in row}
     return {name: orjson.loads(value) if name in JSON_COLUMNS else value for name, value in row.items()}
 
 

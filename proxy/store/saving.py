@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from sqlite_utils import Database
 
+from proxy.flag_codes import flag_bits
 from proxy.records import Json, Round, Turn, to_json
 from proxy.store import search, token_codec
 from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
@@ -26,6 +27,8 @@ def save_turn(db: Database, turn: Turn, anchors: Iterable[int] = ()) -> None:
     summary = _columns(turn, TURN_COLUMNS) | {
         "round_count": len(turn.rounds),
         "call_count": sum(len(round_.tool_calls) for round_ in turn.rounds),
+        "flags": flag_bits(flag.code for flag in turn.flags),
+        "warnings": flag_bits(flag.code for flag in turn.flags if flag.severity == "warning"),
         "changed": count_change(db),
     }
     details = _columns(turn, DETAIL_COLUMNS)

@@ -1,0 +1,1 @@
+"""One check, or a few that belong together, in each file. `proxy/analysis/review.py` lists them."""
