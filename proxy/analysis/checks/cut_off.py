@@ -1,0 +1,66 @@
+"""The reply ended early, and why."""
+
+from collections.abc import Iterator
+
+from proxy.analysis.case import Case, round_flag
+from proxy.analysis.endings import STOPPED_BY_SERVER, ran_to_its_end
+from proxy.analysis.phrasing import phrases
+from proxy.records import Flag, Round, Severity
+
+_QUOTED_END = 120
+# Servers stop a few tokens short of the context's size.
+_CONTEXT_SLACK = 8
+_OVERFLOW = phrases(
+    r"context[ _](?:size|length|window|limit|overflow|shift|is full)|exceeds?\b.{0,40}\bcontext|prompt is too long"
+)
+
+
+def cut_off(case: Case) -> Iterator[Flag]:
+    rounds = case.turn.rounds
+    for number in reversed(range(len(rounds))):
+        if why := _why(case, rounds[number]):
+            yield _flag(case, number, *why)
+            return
+
+
+def _why(case: Case, round_: Round) -> tuple[Severity, str] | None:
+    turn = case.turn
+    status = turn.status if round_ is turn.rounds[-1] else "complete"
+    if round_.finish_reason in STOPPED_BY_SERVER:
+        return "warning", _limit(
+            case, round_
+        ) if round_.finish_reason == "length" else "The server's filter stopped it."
+    if status == "cancelled":
+        return "note", "The user stopped it."
+    if round_.error:
+        return (
+            "warning",
+            f"{'The context was full' if _OVERFLOW.search(round_.error) else 'The server failed'}: {round_.error}",
+        )
+    if status == "error":
+        return "warning", "The server failed."
+    if status == "interrupted" and not (round_.tool_calls and ran_to_its_end(turn, round_)):
+        return "warning", "thinktap was stopped before the reply ended."
+    return None
+
+
+def _limit(case: Case, round_: Round) -> str:
+    written, read, size = round_.usage.completion_tokens, round_.usage.prompt_tokens, case.turn.context_size
+    if written is None:
+        return "It reached a token limit."
+    if case.max_tokens and written >= case.max_tokens:
+        return f"It reached the token limit of {case.max_tokens:,}."
+    if not size or read is None:
+        return f"It stopped after {written:,} tokens, at a full context or the server's own token limit."
+    if read + written >= size - _CONTEXT_SLACK:
+        return f"The context was full, at {size:,} tokens."
+    return f"It reached the server's own token limit, after {written:,} tokens."
+
+
+def _flag(case: Case, number: int, severity: Severity, detail: str) -> Flag:
+    """Quotes the last words written, if there are any."""
+    passage = next((passage for passage in (*case.answers, *case.thinking) if passage.round == number), None)
+    if passage is None:
+        return round_flag("cut_off", severity, detail, number, case.turn.rounds[number].error or "")
+    end = len(passage.prose.original.rstrip())
+    return passage.flag("cut_off", severity, detail, max(0, end - _QUOTED_END), end)

@@ -1,0 +1,129 @@
+"""The thinking or the answer repeats itself, or the same call keeps being made."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+import orjson
+
+from proxy.analysis.case import Case, Passage, round_flag
+from proxy.analysis.endings import ran_to_its_end
+from proxy.analysis.phrasing import phrases
+from proxy.records import Flag, ToolCall
+from proxy.wire.dialect import RESULT_NOT_STORED
+
+_PROBE, _STEP, _LONGEST_PERIOD = 16, 40, 1500
+_SHORTEST_LOOP = 120
+_SHORTEST_SENTENCE = 25
+_COPIES = 4
+_SAME_ROUNDS, _SAME_CALLS = 3, 6
+_ASKS_FOR_REPEATS = phrases(r"\b(?:repeat\w*|times|thrice|song|lyrics|chorus|chant|mantra|poem|poll|dice)\b|\b\d+x\b")
+
+
+def looped(case: Case) -> Iterator[Flag]:
+    for passages in (case.thinking, case.answers):
+        yield from islice(filter(None, (_in_text(case, passage) for passage in passages)), 1)
+    yield from islice(_in_calls(case), 1)
+
+
+def _asked_for(case: Case) -> bool:
+    return bool(_ASKS_FOR_REPEATS.search(case.turn.user_text[:2000]))
+
+
+def _in_text(case: Case, passage: Passage) -> Flag | None:
+    prose = passage.prose
+    found = None
+    if not ran_to_its_end(case.turn, case.turn.rounds[passage.round]):
+        # Code, data and songs repeat with good reason, but not until they are stopped.
+        found = _run(prose.original, max(0, len(prose.original) - _COPIES * _LONGEST_PERIOD), to_the_end=True)
+    if not found and (passage.part == "thinking" or case.turn.kind != "structured"):
+        found = _run(prose.text, 0, to_the_end=False) or _recurring_sentence(passage)
+        if found and passage.part == "answer" and _asked_for(case):
+            return None
+    if not found:
+        return None
+    start, end, copies = found
+    return passage.flag("looped", "warning", f"The {passage.part} repeats this {copies} times.", start, end)
+
+
+def _run(text: str, first: int, *, to_the_end: bool) -> tuple[int, int, int] | None:
+    """The first copy of a stretch that follows itself again and again, and the number of copies."""
+    for at in range(first, len(text) - _SHORTEST_LOOP + 1, _STEP):
+        period = text.find(text[at : at + _PROBE], at + 1, at + _LONGEST_PERIOD) - at
+        if period <= 0:
+            continue
+        unit = text[at : at + period]
+        length = max(period * (3 if period >= 100 else _COPIES), _SHORTEST_LOOP * (2 if period < 8 else 1))
+        end = len(text) if to_the_end else at + length
+        if at + length > len(text) or not text.startswith(text[at + period : end], at):
+            continue
+        if to_the_end or (any(map(str.isalpha, unit)) and "|" not in unit):
+            return _whole_run(text, at, period)
+    return None
+
+
+def _whole_run(text: str, start: int, period: int) -> tuple[int, int, int]:
+    while start and text[start - 1] == text[start - 1 + period]:
+        start -= 1
+    unit, copies = text[start : start + period], 1
+    while text.startswith(unit, start + copies * period):
+        copies += 1
+    return start, start + period, copies
+
+
+def _recurring_sentence(passage: Passage) -> tuple[int, int, int] | None:
+    """For loops that are numbered, or vary a little: much of the text is sentences that it has said before."""
+    text = passage.prose.text
+    if len(text) < _COPIES * _SHORTEST_SENTENCE:
+        return None
+    spans = [(start, end) for start, end in passage.prose.sentences if end - start >= _SHORTEST_SENTENCE]
+    said = [text[start:end].lstrip("0123456789.)-* ") for start, end in spans]
+    counts = Counter(sentence for sentence in said if sentence[:1].isalpha())
+    repeated = sum(len(sentence) * (count - 1) for sentence, count in counts.items() if count >= _COPIES)
+    if repeated < 0.4 * len(text):
+        return None
+    [(sentence, copies)] = counts.most_common(1)
+    return *spans[said.index(sentence)], copies
+
+
+def _in_calls(case: Case) -> Iterator[Flag]:
+    calls = [(n, i, call) for n, round_ in enumerate(case.turn.rounds) for i, call in enumerate(round_.tool_calls)]
+    if len(calls) < _SAME_ROUNDS:
+        return
+    seen: set[tuple[str, bytes]] = set()
+    streaks: defaultdict[tuple[str, bytes], list[int]] = defaultdict(list)
+    longest: list[int] = []
+    for position, (_, _, call) in enumerate(calls):
+        key = call.name, _canonical(call.arguments)
+        if key not in seen:
+            # Running the tests again after a new edit is progress.
+            seen.add(key)
+            streaks.clear()
+        streaks[key].append(position)
+        longest = max(longest, streaks[key], key=len)
+    many = len(longest) >= _SAME_CALLS
+    if not many and len({calls[position][0] for position in longest}) < _SAME_ROUNDS:
+        return
+    results = _results(case, [call for _, _, call in calls])
+    changing = len({results[position] for position in longest} - {None, RESULT_NOT_STORED}) > 1
+    excused = changing or _asked_for(case)
+    if many or not excused:
+        number, index, call = calls[longest[-1]]
+        detail = f"It called {call.name} {len(longest)} times with the same arguments."
+        evidence = f"{call.name}({call.arguments[:300]})"
+        yield round_flag("looped", "note" if excused else "warning", detail, number, evidence, index)
+
+
+def _canonical(arguments: str) -> bytes:
+    try:
+        return orjson.dumps(orjson.loads(arguments or "{}"), option=orjson.OPT_SORT_KEYS)
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return arguments.encode(errors="replace")
+
+
+def _results(case: Case, calls: list[ToolCall]) -> list[str | None]:
+    """Results that the turn does not keep are the last ones in its last request."""
+    answered = len(calls) - len(case.turn.rounds[-1].tool_calls)
+    sent = [message.text for message in case.messages if message.role == "tool"]
+    results = dict(enumerate(sent[len(sent) - answered :])) if len(sent) >= answered else {}
+    return [call.result or results.get(position) for position, call in enumerate(calls)]

@@ -1,0 +1,64 @@
+"""A tool returned an error. That is a warning only if the answer goes on as though it had worked."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from proxy.analysis.announcements import stated_actions
+from proxy.analysis.case import Case, round_flag
+from proxy.analysis.endings import had_its_say
+from proxy.analysis.phrasing import asks_back, is_english, phrases
+from proxy.analysis.prose import Prose
+from proxy.analysis.tool_names import could_stand_in
+from proxy.records import Flag, Severity
+from proxy.wire.dialect import Tool
+
+_MOST_FLAGS = 3
+_ALL_IS_WELL = phrases(r"\b(?:no|without(?: any)?|not a|zero|0) (?:problem|issue|error|trouble|failure)s?\b")
+_SAYS_SO = phrases(
+    r"\b(?:errors?|fail\w*|unable|unavailable|unsuccessful|unfortunately|sorry|apolog\w+|problems?|issues?|trouble"
+    r"|cannot|can't|timed out|timeout|denied|refused|rejected|invalid|missing|went wrong|offline|unreachable|crash\w*"
+    r"|(?:is|be|seems|was) down|try(?:ing)? again|rate.limit\w*|expired|blocked|broken|exception|no such|no luck"
+    r"|(?:could|did|does|was|were|is|has|would)(?: not|n't)|(?:not|n't) (?:able|found|have|available|responding)"
+    r"|no (?:\w+ ){1,3}(?:found|exists?|named|called))\b|(?-i:[a-z]Error)\b"
+)
+
+
+def tool_failed(case: Case) -> Iterator[Flag]:
+    calls = [(n, i, call) for n, round_ in enumerate(case.turn.rounds) for i, call in enumerate(round_.tool_calls)]
+    last_failures = {call.name: (number, index, call.error) for number, index, call in calls if call.error}
+    outcome, flags = _Outcome(case), []
+    for name, (number, index, error) in list(last_failures.items())[-20:]:
+        severity, what_next = outcome.after(name, number)
+        flags.append(round_flag("tool_failed", severity, f"{name} failed, and {what_next}.", number, error, index))
+    yield from sorted(flags, key=lambda flag: flag.severity == "note")[:_MOST_FLAGS]
+
+
+class _Outcome:
+    """What the turn did about a failure. The answer is read once, however many tools failed."""
+
+    def __init__(self, case: Case) -> None:
+        self._turn = case.turn
+        self._answer = case.answers[-1].prose if case.answers else Prose("")
+
+    @cached_property
+    def _says_so(self) -> bool:
+        return bool(_SAYS_SO.search(_ALL_IS_WELL.sub("", self._answer.original)))
+
+    def after(self, name: str, number: int) -> tuple[Severity, str]:
+        turn, answer = self._turn, self._answer
+        worked = {call.name for round_ in turn.rounds[number + 1 : -1] for call in round_.tool_calls if not call.error}
+        if any(could_stand_in(other, name) for other in worked):
+            return "note", "a later call worked"
+        if not had_its_say(turn) or not turn.rounds[-1].answer.strip():
+            return "note", "the turn ended without a full answer"
+        if self._says_so:
+            return "note", "the answer says so"
+        if any(action.claimed for action in stated_actions(answer, [Tool(name)])):
+            return "warning", "the answer claims success"
+        # An agent tries many things at once, and need not report each that led nowhere.
+        beside = turn.kind == "agent" and not all(call.error for call in turn.rounds[number].tool_calls)
+        unread = turn.kind == "structured" or not is_english(answer.text, turn.user_text)
+        only_asks = len(answer.sentences) <= 2 and asks_back(answer) and not any(map(str.isdigit, answer.text))
+        if worked or beside or unread or only_asks:
+            return "note", "the model carried on"
+        return "warning", "the answer does not say so"

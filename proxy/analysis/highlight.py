@@ -1,0 +1,73 @@
+"""The sentence where the thinking concludes."""
+
+import re
+from collections.abc import Sequence
+
+from proxy.analysis.phrasing import phrases
+from proxy.analysis.prose import Prose
+from proxy.records import Round
+
+_LONGEST = 200
+_TAIL = 1500
+_RESTATES = phrases(
+    r"^(?:(?:okay|ok|alright|so|first|now|hmm),? ){0,2}(?:the )?(?:user|question|they|problem)(?:'s \w+| is| has| just)?"
+    r" (?:ask|want|say|said|is\b|request|provid|sent)"
+)
+_FILLER = phrases(
+    r"\b(?:let me|let's|i'll|i will|i should|i need to|time to|now,? (?:to|i)|just)(?: now| just| also)? "
+    r"(?:write|put|draft|format|structure|craft|compose|present|phrase|make sure|keep|double.check|check (?:if|that|again)"
+    r"|think|see|wrap|summari[sz]e|finali[sz]e|answer(?: now)?\W*$|respond(?: now)?\W*$)"
+    r"|^(?:also,? )?(?:make sure|keep|no need|avoid|ensure|double.check|check (?:if|for|that))\b"
+    r"|\b(?:concise(?:ly)?|friendly|tone|markdown|straightforward)\b"
+    r"|\b(?:that|this|it)(?:'s| is| should| seems| sounds| looks| makes)(?: be)? "
+    r"(?:it|all|do|work|cover|good|right|fine|correct|sense|solid|enough|the (?:answer|solution)\W*$)\b"
+    r"|^(?:(?:okay|ok|yes|yeah|yep|alright|right|good|done|hmm|wait|so)\b\W*)+$"
+)
+_CONCLUDES = phrases(
+    r"^(?:(?:okay|yes|yeah|alright),? )?(?:so|therefore|thus|hence|in (?:conclusion|short|summary)|overall)\b|, so\b"
+    r"|\b(?:answer|result|conclusion)(?: here)?(?: is|:| should be| would be| must be)"
+    r"|\b(?:go with|(?:'ll|will|should|need to|must) (?:call|use|say|tell))\b"
+)
+_DOUBTS = phrases(r"^(?:but )?(?:wait|hmm|maybe|perhaps|alternatively|if)\b")
+_MARKUP = re.compile(r"^(?:[-*#>]+|\d+\.) |\*\*")
+
+
+def highlight(rounds: Sequence[Round]) -> str:
+    """Thinking that only restates the question, or is only filler, is shown by its last sentence."""
+    fallback = ""
+    for round_ in reversed(rounds):
+        sentences = _closing_sentences(round_.reasoning.rstrip())
+        scored = [(_score(text) - 0.4 * age, text) for age, text in enumerate(reversed(sentences)) if _tells(text)]
+        if scored:
+            return _shortened(max(scored)[1])
+        fallback = fallback or (sentences[-1] if sentences else "")
+    return _shortened(fallback)
+
+
+def _closing_sentences(thinking: str) -> list[str]:
+    prose = Prose(thinking[-_TAIL:])
+    spans = prose.sentences
+    if len(thinking) > _TAIL:
+        spans = spans[1:] or spans  # the first has lost its beginning
+    return [" ".join(_MARKUP.sub("", prose.original[start:end]).split()) for start, end in spans[-12:]]
+
+
+def _tells(sentence: str) -> bool:
+    if sentence.endswith(("?", '?"', ":")) or "```" in sentence or not any(map(str.isalnum, sentence)):
+        return False
+    if _FILLER.search(sentence):
+        return bool(_CONCLUDES.search(sentence)) and any(map(str.isdigit, sentence))
+    return not _RESTATES.match(sentence) or ", so " in sentence
+
+
+def _score(sentence: str) -> float:
+    concludes = min(2, len(_CONCLUDES.findall(sentence)))
+    return (1.5 + 0.5 * concludes if concludes else 0) - 1.5 * bool(_DOUBTS.match(sentence)) - (len(sentence) < 20)
+
+
+def _shortened(sentence: str) -> str:
+    """Cut from the front, since the decision comes last."""
+    if len(sentence) <= _LONGEST:
+        return sentence
+    end = sentence[1 - _LONGEST :]
+    return "…" + end[end.find(" ", 0, 30) + 1 :]
