@@ -9,6 +9,7 @@ _ENDINGS = "com|org|net|edu|gov|mil|io|dev|app|ai|info|biz|xyz|co|eu|uk|de|fr|nl
 _MARK = re.compile(rf"[/\\.](?:(?<!\.)|(?:{_ENDINGS})\b|(?<=www\.))")
 _LONGEST = 2000
 _RUN_BEFORE = re.compile(r"[\w.~@%+$:-]{0,200}", re.ASCII)
+_RUN_AFTER = re.compile(r".[\w./\\-]*+", re.ASCII)
 _NAME = r"[\w.@%+~$-]++"
 _ADDRESS = re.compile(
     rf"""(?P<link>(?:https?|ftp|wss?)://[^\s<>"'`|\\\]\[*，。、）]++)
@@ -20,7 +21,7 @@ _ADDRESS = re.compile(
           | (?:[\w.-]++/)++[\w.-]*[\w]\.[a-z][a-z0-9]{{0,4}}(?![\w/]))""",
     re.VERBOSE | re.ASCII,
 )
-_LABEL = re.compile(r"(?:[A-Za-z]{2,}+:(?!//)|[.:-]{3,}+)")
+_LABEL = re.compile(r"[A-Za-z]{2,20}:(?!//)|[.:-]{3,20}")
 _PREFIX = re.compile(r"^(?:\w+://)?(?:www\.)?")
 _LIBRARIES = re.compile(r"[A-Z][\w.]*(?:/[A-Z][\w.]*)*/[A-Z]\w*\.js")
 
@@ -38,7 +39,7 @@ def find_addresses(text: str) -> Iterator[Address]:
             continue
         run = _RUN_BEFORE.match(text[max(done, position - 200) : position][::-1])
         start = position - (run.end() if run else 0)
-        if label := _LABEL.match(text, start, position):
+        if label := _LABEL.match(text, start):
             start = label.end()
         match = _ADDRESS.match(text, start, start + _LONGEST)
         continues_a_word = start > 0 and text[start - 1] in "/\\<)"
@@ -48,9 +49,6 @@ def find_addresses(text: str) -> Iterator[Address]:
         done = match.end()
         kind: Literal["link", "domain", "path"] = "path" if match["path"] else "link"
         yield Address("domain" if match.lastgroup == "domain" else kind, start, start + len(_trimmed(match[0])))
-
-
-_RUN_AFTER = re.compile(r".[\w./\\-]*+", re.ASCII)
 
 
 def _end_of_run(text: str, position: int) -> int:

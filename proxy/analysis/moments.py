@@ -20,8 +20,8 @@ _AFTER_MONTH = re.compile(rf"{_YEAR}|{_DAY}(?![\w%]|[.,:]\d\d?(?!\d))(?:(?:, ?| 
 
 _HALF_DAY = r"[ \u00a0\u202f]?(?:(?P<half>[AaPp])(?:\. ?[Mm]\b\.?|[Mm]\b)|in the (?P<part>morning|afternoon|evening))"
 _CLOCK = re.compile(
-    rf"""(?P<hour>2[0-4]|[01]?\d)
-    (?: :(?P<minute>[0-5]\d|0)(?::[0-5]\d(?:[.,]\d{{1,9}})?)?(?!\d)
+    r"""(?P<hour>2[0-4]|[01]?\d)
+    (?: :(?P<minute>[0-5]\d|0)(?::[0-5]\d(?:[.,]\d{1,9})?)?(?!\d)
       | [ ]?h[ ]?(?P<french>[0-5]\d)(?![\w]|[ ]?min)
       | [.](?P<dotted>[0-5]\d)(?=[ ]?(?:[AaPp]\.?[Mm]\b|Uhr))
       | (?P<named>[ ](?:o['’]clock|Uhr)\b) )?""",

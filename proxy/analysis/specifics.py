@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
 from proxy.analysis.addresses import find_addresses, plain_address
@@ -59,6 +59,7 @@ _LIST_NUMBER = re.compile(
     r"(?:\d{1,3}(?:\.\d\d?){0,3}(?:[.)]|(?<=\.\d)(?= [A-Z]))|\d\d?:)[*_]{0,2}(?:\s|\Z)|\d\d?[、．]"
 )
 _LINE_OPENING = re.compile(r"(?:\A|\n)[ \t>#*_(•+-]*\Z")
+_ENDS_A_FIGURE = re.compile(r"\d ?°?[A-Z]{1,3}-\Z")
 _FOOTNOTE = re.compile(r"\d{1,3}(?:, ?\d{1,3}){0,9}\]")
 _ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?!\.?\d)(?::\d{2,5})?")
 _VERSION = re.compile(r"\d{1,4}(?:\.\d{1,5}){0,4}(?:-?(?:rc|alpha|beta)\.?\d{0,3})?(?![\d%])", re.ASCII)
@@ -75,6 +76,7 @@ _BEFORE_UNIT = re.compile(r"\+?\*{0,2}(?:[ \u00a0\u202f\u2009-]|\\[ ,]|(?=\\text
 _SUFFIX = re.compile(r"(?:st|nd|rd|th|['’]?s|x)\b")
 _RANGE = re.compile(r" ?[-–—~] ?(?=\d)|(?: to | or | and |-to-)(?=\w)")
 _RANGE_GAP = re.compile(r" ?[-–—/] ?| to ")
+_WORD = re.compile(r"[A-Za-z]+")
 _ONE_AS_ANSWER = re.compile(r"(?:\A|\b(?:is|was|only|just|exactly) |[:=] )\W{0,3}one\W{0,3}(?:\Z|(?<=[.!\n]))", re.I)
 
 
@@ -111,11 +113,11 @@ def _cut(specific: Specific, start: int) -> Specific:
     return specific._replace(text=specific.text[start - specific.start :], start=start)
 
 
-def _number_starts(text: str) -> Iterator[int]:
+def _number_starts(text: str) -> list[int]:
     folded = text.encode("latin-1", "replace").translate(_FOLD)
     starts = [run.start() for run in _DIGIT_RUN.finditer(folded)]
     starts += [word.start() for word in _NUMBER_WORD.finditer(b" " + folded + b" ")]
-    return iter(sorted(starts))
+    return sorted(starts)
 
 
 def _claims_nothing(text: str, position: int) -> bool:
@@ -124,9 +126,10 @@ def _claims_nothing(text: str, position: int) -> bool:
         return before[1].isalpha()
     if before[1] == "_" or (before[1].isascii() and before[1].isalpha()):
         is_version = before[1] in "vV" and not before[0].isalnum()
-        return not is_version and not _CURRENCY_BEFORE.search(text, max(0, position - 4), position)
+        is_time = before[1] == "T" and before[0].isdigit()
+        return not (is_version or is_time) and not _CURRENCY_BEFORE.search(text, max(0, position - 4), position)
     if (before[1] == "-" and before[0].isupper()) or (before[1] == "." and before[0].isdigit()):
-        return before not in ("M-", "C-", "F-") or not text[max(0, position - 5) : position - 1].strip("APMCF°").strip()
+        return not _ENDS_A_FIGURE.search(text, max(0, position - 8), position)
     if before[1] == "[" or before == "[^":
         return bool(_FOOTNOTE.match(text, position))
     return bool(_LIST_NUMBER.match(text, position) and _opens_item(text, position))
@@ -152,9 +155,6 @@ def _read(text: str, position: int, previous: Specific | None, everything: bool)
 def _time(text: str, start: int, clock: Clock, end: int) -> Specific:
     step = 0 if clock.exact else HALF_DAY
     return Specific("time", text[start:end], start, end, ("time", clock.minutes), clock.minutes, None, step)
-
-
-_WORD = re.compile(r"[A-Za-z]+")
 
 
 def _in_words(text: str, start: int, previous: Specific | None, everything: bool) -> Specific | None:

@@ -1,6 +1,7 @@
 """Units and currencies: how they are spelt, and what they are worth."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 
@@ -146,6 +147,7 @@ def _spell_out() -> dict[str, Unit]:
 
 UNITS = _spell_out()
 CURRENCIES = frozenset(_CURRENCIES)
+BINARY_FACTORS = {"kb": 2.0**10, "mb": 2.0**20, "gb": 2.0**30, "tb": 2.0**40}
 
 _NEXT_WORDS = re.compile(r"([%％$€£¥₹¢℃℉″]|\\%|[°º]? ?[A-Za-zµμ]++[²³2]?|[°º])((?:[ /-]|\. )[A-Za-z]++)?([ ][a-z]++)?")
 
@@ -160,3 +162,8 @@ def unit_at(text: str, position: int) -> tuple[Unit, int] | None:
         if unit := UNITS.get(spelling) or (UNITS.get(spelling.lower()) if len(spelling) > 1 else None):
             return unit, words.end(group)
     return (UNITS["°"], position + 1) if text[position] in "°º" else None
+
+
+@cache
+def units_of(dimension: str) -> tuple[Unit, ...]:
+    return tuple(dict.fromkeys(unit for unit in UNITS.values() if unit.dimension == dimension))

@@ -1,0 +1,156 @@
+"""Finds the few places in a long source that could back a claim, since reading all of it would take seconds."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import re2
+
+from proxy.analysis.claims import Claim
+from proxy.analysis.evidence import LINKING_WORDS, Evidence
+from proxy.analysis.moments import MONTHS, Date
+from proxy.analysis.numerals import WORDS
+from proxy.analysis.units import UNITS, Unit
+
+PIECE = 32_000
+_OVERLAP = 100
+_AROUND = 28
+_CLAIMS_AT_ONCE = 60
+_TRIES = 6
+_SCALES = {1e3: "k|thousand", 1e6: "m|million", 1e9: "b|billion", 1e12: "trillion"}
+_WORD_FOR = {value: word for word, value in WORDS.items()}
+_START = r"(?:^|[^0-9.:]|[^0-9][.:])"
+_END = r"(?:$|[^0-9.:]|[.:](?:$|[^0-9]))"
+_BARE_END = rf"(?:$|[^0-9a-z.:% -]|[.:](?:$|[^0-9])|[ -][^a-z]| (?:{LINKING_WORDS})\b| [a-z_]+[=:])"
+_BROKEN_WORD = re.compile(r"[\w.,:]{0,20}")
+
+_OPTIONS = re2.Options()
+_OPTIONS.encoding = re2.Options.Encoding.LATIN1
+_OPTIONS.max_mem = 64 << 20
+_OPTIONS.never_capture = True
+
+
+def pieces(text: str) -> Iterator[tuple[int, str]]:
+    """The text from its end, in overlapping pieces with their offsets, so that no one call holds the interpreter."""
+    for start in reversed(range(0, len(text), PIECE)):
+        yield start, text[start : start + PIECE + _OVERLAP]
+
+
+def backed_in(texts: Sequence[str], claims: Sequence[Claim]) -> dict[Claim, int]:
+    """The index of the first text that backs each claim."""
+    backed: dict[Claim, int] = {}
+    for first in range(0, len(claims), _CLAIMS_AT_ONCE):
+        needles = [(claim, n) for claim in claims[first : first + _CLAIMS_AT_ONCE] for n in _needles(claim)]
+        _search(texts, needles, backed)
+    return backed
+
+
+def _search(texts: Sequence[str], needles: Sequence[tuple[Claim, str]], backed: dict[Claim, int]) -> None:
+    # One pass tells which needles occur in a piece, however many there are.
+    sieve = re2.Set.SearchSet(_OPTIONS)
+    for _, needle in needles:
+        sieve.Add(_bytes(needle))
+    sieve.Compile()
+    tries = [_TRIES] * len(needles)
+    for index, text in enumerate(texts):
+        for offset, piece in pieces(text):
+            folded = _bytes(piece).lower()
+            for number in sieve.Match(folded) or ():
+                claim, needle = needles[number]
+                if claim in backed or not tries[number]:
+                    continue
+                for hit in re2.compile(_bytes(needle), _OPTIONS).finditer(folded):
+                    tries[number] -= 1
+                    if Evidence(_around(text, offset + hit.start(), offset + hit.end())).backs(claim):
+                        backed[claim] = index
+                    if claim in backed or not tries[number]:
+                        break
+
+
+def _bytes(text: str) -> bytes:
+    """One byte a character, so that offsets carry over."""
+    return text.encode("latin-1", "replace")
+
+
+def _around(text: str, start: int, end: int) -> str:
+    start, end = max(0, start - _AROUND), end + _AROUND
+    before, after = _BROKEN_WORD.match(text[max(0, start - 20) : start][::-1]), _BROKEN_WORD.match(text, end)
+    return text[start - (before.end() if before else 0) : max(end, after.end() if after else 0)]
+
+
+def _needles(claim: Claim) -> list[str]:
+    specific = claim.specific
+    if isinstance(specific.key, Date):
+        return [_date(specific.key)]
+    if specific.kind == "time":
+        return _times(int(specific.value or 0))
+    if specific.unit is None:
+        return [f"{_START}{_amounts(*claim.bounds())}{_END}"]
+    forms = []
+    for unit, low, high in claim.equivalents():
+        if unit == specific.unit or 0.01 <= abs(high) < 1e13:
+            amount, spelt = _amounts(*sorted((abs(low), abs(high)))), _spellings(unit)
+            forms += [rf"{_START}{amount}[ \xa0-]?{spelt}", rf"{spelt}[\"':= ]{{0,4}}{amount}{_END}"]
+    bare = "|".join(_amounts(low, high) for low, high in claim.unitless())
+    return ["|".join(forms), f"{_START}(?:{bare}){_BARE_END}"]
+
+
+@cache
+def _spellings(unit: Unit) -> str:
+    spelt = {_bytes(spelling).lower().decode("latin-1") for spelling, other in UNITS.items() if other == unit}
+    spelt |= {"°", "degrees"} if unit.dimension == "temperature" else set()
+    return (
+        "(?:" + "|".join(re.escape(s) + (r"\b" if s[-1].isalpha() and s.isascii() else "") for s in sorted(spelt)) + ")"
+    )
+
+
+def _amounts(low: float, high: float) -> str:
+    """A pattern for every way to write an amount between these two, and for a few just outside."""
+    forms = [_digits(low, high)]
+    for scale, names in _SCALES.items():
+        if 1 <= high / scale < 1000:
+            forms.append(f"{_digits(low / scale, high / scale)} ?(?:{names})")
+    whole = math.floor(high)
+    if low <= whole < 100:
+        forms.append(_WORD_FOR.get(whole) or f"{_WORD_FOR[whole - whole % 10]}[ -]{_WORD_FOR[whole % 10]}")
+    return f"(?:{'|'.join(forms)})"
+
+
+def _digits(low: float, high: float) -> str:
+    low = max(low, 0)
+    place = math.floor(math.log10(max((high - low) / 2, high * 1e-12, 1e-12))) if high > low else 0
+    first, last = (math.floor(bound / 10.0**place) for bound in (low, high))
+    forms = []
+    # Leading digits that differ only in the last one share a character class.
+    for stem in range(first // 10, last // 10 + 1):
+        lowest, highest = max(first - stem * 10, 0), min(last - stem * 10, 9)
+        digits = [*(str(stem) if stem else ""), f"[{lowest}-{highest}]", *"#" * max(place, 0)]
+        digits = ["0"] * (1 - place - len(digits)) + digits
+        whole, decimals = (digits[:place], digits[place:]) if place < 0 else (digits, [])
+        groups = ["".join(whole[max(0, end - 3) : end]) for end in range(len(whole), 0, -3)]
+        number = ",?".join(reversed(groups)).replace("#", "[0-9]")
+        # Trailing zeros may be left out, so 1.50 is also 1.5.
+        tail = "[0-9]*"
+        for index, digit in reversed(list(enumerate(decimals))):
+            optional = lowest == 0 and all(later == "0" for later in decimals[index:-1])
+            tail = f"(?:{'' if index else '[.,]'}{digit}{tail}){'?' * optional}"
+        forms.append(number + (tail if decimals else r"(?:\.[0-9]+)?"))
+    return f"(?:{'|'.join(forms)})"
+
+
+def _date(date: Date) -> str:
+    name, month, day = MONTHS[date.month - 1][:3], f"0?{date.month}", f"0?{date.day}" if date.day else r"\d\d?"
+    year = str(date.year) if date.year else r"\d{4}"
+    short_year = f"(?:{year[:2]})?{year[2:]}" if date.year else r"\d\d"
+    forms = [rf"{year}[-/.?]{month}[-/.?]{day}(?:\D|$)", rf"\b(?:{month}[-/.]{day}|{day}[-/.]{month})[-/.]{short_year}"]
+    if not date.day:
+        return "|".join([*forms, rf"{name}[a-z]*[ .,]+(?:of |\d\d?[a-z,]* )?{year}"])
+    return "|".join([*forms, rf"{name}[a-z]*\.? {day}(?:\D|$)|\b{day}(?:st|nd|rd|th)?(?: of)?[ /-]{name}"])
+
+
+def _times(minutes: int) -> list[str]:
+    hour, minute = divmod(minutes, 60)
+    rest = f"(?::|[.]| ?h ?){minute:02}" if minute else r"(?::00?| ?[ap]\.?m| o.clock)"
+    named = {0: "|midnight", 720: "|noon|midday"}.get(minutes, "")
+    return [rf"(?:^|[^0-9:])0?{hour}{rest}{named}", rf"(?:^|[^0-9:])0?{(hour + 12) % 24 or 12}{rest}"]
