@@ -1,0 +1,1 @@
+"""Speed, memory and size targets. docs/benchmarks.md gives the methods."""
