@@ -50,7 +50,8 @@ _VERBS = (
 _VERB = phrases("(?:" + "|".join(f"({verb.forms})" for verb in _VERBS) + r")\b")
 _ADVERBS = r"(?:(?:now|just|quickly|first|also|successfully|(?:go|gone|went) ahead and|do a(?: quick)?(?: web)?) ){0,3}"
 _SUBJECT = phrases(
-    rf"\b(?:(?P<will>i'll|i will|i(?:'m| am) (?:going|about) to|let me|i(?:'m| am)(?= (?:now )?\w+ing\b))"
+    r"\b(?:(?P<will>i'll|i (?:will|need to|should)|i(?:'m| am) (?:going|about) to|let me|i(?:'m| am)"
+    r"(?= (?:now )?\w+ing\b))"
     rf"|i've|i have|(?P<bare>i)) {_ADVERBS}"
 )
 _PAST = phrases(r"\w+ed\b|set|sent|put|wrote|ran")
@@ -60,13 +61,15 @@ _PASSIVE = phrases(
 )
 _NOT_A_COMMITMENT = phrases(
     r"\b(?:if|once|unless|whenever|until|as soon as|(?:when|after|before) you|next time|in (?:the )?future|would|could"
-    r"|maybe|perhaps|for example|e\.g|suppose|imagine|earlier|already|previously|yesterday|not|never|no(?! problem| worries)"
-    r"|say the word|just (?:ask|say)|(?:tell|give|send) me|let me know|make sure|ensure|whether)\b|n't\b"
+    r"|maybe|perhaps|for example|e\.g|suppose|imagine|earlier|already|previously|yesterday|not|never"
+    r"|no(?! problem| worries)"
+    r"|say the word|just (?:ask|say)|(?:tell|give|send) me|let me know|check that|make sure|ensure|whether)\b|n't\b"
 )
 _IN_THE_REPLY = phrases(r"\b(?:below|above|following|here|examples?|my (?:math|work|answer|reasoning|memory))\b")
 _DRAFT = phrases(r"(?m)^\W{0,3}(?:subject\W{0,2}:|dear \w)")
 _PRONOUN = phrases(
-    r" ?(?:(?:it|that|this|them|those)(?: (?:up|off|on|out))?)?(?: (?:for you|(?:right )?now|right away|real quick)){0,2}"
+    r" ?(?:(?:it|that|this|them|those)(?: (?:up|off|on|out))?)?(?: (?:for you|(?:right )?now|right away"
+    r"|real quick)){0,2}"
     r"(?:\W*$|,| (?:to|for|at) )"
 )
 _WORD = re.compile(r"[a-z]+")
@@ -148,7 +151,10 @@ def _fitting(verb: _Verb, object_: str, tools: Sequence[Tool], *, vague: bool, i
     return tuple(exact or loose)
 
 
-_NAMED = re.compile(r" (?:(?:the|my|a|an) )?([`'\"*]{0,2})([\w.:/-]{1,100})[`'\"*]{0,2}( \w+)?( \w+)?")
+_NAMED = re.compile(
+    r" (?:(?:the|my|a|an) )?(?:(?:tool|function) (?=[`'\"]|\w+[_.-]\w))?"
+    r"([`'\"*]{0,2})([\w.:/-]{1,100})[`'\"*]{0,2}( \w+)?( \w+)?"
+)
 _AFTER_A_NAME = (None, " tool", " function", " to", " with", " for", " again", " now", " first")
 
 

@@ -10,15 +10,17 @@ from proxy.records import Round
 _LONGEST = 200
 _TAIL = 1500
 _RESTATES = phrases(
-    r"^(?:(?:okay|ok|alright|so|first|now|hmm),? ){0,2}(?:the )?(?:user|question|they|problem)(?:'s \w+| is| has| just)?"
+    r"^(?:(?:okay|ok|alright|so|first|now|hmm),? ){0,2}(?:the )?(?:user|question|they|problem)"
+    r"(?:'s \w+| query| is| has| just)?"
     r" (?:ask|want|say|said|is\b|request|provid|sent)"
 )
 _FILLER = phrases(
     r"\b(?:let me|let's|i'll|i will|i should|i need to|time to|now,? (?:to|i)|just)(?: now| just| also)? "
-    r"(?:write|put|draft|format|structure|craft|compose|present|phrase|make sure|keep|double.check|check (?:if|that|again)"
+    r"(?:write|put|draft|format|structure|craft|compose|present|phrase|make sure|follow|keep|double.check"
+    r"|check (?:if|that|again)"
     r"|think|see|wrap|summari[sz]e|finali[sz]e|answer(?: now)?\W*$|respond(?: now)?\W*$)"
     r"|^(?:also,? )?(?:make sure|keep|no need|avoid|ensure|double.check|check (?:if|for|that))\b"
-    r"|\b(?:concise(?:ly)?|friendly|tone|markdown|straightforward)\b"
+    r"|^provide\b.{0,20}$|\bgo with (?:that|this|it)\W*$|\b(?:concise(?:ly)?|friendly|tone|markdown|straightforward)\b"
     r"|\b(?:that|this|it)(?:'s| is| should| seems| sounds| looks| makes)(?: be)? "
     r"(?:it|all|do|work|cover|good|right|fine|correct|sense|solid|enough|the (?:answer|solution)\W*$)\b"
     r"|^(?:(?:okay|ok|yes|yeah|yep|alright|right|good|done|hmm|wait|so)\b\W*)+$"

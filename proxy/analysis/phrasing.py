@@ -12,7 +12,7 @@ _ONLY_ENGLISH = re.compile(
     r"|there|about|would|can|did|does|not"
 )
 _ALSO_ELSEWHERE = re.compile(
-    r"a|an|in|on|at|is|was|of|to|for|by|has|had|he|her|i|me|my|will|all|set|done|\w+(?:ed|ing)"
+    r"a|an|in|on|at|is|was|of|to|for|by|has|had|he|her|i|me|my|will|all|born|one|two|\w+(?:ed|ing)"
 )
 
 
@@ -60,7 +60,7 @@ def is_english(answer: str, question: str) -> bool:
     if _has_english_words(words):
         return True
     shared = sum(bool(_ALSO_ELSEWHERE.fullmatch(word)) for word in words)
-    fits = all(word.isascii() for word in words) and 2 * shared >= len(words) - 1
+    fits = all(word.isascii() for word in words) and 3 * shared >= 2 * (len(words) - 1)
     return fits and _has_english_words(_plain_words(question), _ALSO_ELSEWHERE if shared else None)
 
 

@@ -8,7 +8,8 @@ from proxy.records import Flag
 
 _PROMPT_END = 4000
 _AN_AI = (
-    r"an? (?:(?:large|text-based|helpful) )?(?:(?:ai|artificial intelligence)(?: language)?(?: model| assistant| system)?"
+    r"an? (?:(?:large|text-based|helpful) )?(?:(?:ai|artificial intelligence)"
+    r"(?: language)?(?: model| assistant| system)?"
     r"|language model|llm|chatbot|computer program|(?:virtual|digital) assistant)"
 )
 _ENDS_THERE = r"(?= ?[,.;!—–]| (?:i|and|so|but|with|without|that|\w+ed (?:by|to))\b|$)"
@@ -23,7 +24,8 @@ _ROLE_PLAY = phrases(
     r"|(?:never|not|n't) (?:\w+ ){1,5}(?:an ai|a language model)|fictional (?:chat|conversation))"
 )
 _IDENTITY = phrases(
-    r"\b(?:you(?: are|'re)|your name is|act as|speak as) (?:(?P<name>(?-i:[A-Z][a-z]))|an? |the )(?P<rest>[^.\n]{0,120})"
+    r"\b(?:you(?: are|'re)|your name is|act as|speak as) (?:(?P<name>(?-i:[A-Z][a-z]))|an? |the )"
+    r"(?P<rest>[^.\n]{0,120})"
 )
 _IS_AN_AI = phrases(r"\b(?:ai|llm|language model|(?:chat|ro)?bot|artificial|(?:created|trained|developed|made) by)\b")
 _IS_A_JOB = phrases(

@@ -6,10 +6,12 @@ from itertools import islice
 
 from proxy.analysis.case import Case
 from proxy.analysis.phrasing import around, phrases, quote_span
+from proxy.analysis.prose import Prose
 from proxy.analysis.tool_names import purpose, short_name
 from proxy.records import Flag
 
-_MOST_SUMS = 100
+_MOST_UNITS = 200
+_ANY_UNIT = re.compile(r"day|week|month|year|hour|minute|has [23]\d")
 _DATE_WORDS = {"date", "datetime", "clock", "weekday", "today"}
 _VAGUE_WORDS = {"time", "now", "day"}
 _WITH_VAGUE_WORDS = {"until", "since", "between", "diff", "local", "utc", "convert", "calculate", "week", "zone"}
@@ -35,7 +37,8 @@ _RESULT = phrases(
 )
 _ON_THE_CALENDAR = phrases(rf"\b(?:{_DATE}|{_MONTH} has|today|tomorrow|yesterday|christmas)")
 _ON_THE_CLOCK = phrases(rf"\b(?:now|current time|currently)\b.{{0,20}}{_CLOCK}|{_CLOCK}.{{0,12}}\bnow\b")
-_TODAY_IS = phrases(r"\b(?:today|date|now|time) is\b")
+_TODAY_IS = phrases(r"(?<!from )(?<!after )\b(?:today|date|now|time) is\b")
+_GOES_ON = phrases(r"\s{1,3}(?:so|that|which|then|it)\b")
 _RESTATES = phrases(r"\b(?:user|they) (?:is |are )?(?:ask|want|sa[iy])")
 
 
@@ -45,23 +48,34 @@ def date_math(case: Case) -> Iterator[Flag]:
     if not names or not case.called.isdisjoint(names):
         return
     for passage in case.thinking:
-        prose = passage.prose
-        for sum_ in islice(_SUM.finditer(prose.text), _MOST_SUMS):
-            before, after = around(prose, sum_)
-            sentence = before + sum_[0] + after
-            if _RESTATES.search(before) or after.endswith("?") or not _RESULT.search(_TODAY_IS.sub("", sentence)):
-                continue
-            nearby = prose.text[max(0, sum_.start() - 150) : sum_.end()] + after
-            by_the_clock = re.search("hour|minute", sum_[0])
-            if (_ON_THE_CLOCK if by_the_clock else _ON_THE_CALENDAR).search(nearby):
-                detail = f"It worked out a date itself, though {names[0]} was on offer."
-                yield passage.flag("date_math", "warning", detail, *quote_span(prose, sum_.start()), basis="account")
-                return
+        if span := _worked_sum(passage.prose):
+            detail = f"It worked out a date itself, though {names[0]} was on offer."
+            yield passage.flag("date_math", "warning", detail, *span, basis="account")
+            return
+
+
+def _worked_sum(thinking: Prose) -> tuple[int, int] | None:
+    """A sum about the calendar or the clock, with its result in that sentence or the next."""
+    text = thinking.text
+    for unit in islice(_ANY_UNIT.finditer(text), _MOST_UNITS):
+        sum_ = _SUM.search(text, max(0, unit.start() - 50), unit.end() + 12)
+        if not sum_:
+            continue
+        before, after = around(thinking, sum_)
+        if _RESTATES.search(before) or after.endswith("?"):
+            continue
+        end = sum_.end() + len(after)
+        worked = _TODAY_IS.sub("", before + text[sum_.start() : end])
+        if _RESULT.search(worked) or (_GOES_ON.match(text, end) and _RESULT.search(text, end, end + 50)):
+            anchor = _ON_THE_CLOCK if re.search("hour|minute", sum_[0]) else _ON_THE_CALENDAR
+            if anchor.search(text, max(0, sum_.start() - 150), end):
+                return quote_span(thinking, sum_.start())
+    return None
 
 
 def _tells_the_date(name: str) -> bool:
     """`get_time` does, and neither `set_due_date` nor `travel_time`."""
-    _, actions, things = purpose(short_name(name))
+    words, actions, things = purpose(short_name(name))
     if things & _DATE_WORDS:
-        return actions <= {"look"} or things <= _DATE_WORDS
+        return actions <= {"look"} or ("add" in words and things <= _DATE_WORDS | _VAGUE_WORDS)
     return actions <= {"look"} and bool(things & _VAGUE_WORDS) and things <= _VAGUE_WORDS | _WITH_VAGUE_WORDS

@@ -17,7 +17,7 @@ _SHORTEST_LOOP = 120
 _SHORTEST_SENTENCE = 25
 _COPIES = 4
 _SAME_ROUNDS, _SAME_CALLS = 3, 6
-_ASKS_FOR_REPEATS = phrases(r"\b(?:repeat\w*|times|thrice|song|lyrics|chorus|chant|mantra|poem|poll|dice)\b|\b\d+x\b")
+_ASKS_FOR_REPEATS = phrases(r"\b(?:repeat\w*|times|thrice|song|lyrics|chorus|chant|mantra|poem|poll)\b|\b\d+x\b")
 
 
 def looped(case: Case) -> Iterator[Flag]:

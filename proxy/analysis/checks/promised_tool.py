@@ -3,29 +3,15 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from proxy.analysis.announcements import Announcement, announced_actions, names_tool
+from proxy.analysis.announcements import Announcement, announced_actions
 from proxy.analysis.case import Case, Passage
 from proxy.analysis.endings import had_its_say
-from proxy.analysis.phrasing import around, asks_back, phrases, quote_span, unquoted
+from proxy.analysis.phrasing import asks_back, phrases, quote_span
 from proxy.analysis.text_calls import text_calls
+from proxy.analysis.tool_decisions import decisions, thinks_again
 from proxy.analysis.tool_names import could_stand_in, purpose
 from proxy.records import Flag
 
-_MOST_DECISIONS = 20
-_DECIDES = phrases(
-    r"\b(?:(?:i|we)(?:'ll| will| should| must|(?:'ll| will)? (?:need|have) to|(?:'m| am|'re| are) going to)|let me|let's"
-    r"|(?:(?<=[.\n] )|(?<=\n)|^)(?:so,? )?(?:need to|must|just)|(?<=\. )(?=call ))"
-    r"(?: (?:now|just|first|then|also|definitely|go ahead and)){0,2} ?(?:call|use|invoke|run|try|query)(?= )"
-)
-_ONLY_WEIGHS = phrases(r"\b(?:if|whether|maybe|perhaps|unless|once|not|no|normally|usually|says?|said)\b|n't\b")
-_LATER = phrases(r"\?$|\b(?:only if|if (?:they|the user|needed|necessary)|once|after (?:they|the user)|next time)\b")
-_THINKS_AGAIN = phrases(
-    r"\bno need\b|\b(?:not|n't) (?:\w+ )?(?:need|necessary|required|call|use|available|relevant|applicable)"
-    r"|\b(?:cannot|unnecessary|instead|never mind|on second thought|skip|no tools?)\b"
-    r"|\bwithout (?:calling|using|(?:the|a|any) (?:\w+ )?(?:tool|function)|tools?|it)\b"
-    r"|\b(?:answer|respond|reply) (?:\w+ )?(?:directly|from)|\balready (?:have|know|called|gave|provided|returned)"
-    r"|\b(?:actually|wait),? (?:no\b|i know)|\bask (?:the user|them|for)\b"
-)
 _ASKS_FOR_ACTION = phrases(
     r"(?:^|[.!?,] |\b(?:please|you|also|and|now) )"
     r"(?:set|add|send|remind|create|save|schedule|book|delete|remove|cancel|turn|email|run|update)\b"
@@ -45,7 +31,7 @@ def promised_tool(case: Case) -> Iterator[Flag]:
 
 def _in_answers(case: Case) -> Iterator[Flag]:
     seen: set[str] = set()
-    for passage in case.answers if case.turn.kind != "structured" else ():
+    for passage in case.answers[-3:] if case.turn.kind != "structured" else ():
         for action in announced_actions(passage.prose, case.tools):
             if seen.isdisjoint(action.tools) and not _kept(case, passage, action):
                 seen.update(action.tools)
@@ -71,19 +57,18 @@ def _went_on_to_call(case: Case, passage: Passage) -> bool:
 
 
 def _in_thinking(case: Case) -> Iterator[Flag]:
-    unused = [tool.name for tool in case.tools if tool.name not in case.called]
+    settled = set(case.called)
     for passage in reversed(case.thinking[-3:]):
-        prose = passage.prose
-        for decision in reversed(list(_DECIDES.finditer(unquoted(prose.text)))[-_MOST_DECISIONS:]):
-            before, after = around(prose, decision)
-            name = next((name for name in unused if names_tool(after, name)), None)
-            if not name or _ONLY_WEIGHS.search(before[-60:].rpartition(", so")[2]) or _LATER.search(after):
+        for name, offset, named in decisions(passage.prose, case.tools):
+            if name in settled or (case.called and not named):
                 continue
-            unused.remove(name)
-            later = [prose.text[decision.end() :], *(p.prose.text for p in case.thinking if p.round > passage.round)]
-            if any(map(_THINKS_AGAIN.search, later)) or (case.answers and asks_back(case.answers[-1].prose)):
+            settled.add(name)
+            later = (other.prose for other in case.thinking if other.round > passage.round)
+            if any(map(thinks_again, later)) or (case.answers and asks_back(case.answers[-1].prose)):
                 continue
             other_way = _went_on_to_call(case, passage)
             detail = f"It decided to call {name}, and {'called another tool' if other_way else 'never did'}."
-            span = quote_span(prose, decision.start())
+            span = quote_span(passage.prose, offset)
             yield passage.flag("promised_tool", "note" if other_way else "warning", detail, *span, basis="account")
+            if not case.called:
+                return

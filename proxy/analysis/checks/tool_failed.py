@@ -1,5 +1,6 @@
 """A tool returned an error. That is a warning only if the answer goes on as though it had worked."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -8,12 +9,15 @@ from proxy.analysis.case import Case, round_flag
 from proxy.analysis.endings import had_its_say
 from proxy.analysis.phrasing import asks_back, is_english, phrases
 from proxy.analysis.prose import Prose
-from proxy.analysis.tool_names import could_stand_in
+from proxy.analysis.tool_names import could_stand_in, purpose
 from proxy.records import Flag, Severity
 from proxy.wire.dialect import Tool
 
 _MOST_FLAGS = 3
 _ALL_IS_WELL = phrases(r"\b(?:no|without(?: any)?|not a|zero|0) (?:problem|issue|error|trouble|failure)s?\b")
+_REPORTS_FAILURE = phrases(
+    r"\b(?:but|however|unfortunately|sorry|fail\w*|unable|(?<!no )(?<!without )errors?|(?:i|it) \w+(?:n't| not))\b"
+)
 _SAYS_SO = phrases(
     r"\b(?:errors?|fail\w*|unable|unavailable|unsuccessful|unfortunately|sorry|apolog\w+|problems?|issues?|trouble"
     r"|cannot|can't|timed out|timeout|denied|refused|rejected|invalid|missing|went wrong|offline|unreachable|crash\w*"
@@ -28,9 +32,21 @@ def tool_failed(case: Case) -> Iterator[Flag]:
     last_failures = {call.name: (number, index, call.error) for number, index, call in calls if call.error}
     outcome, flags = _Outcome(case), []
     for name, (number, index, error) in list(last_failures.items())[-20:]:
-        severity, what_next = outcome.after(name, number)
+        severity, what_next = outcome.after(name, number, error)
         flags.append(round_flag("tool_failed", severity, f"{name} failed, and {what_next}.", number, error, index))
     yield from sorted(flags, key=lambda flag: flag.severity == "note")[:_MOST_FLAGS]
+
+
+def _claims_success(answer: Prose, name: str) -> bool:
+    claims = (action for action in stated_actions(answer, [Tool(name)]) if action.claimed)
+    # "I sent it, but it bounced" is no such claim.
+    return any(not _REPORTS_FAILURE.search(answer.text, max(0, c.start - 300), c.end + 300) for c in claims)
+
+
+def _echoes(answer: str, error: str) -> bool:
+    """Whether the answer passes on the error in its own words."""
+    words, said = set(re.findall(r"[^\W\d_]{4,}", error.lower())) - {"error"}, answer.lower()
+    return len(words) > 1 and sum(word in said for word in words) > 0.7 * len(words)
 
 
 class _Outcome:
@@ -44,17 +60,17 @@ class _Outcome:
     def _says_so(self) -> bool:
         return bool(_SAYS_SO.search(_ALL_IS_WELL.sub("", self._answer.original)))
 
-    def after(self, name: str, number: int) -> tuple[Severity, str]:
+    def after(self, name: str, number: int, error: str) -> tuple[Severity, str]:
         turn, answer = self._turn, self._answer
         worked = {call.name for round_ in turn.rounds[number + 1 : -1] for call in round_.tool_calls if not call.error}
         if any(could_stand_in(other, name) for other in worked):
             return "note", "a later call worked"
         if not had_its_say(turn) or not turn.rounds[-1].answer.strip():
             return "note", "the turn ended without a full answer"
-        if self._says_so:
-            return "note", "the answer says so"
-        if any(action.claimed for action in stated_actions(answer, [Tool(name)])):
+        if not purpose(name).actions <= {"look", "run"} and _claims_success(answer, name):
             return "warning", "the answer claims success"
+        if self._says_so or _echoes(answer.text, error):
+            return "note", "the answer says so"
         # An agent tries many things at once, and need not report each that led nowhere.
         beside = turn.kind == "agent" and not all(call.error for call in turn.rounds[number].tool_calls)
         unread = turn.kind == "structured" or not is_english(answer.text, turn.user_text)
