@@ -15,15 +15,21 @@ _QUALIFIER = re.compile(
 )
 # How far below and above the stated amount the true one may lie, as a share of it.
 _LEEWAY = {None: (0, 0), "about": (0.1, 0.1), "over": (0, 0.2), "under": (0.12, 0)}
+_UNTIL = r"(?: ?[-–—] ?| (?:to|until|till) )"
+_OPENS = re.compile(rf"{_UNTIL}(?:\d\d?(?::\d| ?[AaPp]\.?[Mm])|noon|midnight)")
+_CLOSES = re.compile(rf"(?::\d\d?|[AaPp]\.?[Mm]\.?|noon){_UNTIL}\Z")
 _NOISE = 1e-9
 
 
 class Claim(NamedTuple):
     specific: Specific
     qualifier: str | None = None
+    end_of_range: str | None = None
 
     @classmethod
     def at(cls, text: str, specific: Specific) -> "Claim":
+        if specific.kind == "time":
+            return cls(specific, None, end_of_range(text, specific))
         qualifier = _QUALIFIER.search(text, max(0, specific.start - 28), specific.start)
         return cls(specific, qualifier.lastgroup if qualifier else None)
 
@@ -65,6 +71,13 @@ class Claim(NamedTuple):
             yield low / 100, high / 100
         elif unit and unit.dimension == "data":
             yield from ((low, high) for _, low, high in self.equivalents() if low > 1000)
+
+
+def end_of_range(text: str, time: Specific) -> str | None:
+    """Whether this time "opens" or "closes" a range of times."""
+    if _OPENS.match(text, time.end):
+        return "opens"
+    return "closes" if _CLOSES.search(text, max(0, time.start - 14), time.start) else None
 
 
 def _roundness(amount: float, step: float) -> float:

@@ -2,27 +2,29 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import islice
+from typing import NamedTuple
 
 import re2
 
 from proxy.analysis.claims import Claim
-from proxy.analysis.evidence import LINKING_WORDS, Evidence
+from proxy.analysis.evidence import Evidence
 from proxy.analysis.moments import MONTHS, Date
 from proxy.analysis.numerals import WORDS
-from proxy.analysis.units import UNITS, Unit
+from proxy.analysis.units import CURRENCIES, UNITS, Unit
 
 PIECE = 32_000
 _OVERLAP = 100
 _AROUND = 28
-_CLAIMS_AT_ONCE = 60
+_CLAIMS_AT_ONCE = 30
 _TRIES = 6
 _SCALES = {1e3: "k|thousand", 1e6: "m|million", 1e9: "b|billion", 1e12: "trillion"}
 _WORD_FOR = {value: word for word, value in WORDS.items()}
 _START = r"(?:^|[^0-9.:]|[^0-9][.:])"
-_END = r"(?:$|[^0-9.:]|[.:](?:$|[^0-9]))"
-_BARE_END = rf"(?:$|[^0-9a-z.:% -]|[.:](?:$|[^0-9])|[ -][^a-z]| (?:{LINKING_WORDS})\b| [a-z_]+[=:])"
+_END = r"(?:[^0-9.:]|[.:][^0-9])"
+_BARE_END = r"(?:[^0-9a-z.:% -]|[.:][^0-9]|[ -][^a-z]| [a-z]*[a-rt-z][^a-z]| (?:is|as|was) | [a-z_]+[=:])"
 _BROKEN_WORD = re.compile(r"[\w.,:]{0,20}")
 
 _OPTIONS = re2.Options()
@@ -37,35 +39,46 @@ def pieces(text: str) -> Iterator[tuple[int, str]]:
         yield start, text[start : start + PIECE + _OVERLAP]
 
 
+class _Piece(NamedTuple):
+    text: int
+    offset: int
+    folded: bytes
+
+
 def backed_in(texts: Sequence[str], claims: Sequence[Claim]) -> dict[Claim, int]:
     """The index of the first text that backs each claim."""
+    folded = [
+        _Piece(index, offset, _bytes(piece).lower() + b"\n")
+        for index, text in enumerate(texts)
+        for offset, piece in pieces(text)
+    ]
+    used: set[Unit] = set()
+    if any(claim.specific.unit for claim in claims):
+        units, sieve = _unit_sieve()
+        used = {units[number] for piece in folded for number in sieve.Match(piece.folded) or ()}
     backed: dict[Claim, int] = {}
     for first in range(0, len(claims), _CLAIMS_AT_ONCE):
-        needles = [(claim, n) for claim in claims[first : first + _CLAIMS_AT_ONCE] for n in _needles(claim)]
-        _search(texts, needles, backed)
+        batch = claims[first : first + _CLAIMS_AT_ONCE]
+        _search(texts, folded, [(claim, needle) for claim in batch for needle in _needles(claim, used)], backed)
     return backed
 
 
-def _search(texts: Sequence[str], needles: Sequence[tuple[Claim, str]], backed: dict[Claim, int]) -> None:
-    # One pass tells which needles occur in a piece, however many there are.
-    sieve = re2.Set.SearchSet(_OPTIONS)
-    for _, needle in needles:
-        sieve.Add(_bytes(needle))
-    sieve.Compile()
+def _search(
+    texts: Sequence[str], folded: Sequence[_Piece], needles: Sequence[tuple[Claim, str]], backed: dict[Claim, int]
+) -> None:
+    sieve = _sieve(needle for _, needle in needles)
     tries = [_TRIES] * len(needles)
-    for index, text in enumerate(texts):
-        for offset, piece in pieces(text):
-            folded = _bytes(piece).lower()
-            for number in sieve.Match(folded) or ():
-                claim, needle = needles[number]
-                if claim in backed or not tries[number]:
-                    continue
-                for hit in re2.compile(_bytes(needle), _OPTIONS).finditer(folded):
-                    tries[number] -= 1
-                    if Evidence(_around(text, offset + hit.start(), offset + hit.end())).backs(claim):
-                        backed[claim] = index
-                    if claim in backed or not tries[number]:
-                        break
+    for piece in folded:
+        for number in sieve.Match(piece.folded) or ():
+            claim, needle = needles[number]
+            if claim in backed or not tries[number]:
+                continue
+            for hit in islice(re2.compile(_bytes(needle), _OPTIONS).finditer(piece.folded), tries[number]):
+                tries[number] -= 1
+                excerpt = _around(texts[piece.text], piece.offset + hit.start(), piece.offset + hit.end())
+                if Evidence(excerpt).backs(claim):
+                    backed[claim] = piece.text
+                    break
 
 
 def _bytes(text: str) -> bytes:
@@ -79,7 +92,7 @@ def _around(text: str, start: int, end: int) -> str:
     return text[start - (before.end() if before else 0) : max(end, after.end() if after else 0)]
 
 
-def _needles(claim: Claim) -> list[str]:
+def _needles(claim: Claim, used: set[Unit]) -> list[str]:
     specific = claim.specific
     if isinstance(specific.key, Date):
         return [_date(specific.key)]
@@ -87,22 +100,52 @@ def _needles(claim: Claim) -> list[str]:
         return _times(int(specific.value or 0))
     if specific.unit is None:
         return [f"{_START}{_amounts(*claim.bounds())}{_END}"]
-    forms = []
+    forms, labelled = [], []
     for unit, low, high in claim.equivalents():
-        if unit == specific.unit or 0.01 <= abs(high) < 1e13:
-            amount, spelt = _amounts(*sorted((abs(low), abs(high)))), _spellings(unit)
-            forms += [rf"{_START}{amount}[ \xa0-]?{spelt}", rf"{spelt}[\"':= ]{{0,4}}{amount}{_END}"]
+        if unit == specific.unit or (unit in used and 0.01 <= abs(high) < 1e13):
+            amount = _amounts(*sorted((abs(low), abs(high))))
+            forms.append(rf"{amount}[ \xa0-]?{_spellings(unit)}")
+            labelled += [f"{_label(unit)}{amount}{_END}"] * (unit != specific.unit or specific.kind == "price")
     bare = "|".join(_amounts(low, high) for low, high in claim.unitless())
-    return ["|".join(forms), f"{_START}(?:{bare}){_BARE_END}"]
+    return ["|".join([f"{_START}(?:{'|'.join(forms)})", *labelled]), f"{_START}(?:{bare}){_BARE_END}"]
+
+
+def _spelt(unit: Unit) -> list[str]:
+    spelt = {_bytes(spelling).lower().decode("latin-1") for spelling, other in UNITS.items() if other == unit}
+    return sorted(spelt | ({"°", "degrees"} if unit.dimension == "temperature" else set()))
 
 
 @cache
 def _spellings(unit: Unit) -> str:
-    spelt = {_bytes(spelling).lower().decode("latin-1") for spelling, other in UNITS.items() if other == unit}
-    spelt |= {"°", "degrees"} if unit.dimension == "temperature" else set()
+    """Only as much of each as tells it apart, since the search slows with the size of its patterns."""
     return (
-        "(?:" + "|".join(re.escape(s) + (r"\b" if s[-1].isalpha() and s.isascii() else "") for s in sorted(spelt)) + ")"
+        "(?:"
+        + "|".join(sorted({re.escape(s[:4]) + "[^a-z]" * (len(s) < 3 and s.isalpha()) for s in _spelt(unit)}))
+        + ")"
     )
+
+
+@cache
+def _label(unit: Unit) -> str:
+    """The unit before its amount, as in $5 or "size_mb": 5."""
+    if unit.dimension in CURRENCIES:
+        return f"(?:{'|'.join(re.escape(s) for s in _spelt(unit) if len(s) <= 3)}) ?"
+    return f'_(?:{"|".join(re.escape(s) for s in _spelt(unit) if s.isalpha())})"?[:=] ?'
+
+
+@cache
+def _unit_sieve() -> tuple[list[Unit], re2.Set]:
+    units = list(dict.fromkeys(UNITS.values()))
+    return units, _sieve(rf"[0-9][ \xa0-]?{_spellings(unit)}|{_label(unit)}[0-9]" for unit in units)
+
+
+def _sieve(needles: Iterable[str]) -> re2.Set:
+    """One pass with it tells which needles occur in a piece, however many there are."""
+    sieve = re2.Set.SearchSet(_OPTIONS)
+    for needle in needles:
+        sieve.Add(_bytes(needle))
+    sieve.Compile()
+    return sieve
 
 
 def _amounts(low: float, high: float) -> str:

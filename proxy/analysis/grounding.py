@@ -9,22 +9,25 @@ from proxy.analysis.claims import Claim
 from proxy.analysis.language import is_foreign
 from proxy.analysis.material import has_material, is_puzzle
 from proxy.analysis.prose import Prose
-from proxy.analysis.sources import Source, Sources
+from proxy.analysis.sources import BY_SPELLING, Source, Sources
 from proxy.analysis.specifics import Specific, find_specifics, scan
 from proxy.analysis.stance import Stance, Stances
+from proxy.analysis.timetable import on_the_wrong_day
 from proxy.records import Severity, SourceKind, Verdict
 
 __all__ = ["Grounded", "Source", "ground"]
 
 # A model counts up to this many things for itself: "three reviews", "two ways".
 _SMALL_COUNT = 10
+_MOMENTS = ("year", "time")
+_RECENT = 5
 _SHORT_QUESTION = 1500
 # Only the end of long thinking is searched for sums, which is where it concludes.
 _THINKING_READ = 4000
 
 
 class Grounded(NamedTuple):
-    """`severity` is None where there is nothing to flag."""
+    """`severity` is None where there is nothing to flag. A value is flagged once, however often it is repeated."""
 
     specific: Specific
     verdict: Verdict
@@ -43,97 +46,101 @@ def ground(
     if not any(specifics):
         return [[] for _ in answers]
     claims = [[Claim.at(answer.text, s) for s in found] for answer, found in zip(answers, specifics, strict=True)]
-    turn = _Turn(sources, thinking, [claim for of_answer in claims for claim in of_answer])
-    grounded = []
+    turn = _Turn(answers, thinking, sources, [claim for of_answer in claims for claim in of_answer])
+    flagged: set[tuple[Hashable, Severity | None]] = set()
+    grounded: list[list[Grounded]] = []
     for index, answer in enumerate(answers):
-        stances, backing = Stances(answer), turn.backing(answer, claims[index])
-        grounded.append(
-            [
-                Grounded(claim.specific, "backed", source, None)
-                if source
-                else turn.unbacked(claim, stances.of(claim.specific), sure(index, claim.specific), answer)
-                for claim, source in zip(claims[index], backing, strict=True)
-            ]
-        )
+        stances = Stances(answer)
+        grounded.append([])
+        for claim, source in zip(claims[index], turn.backing(answer, claims[index], stances), strict=True):
+            specific = claim.specific
+            if source:
+                grounded[-1].append(Grounded(specific, "backed", source, None))
+                continue
+            verdict, severity = turn.unbacked(claim, stances.of(specific), unsure=sure(index, specific) is False)
+            is_repeat = (specific.key, severity) in flagged
+            flagged.add((specific.key, severity))
+            grounded[-1].append(Grounded(specific, verdict, None, None if is_repeat else severity))
     return grounded
 
 
 def _without_place(claim: Claim) -> Claim:
     """So that a figure which is repeated is looked up once."""
-    return Claim(claim.specific._replace(start=0, end=0), claim.qualifier)
+    return claim._replace(specific=claim.specific._replace(start=0, end=0))
 
 
 class _Turn:
     """Whatever only an unbacked specific needs is worked out on first use."""
 
-    def __init__(self, sources: Sequence[Source], thinking: Sequence[Prose], claims: Sequence[Claim]) -> None:
-        self._given, self._thinking = sources, thinking
+    def __init__(
+        self, answers: Sequence[Prose], thinking: Sequence[Prose], sources: Sequence[Source], claims: Sequence[Claim]
+    ) -> None:
+        self._answers, self._thinking, self._given = answers, thinking, sources
         self._sources = Sources(sources)
         self._found = self._sources.backing(map(_without_place, claims))
         self._question = next((text for kind, text in reversed(sources) if kind == "user"), "")
         self._worked_out: set[Hashable] = set()
 
-    def backing(self, answer: Prose, claims: Sequence[Claim]) -> list[SourceKind | None]:
-        backing: list[SourceKind | None] = [self._found.get(_without_place(claim)) for claim in claims]
+    def backing(self, answer: Prose, claims: Sequence[Claim], stances: Stances) -> list[SourceKind | None]:
+        misplaced = set(on_the_wrong_day(answer, claims, self._given))
+        backing: list[SourceKind | None] = [
+            None if claim in misplaced else self._found.get(_without_place(claim)) for claim in claims
+        ]
         if all(backing):
             return backing
         for result, operands in shown_results(answer.text, [claim.specific for claim in claims]):
             # A constant such as the 60 in "2 × 60 = 120" is part of the working.
             self._worked_out |= {result.key, *(each.key for each in operands if each.kind == "number")}
-        foreign = self._foreign_sources or is_foreign(answer.text)
         known: list[Specific] = []
         for index, claim in enumerate(claims):
             specific = claim.specific
-            if not backing[index] and self._is_worked_out(claim, known):
+            if not backing[index] and self._is_worked_out(claim, known, stances):
                 self._worked_out.add(specific.key)
                 backing[index] = "arithmetic"
-            if not backing[index] and foreign and specific.kind not in ("link", "domain", "path", "version"):
-                backing[index] = self._sources.with_the_digits_of(specific)
+            if not backing[index] and specific.kind not in BY_SPELLING and self._is_foreign:
+                backing[index] = self._sources.with_the_digits_of(specific, answer.text)
             if backing[index] and specific.value is not None:
                 known.append(specific)
         return backing
 
-    def _is_worked_out(self, claim: Claim, known: Sequence[Specific]) -> bool:
+    def unbacked(self, claim: Claim, stance: Stance, unsure: bool) -> tuple[Verdict, Severity | None]:
+        specific = claim.specific
+        if stance == "hedged" or (claim.qualifier == "about" and not self._has_material):
+            return "hedged", None
+        can_be_known = not specific.strong or specific.kind in ("measurement", "percentage")
+        if can_be_known and not unsure and not self._has_material:
+            return "from_memory", "note" if specific.strong and stance == "stated" else None
+        whole = abs(specific.value or 0) if specific.kind == "number" and specific.step >= 1 else None
+        if stance == "incidental" or (whole is not None and whole <= _SMALL_COUNT and not unsure):
+            return "unsourced", None
+        # The source may have given it in the number words of another language.
+        may_be_in_words = (specific.kind == "time" or (whole is not None and whole <= 100)) and self._is_foreign
+        is_working = specific.kind == "price" and self._is_money_puzzle
+        is_doubtful = stance == "proposed" or (not unsure and (may_be_in_words or is_working))
+        return "unsourced", "note" if is_doubtful else "warning"
+
+    def _is_worked_out(self, claim: Claim, known: Sequence[Specific], stances: Stances) -> bool:
         specific = claim.specific
         if specific.value is None:
             return False
+        if self._has_material and specific.kind not in _MOMENTS and not stances.is_result(specific):
+            # Among the figures of a document some pair adds up to anything, so the wording must announce a result.
+            known = [each for each in known[-_RECENT:] if each.kind in _MOMENTS]
         return (
-            any(key in self._worked_out for key in (specific.key, specific.value))
+            not self._worked_out.isdisjoint((specific.key, specific.value))
             or follows_from(claim, known)
             or follows_from(claim, self._asked)
-            or any(key in self._thought_out for key in (specific.key, specific.value))
+            or not self._thought_out.isdisjoint((specific.key, specific.value))
         )
-
-    def unbacked(self, claim: Claim, stance: Stance, sure: bool | None, answer: Prose) -> Grounded:
-        specific = claim.specific
-        if stance == "hedged" or (claim.qualifier == "about" and not self._has_material):
-            return Grounded(specific, "hedged", None, None)
-        can_be_known = not specific.strong or specific.kind in ("measurement", "percentage")
-        if can_be_known and sure is not False and not self._has_material:
-            is_noted = specific.strong and stance == "stated"
-            return Grounded(specific, "from_memory", None, "note" if is_noted else None)
-        is_small = specific.kind == "number" and specific.step >= 1 and abs(specific.value or 0) <= _SMALL_COUNT
-        if stance == "incidental" or (is_small and sure is not False):
-            return Grounded(specific, "unsourced", None, None)
-        # Another language may have given the number in words, or hedged it.
-        is_unclear = (
-            not specific.strong and sure is not False and _fits_in_a_word(specific) and self._is_foreign(answer)
-        )
-        is_working = specific.kind == "price" and sure is not False and self._is_money_puzzle
-        return Grounded(
-            specific, "unsourced", None, "note" if stance == "proposed" or is_unclear or is_working else "warning"
-        )
-
-    def _is_foreign(self, answer: Prose) -> bool:
-        return self._foreign_sources or is_foreign(answer.text)
 
     @cached_property
     def _has_material(self) -> bool:
         return has_material(self._given)
 
     @cached_property
-    def _foreign_sources(self) -> bool:
-        return any(is_foreign(source.text) for source in self._given[-3:])
+    def _is_foreign(self) -> bool:
+        texts = [answer.text for answer in self._answers] + [source.text for source in self._given[-_RECENT:]]
+        return any(map(is_foreign, texts))
 
     @cached_property
     def _asked(self) -> list[Specific]:
@@ -154,11 +161,7 @@ class _Turn:
         given = self._sources.backing(_without_place(Claim(each)) for _, operands in sums for each in operands)
         results: set[Hashable] = set()
         for result, operands in sums:
-            is_known = [each.key in results or _without_place(Claim(each)) in given for each in operands]
-            if any(is_known) and all(known or not each.strong for known, each in zip(is_known, operands, strict=True)):
+            unknown = [e for e in operands if e.key not in results and _without_place(Claim(e)) not in given]
+            if len(unknown) < len(operands) and not any(each.strong for each in unknown):
                 results.add(result.key)
         return results
-
-
-def _fits_in_a_word(specific: Specific) -> bool:
-    return specific.kind == "time" or (specific.kind == "number" and abs(specific.value or 0) <= 100)

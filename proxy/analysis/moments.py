@@ -7,8 +7,8 @@ MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-_MONTH_NUMBER = {spelling: n for n, name in enumerate(MONTHS, 1) for spelling in (name, name[:3])} | {"sept": 9}
-_MONTH = "|".join(form for name in sorted(_MONTH_NUMBER, reverse=True) for form in (name.title(), name.upper()))
+MONTH_NUMBER = {spelling: n for n, name in enumerate(MONTHS, 1) for spelling in (name, name[:3])} | {"sept": 9}
+_MONTH = "|".join(form for name in sorted(MONTH_NUMBER, reverse=True) for form in (name.title(), name.upper()))
 _DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>[12]\d{3})(?!\w)"
 
@@ -56,7 +56,7 @@ def date_at(text: str, position: int) -> tuple[Date, int, int] | None:
             month, day = day, month
         date = Date(year if year > 99 else year + (2000 if year < 50 else 1900), month, day)
     elif match := _DAY_FIRST.match(text, position):
-        date = Date(int(match["year"] or 0), _MONTH_NUMBER[match["month"].lower()], int(match["day"]))
+        date = Date(int(match["year"] or 0), MONTH_NUMBER[match["month"].lower()], int(match["day"]))
     else:
         return _after_month(text, position)
     return (date, position, match.end()) if 1 <= date.month <= 12 and 1 <= date.day <= 31 else None
@@ -66,7 +66,7 @@ def _after_month(text: str, position: int) -> tuple[Date, int, int] | None:
     month = _MONTH_BEFORE.search(text, max(0, position - 14), position)
     if not month or not (rest := _AFTER_MONTH.match(text, position)):
         return None
-    date = Date(int(rest["year"] or rest["of"] or 0), _MONTH_NUMBER[month[1].lower()], int(rest["day"] or 0))
+    date = Date(int(rest["year"] or rest["of"] or 0), MONTH_NUMBER[month[1].lower()], int(rest["day"] or 0))
     return date, month.start(), rest.end()
 
 
@@ -83,7 +83,7 @@ def clock_at(text: str, position: int) -> tuple[Clock, int] | None:
         return Clock((_in_24_hours(hour, half) + 12 * crosses_noon) % 24 * 60 + minute, True), match.end()
     if match.lastgroup == "hour":
         return None
-    return Clock(hour % 24 * 60 + minute, hour > 12 or text[position] == "0"), match.end()
+    return Clock(hour % 24 * 60 + minute, hour > 12 or text[position] == "0" or match["minute"] == "0"), match.end()
 
 
 def _in_24_hours(hour: int, half: re.Match[str]) -> int:

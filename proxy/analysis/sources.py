@@ -8,17 +8,19 @@ from typing import Literal, NamedTuple
 from proxy.analysis.addresses import plain_address
 from proxy.analysis.claims import Claim
 from proxy.analysis.evidence import Evidence
-from proxy.analysis.excerpts import backed_in, pieces
+from proxy.analysis.excerpts import PIECE, backed_in, pieces
 from proxy.analysis.moments import Date
 from proxy.analysis.numerals import with_ascii_digits
 from proxy.analysis.specifics import Specific
 
 Origin = Literal["system", "user", "tool"]
-_BY_SPELLING = frozenset({"link", "domain", "path", "version"})
+BY_SPELLING = frozenset({"link", "domain", "path", "version"})
 # The newest sources are read whole, up to this much. A digit costs as much to read as ten letters.
 _READ_WHOLE = 16_000
 _DIGIT_COST = 10
 _OCCURRENCES = 200
+_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
+_SPACED = re.compile(r"\d{1,3}(?: \d{3})+(?:,\d+)?")
 _GOES_ON = re.compile(r"[a-z0-9_]|[.-][a-z0-9]")
 _ONLY_DIGITS = bytes(byte if chr(byte) in "0123456789" else 32 for byte in range(256))
 _GROUPING = re.compile(r"(?<=\d)[.,'’ \u00a0\u202f](?=\d)")
@@ -33,13 +35,13 @@ class Sources:
     """Where several back a claim, the newest is named."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
-        self._sources = sources[::-1]
+        self._sources = [Source(kind, _unescaped(text)) for kind, text in reversed(sources)]
 
     def backing(self, claims: Iterable[Claim]) -> dict[Claim, Origin]:
         backed: dict[Claim, Origin] = {}
         waiting = []
         for claim in dict.fromkeys(claims):
-            if claim.specific.kind not in _BY_SPELLING:
+            if claim.specific.kind not in BY_SPELLING:
                 waiting.append(claim)
             elif kind := self._spelt_in(claim.specific):
                 backed[claim] = kind
@@ -55,12 +57,12 @@ class Sources:
             evidence = Evidence(text)
             backed |= {claim: kind for claim in waiting if evidence.backs(claim)}
             waiting = [claim for claim in waiting if claim not in backed]
-        if unread:
+        if unread and waiting:
             kinds, texts = list(unread), ["\n\n".join(texts) for texts in unread.values()]
             backed |= {claim: kinds[index] for claim, index in backed_in(texts, waiting).items()}
         return backed
 
-    def with_the_digits_of(self, specific: Specific) -> Origin | None:
+    def with_the_digits_of(self, specific: Specific, answer: str) -> Origin | None:
         """For other languages, whose units, month names and separators are not known: 3,5 is 3.5, and 35万 350,000."""
         if isinstance(specific.key, Date):
             wanted = [[str(part) for part in (specific.key.year, specific.key.day) if part]]
@@ -68,8 +70,8 @@ class Sources:
             hour, minute = divmod(int(specific.value or 0), 60)
             wanted = [[str(h), *([str(minute)] * (minute not in (0, 30)))] for h in (hour, (hour + 12) % 24)]
         else:
-            digits = with_ascii_digits(specific.text).encode().translate(_ONLY_DIGITS).decode().split()
-            wanted = [["".join(digits)]] if digits else []
+            spellings = (with_ascii_digits(specific.text), _spaced_number(answer, specific))
+            wanted = [[digits] for spelling in spellings if (digits := re.sub("[^0-9]", "", spelling))]
             wanted.append([f"{abs(specific.value or 0):f}".replace(".", "")])
         for kind, known in self._digits:
             if any(all(part.strip("0").encode() in known for part in parts) for parts in wanted):
@@ -92,7 +94,7 @@ class Sources:
     def _lowered(self) -> list[Source]:
         texts: dict[Origin, list[str]] = {}
         for kind, text in self._sources:
-            texts.setdefault(kind, []).append(text.lower())
+            texts.setdefault(kind, []).append(_lower(text))
         joined = ((kind, "\n".join(parts)) for kind, parts in texts.items())
         return [Source(kind, _with_slashes(text) if "\\" in text else text) for kind, text in joined]
 
@@ -106,8 +108,25 @@ class Sources:
         # A listing gives a folder and its files apart.
         folder, _, name = spelling.rpartition("/")
         if specific.kind == "path" and "." in name[1:] and any(folder in text for _, text in self._lowered):
-            return next((kind for kind, text in self._lowered if re.search(rf"{re.escape(name)}\b", text)), None)
+            return self._spelt_in(specific._replace(text=name)) if folder else None
         return None
+
+
+def _unescaped(text: str) -> str:
+    """JSON writes £499 as \\u00a3499."""
+    if "\\" not in text or not any(_ESCAPE.search(piece) for _, piece in pieces(text)):
+        return text
+    return text.encode("raw_unicode_escape").decode("raw_unicode_escape", "replace")
+
+
+def _spaced_number(answer: str, specific: Specific) -> str:
+    """All of "1 200 000", of which the specific is one group."""
+    numbers = _SPACED.finditer(answer, max(0, specific.start - 16), specific.end + 16)
+    return next((n[0] for n in numbers if n.start() < specific.end and specific.start < n.end()), "")
+
+
+def _lower(text: str) -> str:
+    return "".join(text[start : start + PIECE].lower() for start in range(0, len(text), PIECE))
 
 
 def _cost(text: str) -> int:

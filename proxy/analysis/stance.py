@@ -1,4 +1,4 @@
-"""Whether a sentence states its specifics as facts. English only."""
+"""Whether a sentence states its specifics as facts. English only, but for the commonest hedges."""
 
 import re
 from functools import cache
@@ -21,6 +21,19 @@ _MAKES_A_FILE = re.compile(
     r"\b(?:create|creating|save|saving|put|place|add|write|store|make|name it|call it|new (?:file|folder|directory))\b",
     re.IGNORECASE,
 )
+_PROPOSES = {"path": [_MAKES_A_FILE], "domain": [re.compile(r"\b(?:such as|like)\b")]}
+_FOREIGN_HEDGE = re.compile(
+    r"\b(?:vielleicht|vermutlich|wahrscheinlich|ich glaube|peut-être|probablement|je (?:pense|crois)|quizás?|tal vez"
+    r"|probablemente|creo que|talvez|acho que|forse|credo che|misschien|возможно|наверное)\b"
+    r"|可能|大概|也许|たぶん|かもしれ",
+    re.IGNORECASE,
+)
+_RESULT = re.compile(
+    r"[=≈×]|\b(?:(?:sub)?total\w*|sum|in all|(?:al)?together|combined|difference|average|mean|left|leav\w+|remain\w*"
+    r"|sav(?:e|es|ing)|(?:more|less|fewer|\w+er) than|cheaper|dearer|increase|decrease|discount|change|(?:up|down) by"
+    r"|so|therefore|thus|that['’]s|(?:that|which) is|comes? to|makes?|gives?|adds? up|each|apiece|ends?|arrives?)\b",
+    re.IGNORECASE,
+)
 _PLACEHOLDER = re.compile(
     r"(?:^|[/.@])example\.|path[/\\]to|\byour[\w-]|\bmy[_-]?(?:app|project|site|file)|localhost|127\.0\.0\.1|0\.0\.0\.0",
     re.IGNORECASE,
@@ -33,7 +46,9 @@ _POINTER = re.compile(
     re.IGNORECASE,
 )
 _IDIOM = re.compile(
-    r"\d+[ -]words?\b|(?:7|seven) days (?:a|per|of the) week|24/7|24 hours a day|100%|\w+ sentences", re.I
+    r"\d+[ -]words?\b|(?:[5-7]|five|six|seven) days (?:a|per|of the) week|24/7"
+    r"|24 hours a day|one day\b|100% (?:sure|certain)|\w+ sentences",
+    re.I,
 )
 
 
@@ -49,14 +64,17 @@ class Stances:
         if _IDIOM.match(text, start) or (not specific.strong and _POINTER.search(text, max(0, start - 28), start)):
             return "incidental"
         sentence = self._answer.sentence_at(start)
-        if self._first(HEDGE, sentence) is not None:
+        if any(self._first(hedge, sentence) is not None for hedge in (HEDGE, _FOREIGN_HEDGE)):
             return "hedged"
-        cues = (_PROPOSAL, _MAKES_A_FILE) if specific.kind == "path" else (_PROPOSAL,)
+        cues = (_PROPOSAL, *_PROPOSES.get(specific.kind, ()))
         if any((cue := self._first(pattern, sentence)) is not None and cue < start for pattern in cues):
             return "proposed"
         is_question = text[max(sentence[0], sentence[1] - 3) : sentence[1]].rstrip('*_")').endswith(("?", "？"))
         is_placeholder = specific.kind in ("link", "domain", "path") and _PLACEHOLDER.search(specific.text)
         return "proposed" if is_question or is_placeholder else "stated"
+
+    def is_result(self, specific: Specific) -> bool:
+        return self._first(_RESULT, self._answer.sentence_at(specific.start)) is not None
 
     def _first_in(self, pattern: re.Pattern[str], sentence: tuple[int, int]) -> int | None:
         match = pattern.search(self._answer.text[slice(*sentence)])

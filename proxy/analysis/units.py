@@ -22,7 +22,7 @@ class Unit(NamedTuple):
 
 # A spelling in lower case matches in any case, and one that ends in "+" also takes a plural s.
 _MEASURES: dict[str, dict[str, float]] = {
-    "percent": {"%|％|\\%|percent|per cent|pct|percentage point+": 1},
+    "percent": {"%|％|\\%|percent|per cent|pct|percentage|percentage point+": 1},
     "length": {
         "nm|nanometer+|nanometre+": 1e-9,
         "µm|μm|micron+|micrometer+|micrometre+": 1e-6,
@@ -49,8 +49,8 @@ _MEASURES: dict[str, dict[str, float]] = {
         "ml|milliliter+|millilitre+": 1e-3,
         "L|liter+|litre+": 1,
         "m³|cubic meter+|cubic metre+": 1000,
-        "tsp|teaspoon+": 0.00492892,
-        "tbsp|tablespoon+": 0.01478676,
+        "tsp+|teaspoon+": 0.00492892,
+        "tbsp+|tbs|tablespoon+": 0.01478676,
         "fl oz|fluid ounce+": 0.02957353,
         "cup+": 0.23658824,
         "pint+": 0.47317647,
@@ -103,7 +103,7 @@ _MEASURES: dict[str, dict[str, float]] = {
     "bandwidth": {"kbps|kbit/s": 1e3, "mbps|mbit/s": 1e6, "gbps|gbit/s": 1e9, "mb/s": 8e6, "gb/s": 8e9},
     "frequency": {"hz|hertz": 1, "khz": 1e3, "mhz|megahertz": 1e6, "ghz|gigahertz": 1e9, "rpm": 1 / 60},
     "power": {"W|watt+": 1, "kw|kilowatt+": 1e3, "MW|megawatt+": 1e6, "GW|gigawatt+": 1e9, "hp|horsepower": 745.7},
-    "energy": {"joule+": 1, "kj": 1e3, "kcal|calorie+": 4184, "Wh": 3600, "kwh|kilowatt-hour+": 3.6e6},
+    "energy": {"joule+": 1, "kj": 1e3, "kcal|cal|calorie+": 4184, "Wh": 3600, "kwh|kilowatt-hour+": 3.6e6},
     "voltage": {"V|volt+": 1, "kv": 1e3},
     "current": {"amp+|ampere+": 1, "mA": 1e-3},
     "charge": {"mah": 1},
