@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import threading
+import time
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from proxy.config import AgentConfig, Config, Table
 from proxy.errors import UserError, first_problem
 
 log = logging.getLogger(__name__)
+_SAVING_S = 2
 _HEADING = re.compile(r"\s*\[+([^\]]*)\]")
 
 
@@ -49,10 +51,18 @@ class ConfigFile:
         with self._lock:
             try:
                 if stamp != self._stamp:
-                    self._config = self.parse(self.read())
+                    text = self.read()
+                    if not text and self._may_be_saving():
+                        return
+                    self._config = self.parse(text)
             except UserError as error:
                 log.warning("%s. The last good settings stay in force.", error)
             self._stamp = stamp
+
+    def _may_be_saving(self) -> bool:
+        """Editors that save in place empty the file first."""
+        stamp = self._read_stamp()
+        return stamp is None or abs(time.time() - stamp[0] / 1e9) < _SAVING_S
 
     def read(self) -> str:
         try:

@@ -1,17 +1,20 @@
 """Finds model servers, and tells what each one is from its replies."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import httpx
 
+from proxy.hashing import hash_of
 from proxy.http_client import NETWORK_ERRORS, new_client
 from proxy.records import Json
 from proxy.wire.dialect import ServerKind
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text, load_object
 
 _PROBE_S = 2.0
+_PROMPT_ENDING = 100
 _THINKING_MARKS = ("think", "reasoning", "<|channel|>")
 
 
@@ -26,6 +29,9 @@ class Server:
     thinks: bool | None = None
     # False for something that answers HTTP but lists no models.
     recognised: bool = True
+    # How the template ends a prompt, which shows whether it opens the thinking. None until the server was asked.
+    prompt_ending: str | None = None
+    template_hash: int | None = None
 
 
 def is_llama(headers: httpx.Headers) -> bool:
@@ -34,7 +40,8 @@ def is_llama(headers: httpx.Headers) -> bool:
 
 async def probe(client: httpx.AsyncClient, url: str, known: Server | None = None) -> Server | None:
     """None if nothing answers. What is `known` is asked first, which keeps other servers' routes out of its log."""
-    checks = {"llama-server": _as_llama, "LM Studio": _as_lm_studio, "Ollama": _as_ollama}
+    checks: dict[str, Callable[[httpx.AsyncClient, Server], Awaitable[Server | None]]]
+    checks = {"llama-server": partial(_as_llama, known=known), "LM Studio": _as_lm_studio, "Ollama": _as_ollama}
     reached = False
     try:
         async with asyncio.timeout(_PROBE_S):
@@ -43,7 +50,7 @@ async def probe(client: httpx.AsyncClient, url: str, known: Server | None = None
             models = tuple(as_text(model.get("id")) for model in as_objects(listing.get("data")))
             server = Server(url, models=models, recognised="data" in listing)
             if is_llama(response.headers):
-                return await _as_llama(client, server) or replace(server, kind="llama-server", recognised=True)
+                return await _as_llama(client, server, known) or replace(server, kind="llama-server", recognised=True)
             if known and known.kind not in checks and known.models == models:
                 return known
             for kind in sorted(checks, key=lambda kind: known is None or kind != known.kind):
@@ -74,21 +81,35 @@ async def _get(client: httpx.AsyncClient, url: str) -> tuple[httpx.Response, Jso
     return response, load_object(response.content) or {}
 
 
-async def _as_llama(client: httpx.AsyncClient, server: Server) -> Server | None:
+async def _as_llama(client: httpx.AsyncClient, server: Server, known: Server | None) -> Server | None:
     # LM Studio answers unknown routes with 200, so only the body counts.
     _, props = await _get(client, f"{server.url}/props")
     if "default_generation_settings" not in props and "build_info" not in props:
         return None
     template = as_text(props.get("chat_template"))
     model_file = as_text(props.get("model_path"))
+    thinks = any(mark in template.lower() for mark in _THINKING_MARKS) if template else None
+    template_hash = hash_of(model_file, template)
+    prompt_ending = known.prompt_ending if known and known.template_hash == template_hash else None
+    # Asking would load a router's model, or wake a sleeping one.
+    if thinks and prompt_ending is None and props.get("role") != "router" and not props.get("is_sleeping"):
+        prompt_ending = await _prompt_ending(client, server.url)
     return replace(
         server,
         kind="llama-server",
         recognised=True,
         model_file=model_file if model_file not in ("", "none") else None,
         context_size=as_count(as_object(props.get("default_generation_settings")).get("n_ctx")) or None,
-        thinks=any(mark in template.lower() for mark in _THINKING_MARKS) if template else None,
+        thinks=thinks,
+        prompt_ending=prompt_ending,
+        template_hash=template_hash,
     )
+
+
+async def _prompt_ending(client: httpx.AsyncClient, url: str) -> str:
+    chat = {"messages": [{"role": "user", "content": "Hello"}]}
+    response = await client.send(httpx.Request("POST", f"{url}/apply-template", json=chat))
+    return as_text(as_object(load_object(response.content)).get("prompt"))[-_PROMPT_ENDING:]
 
 
 async def _as_lm_studio(client: httpx.AsyncClient, server: Server) -> Server | None:

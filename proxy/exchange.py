@@ -12,7 +12,7 @@ from proxy.discovery import Server
 from proxy.records import Json, Probs, Round, Status, Turn, joined_answer, new_id
 from proxy.wire.dialect import Dialect, Request
 from proxy.wire.reply import Choice, Reply
-from proxy.wire.scrub import scrub
+from proxy.wire.scrub import scrub, scrub_error, scrub_round
 from proxy.wire.think_tags import opens_thinking
 
 _QUICK_DELTAS = 1000
@@ -31,6 +31,8 @@ class Exchange:
     turn: Turn
     # Request fields that we add. Whatever they cause is withheld from the client.
     added: Json = field(default_factory=dict)
+    # Kept only to take them out of an error message.
+    credentials: list[str] = field(default_factory=list, repr=False)
     why_no_probs: Probs = "absent"
     reply: Reply = field(default_factory=Reply)
     started: float = field(default_factory=time.monotonic)
@@ -66,8 +68,10 @@ class Exchange:
 
     def _round(self, choice: Choice) -> Round:
         request, reply, thoughts = self.request, self.reply, self.config.thoughts
-        round_ = choice.to_round(thoughts.tags, request.raw and opens_thinking(request.user_text, thoughts.tags))
-        round_.api, round_.upstream_id, round_.error = self.dialect.api, reply.id or None, reply.error
+        round_ = choice.to_round(thoughts.tags, self._prompt_opens_thinking(choice))
+        scrub_round(round_)
+        round_.api, round_.upstream_id = self.dialect.api, reply.id or None
+        round_.error = reply.error and scrub_error(reply.error, self.credentials)
         round_.usage, round_.timings = reply.usage, reply.timings
         round_.first_token_s, round_.duration_s = self.first_token_s, round(time.monotonic() - self.started, 3)
         sent = request.body | self.added
@@ -84,3 +88,13 @@ class Exchange:
         if at_limit and round_.api == "responses" and round_.finish_reason == "stop":
             round_.finish_reason = "length"
         return round_
+
+    def _prompt_opens_thinking(self, choice: Choice) -> bool:
+        request, tags = self.request, self.config.thoughts.tags
+        if request.raw:
+            return opens_thinking(request.user_text, tags)
+        # A grammar may leave the model no way to close the block.
+        if not request.thinks_inline or request.prefill is not None or request.constrained:
+            return False
+        in_field = any(delta.reasoning for delta in choice.deltas)
+        return not in_field and opens_thinking(self.server.prompt_ending or "", tags)

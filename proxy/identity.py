@@ -41,9 +41,11 @@ class Identity:
     async def place(self, history: History, conversation: str) -> Place:
         calls = history.of_open_calls()
         for anchor in calls:
-            for turn, anchors in self._waiting.values():
+            for turn, anchors in reversed(self._waiting.values()):
                 if anchor in anchors and conversation in ("", turn.conversation) and self.claim(turn):
                     return Place(turn)
+            if anchor in self._links:
+                break  # this round is known, so a weaker anchor could only find another turn's
         anchors = calls + ([] if conversation else history.of_earlier_replies())
         if not anchors:
             return Place()

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import AsyncIterator
+from typing import cast
 
 import httpx
 from aiohttp import web
@@ -14,15 +16,18 @@ from proxy.http_client import NETWORK_ERRORS, describe
 from proxy.recorder import Recorder
 from proxy.records import Status
 from proxy.upstream import UnreachableError
-from proxy.wire.loose_json import as_count, with_fields
+from proxy.wire.loose_json import with_fields
+from proxy.wire.scrub import credentials_in
 from proxy.wire.tap import Tap
 
 log = logging.getLogger(__name__)
 TURN_HEADER = "X-Thinktap-Turn"
 _REFUSALS = (400, 422)
+# These are refusals only if they name a field that we added.
+_FAILURES = (500, 501)
 _READABLE_ENCODINGS = ("", "identity", "gzip", "deflate", "zstd")
 # How long a finish reason waits for the usage and [DONE] that should follow it.
-_CLOSING_WAIT_S = 0.25
+_CLOSING_WAIT_S = 2.0
 
 
 class Relay:
@@ -30,6 +35,7 @@ class Relay:
         self._recorder, self._runtime = recorder, recorder.runtime
         self._exchange, self._request, self._target = exchange, request, target
         self._recording: asyncio.Task[None] | None = None
+        exchange.credentials = credentials_in(request.headers, request.query, exchange.request.body)
 
     async def run(self) -> web.StreamResponse:
         exchange = self._exchange
@@ -57,11 +63,16 @@ class Relay:
     async def _send(self) -> httpx.Response:
         exchange, upstream = self._exchange, self._runtime.upstream
         headers = request_headers(self._request, to_be_read=True)
-        if not exchange.added:
+        body = with_fields(exchange.raw_body, exchange.request.body, exchange.added) if exchange.added else None
+        if body is None:
+            exchange.added = {}
             return await upstream.send("POST", self._target, headers, exchange.raw_body)
-        body = with_fields(exchange.raw_body, exchange.request.body, exchange.added)
         response = await upstream.send("POST", self._target, headers, body)
-        if response.status_code not in _REFUSALS:
+        if response.status_code in _FAILURES:
+            message = await self._peek(response)
+            if not any(re.search(rb"\b%b\b" % name.encode(), message) for name in exchange.added):
+                return response
+        elif response.status_code not in _REFUSALS:
             return response
         await response.aclose()
         refused, exchange.added = exchange.added, {}
@@ -72,6 +83,21 @@ class Relay:
             upstream.note_refusal(exchange.shape)
         return response
 
+    async def _peek(self, response: httpx.Response) -> bytes:
+        """Reads the body, and leaves it to be read again."""
+        stream = cast(httpx.AsyncByteStream, response.stream)
+        try:
+            body = b"".join([piece async for piece in stream])
+        except NETWORK_ERRORS as error:
+            raise self._broke_off(describe(error)) from None
+        finally:
+            await stream.aclose()
+        response.stream = httpx.ByteStream(body)
+        return body
+
+    def _broke_off(self, cause: object) -> UnreachableError:
+        return UnreachableError(f"the model server at {self._exchange.server.url} broke off: {cause}")
+
     async def _answer(self, upstream: httpx.Response) -> web.StreamResponse:
         exchange = self._exchange
         encoding = upstream.headers.get("content-encoding", "").lower()
@@ -80,7 +106,7 @@ class Relay:
             return await pass_through(self._request, upstream)
         tap = Tap(exchange.dialect, exchange.added, self._runtime.recording_failed)
         exchange.reply = tap.reply
-        tap.reply.expect(as_count(exchange.request.body.get("n")) or 1)
+        tap.reply.expect(exchange.request.choices)
         response = web.StreamResponse(
             status=upstream.status_code,
             reason=upstream.reason_phrase,
@@ -97,7 +123,7 @@ class Relay:
                 await self._whole(chunks, tap, response)
         except _ServerBrokeOffError as error:
             if not response.prepared:
-                raise UnreachableError(f"the model server at {exchange.server.url} broke off: {error}") from None
+                raise self._broke_off(error) from None
             break_off(self._request)
         except ConnectionError:
             pass  # the client has hung up

@@ -8,16 +8,23 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import orjson
+
 from proxy.hashing import hash_of
 from proxy.records import ToolCall
 from proxy.wire.dialect import Message, Request
+from proxy.wire.scrub import scrub_text
 from proxy.wire.think_tags import TagPairs, without_thinking
 
 _RECENT_REPLIES = 6
 _DISTINCT_REPLY = 80
 _DISTINCT_CALL_ID = 16
 # Agents send reminders and attachments along with a tool result, in the user's name.
-_NOT_THE_USER = re.compile(r"\s*(?:<[\w-]+>.*</[\w-]+>\s*|attached (?:image|media).*|)", re.DOTALL | re.IGNORECASE)
+_NOT_THE_USER = re.compile(
+    r"(?:\s*+(?><((?:system|environment)[\w-]*|[\w-]*reminder)>.*?</\1>"
+    r"|attached (?:images?|image\(s\)|media) from tool result:))*+\s*",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
 class _Step(NamedTuple):
@@ -32,6 +39,7 @@ class _Step(NamedTuple):
 class History:
     def __init__(self, agent: str, request: Request, pairs: TagPairs) -> None:
         self._agent = agent
+        self._prefill = "" if request.raw else without_thinking(request.prefill or "", pairs)
         self._previous = [hash_of("id", request.previous_reply)] if request.previous_reply else []
         self._chain, self._question = hash_of(agent, request.previous_reply), ""
         self._steps: list[_Step] = []
@@ -72,8 +80,13 @@ class History:
 
     def of_reply(self, answer: str, calls: Sequence[ToolCall], reply_id: str | None) -> list[int]:
         """What to remember of the reply to this request."""
-        step = _Step(self._chain, self._question, _squeezed(answer), calls)
-        return self._of_step(step, sent_back=False) + ([hash_of("id", reply_id)] if reply_id else [])
+        steps = [_Step(self._chain, self._question, _squeezed(answer), calls)]
+        if self._prefill.strip():
+            # It comes back as one message. A blocking reply may include the prefill, and a stream does not.
+            texts = (self._prefill + answer, answer)
+            steps += [self._steps[-1]._replace(text=_squeezed(text), calls=calls) for text in texts]
+        anchors = [anchor for step in steps for anchor in self._of_step(step, sent_back=False)]
+        return anchors + ([hash_of("id", reply_id)] if reply_id else [])
 
     def _of_step(self, step: _Step, sent_back: bool) -> list[int]:
         if step.calls:
@@ -87,13 +100,21 @@ class History:
 
     def _of_calls(self, step: _Step, sent_back: bool) -> list[int]:
         call_id = step.calls[0].id
-        anchors = [hash_of("call", step.history, call_id)] if call_id else []
+        asked = hash_of(step.history, [(call.name, _normalised(call.arguments)) for call in step.calls])
+        anchors = [hash_of("arguments", asked, call_id), hash_of("call", step.history, call_id)] if call_id else []
         if sent_back or not call_id:  # a client makes up an id where the server gave none
-            anchors.append(hash_of("names", step.history, [call.name for call in step.calls]))
+            anchors += [asked, hash_of("names", step.history, [call.name for call in step.calls])]
         if len(call_id) >= _DISTINCT_CALL_ID:
             anchors.append(hash_of("call id", self._agent, call_id))
         return anchors
 
 
 def _squeezed(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(scrub_text(text).split())
+
+
+def _normalised(arguments: str) -> str:
+    try:
+        return orjson.dumps(orjson.loads(scrub_text(arguments) or "{}"), option=orjson.OPT_SORT_KEYS).decode()
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return _squeezed(arguments)

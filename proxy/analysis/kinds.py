@@ -13,7 +13,12 @@ _CODING_AGENTS = re.compile(
     r"|openhands)(?![a-z])",
     re.I,
 )
-_AGENT_PERSONA = re.compile(r"\b(?:coding agent|(?:interactive )?CLI (?:tool|agent)|agentic cod)", re.I)
+# The model must be the tool, not a helper for one.
+_AGENT_PERSONA = re.compile(
+    r"\byou(?: are|'re) (?:(?!(?:for|about|of|on|in|with|to|who|that|our) )\S+ ){0,8}?"
+    r"(?:coding agent|CLI (?:tool|agent)|agentic cod)",
+    re.I,
+)
 _EDIT_FORMATS = (
     "SEARCH/REPLACE",
     "<<<<<<< SEARCH",
@@ -26,14 +31,23 @@ _EDIT_FORMATS = (
 _SHELL_TOOL = re.compile(r"bash|shell|exec(?:ute)?_command|run_(?:terminal_|shell_)?(?:command|cmd)", re.I)
 _EDIT_TOOL = re.compile(r"edit(?:_file)?|write(?:_file|_to_file)?|apply_(?:patch|diff)|\w*replace\w*", re.I)
 
-_CHORE = (
-    r"\b(?:generat|creat|writ|suggest|predict|produc|giv|provid|extract)\w*\b[^.\n]{0,80}?"
-    r"\b(?:title|tags|follow.?ups?|summary|commit messages?|search quer(?:y|ies))\b"
-    r"|\btitle generator\b|\bsummari[sz](?:e|es|ing)\b"
+_MAKES = r"\b(?:generat|creat|writ|suggest|predict|produc|giv|provid|extract|reply with)\w*\b.{0,80}?"
+_LABELS = re.compile(rf"{_MAKES}\b(?:title|tags|follow.?ups?|search quer(?:y|ies)|an? (?:\w+ )?name)\b", re.I)
+_SUMMARISES = re.compile(rf"{_MAKES}\bsummary\b|\bsummari[sz](?:e|es|ing)\b", re.I)
+_COMMITS = re.compile(rf"{_MAKES}\bcommit messages?\b.*\bdiffs?\b", re.I)
+_ABOUT_THE_CHAT = re.compile(
+    r"\b(?:conversations?|chat|thread|interaction|dialogue|story so far)\b(?! ?(?:assistant|bot|partner))", re.I
 )
-_ASKS_CHORE = re.compile(_CHORE, re.I)
-_ABOUT_THE_CHAT = re.compile(r"\b(?:conversations?|chat|thread|interaction|dialogue|diffs?|story so far)\b", re.I)
+# A prohibition, or a habit for ordinary replies.
+_NOT_NOW = re.compile(
+    r"\b(?:never|not|don.t|avoid) (?:\w+ ){0,2}(?:summari|generat|creat|writ|suggest|giv|provid|add)"
+    r"|\b(?:if|when|unless) (?:\w+ ){0,2}ask|\b(?:each|every) (?:answer|reply|response)",
+    re.I,
+)
+_TITLE_GENERATOR = re.compile(r"\btitle generator\b", re.I)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*")
 _ONLY_THAT = re.compile(r"\b(?:only|nothing else)\b", re.I)
+_DICTATES_FORM = re.compile(rf"{_ONLY_THAT.pattern}|\b(?:\d+|three|four|five|six)[ -]words?\b|\bquot(?:es|ation)", re.I)
 _SPEAKERS = [re.compile(rf"^[#> *]{{0,4}}{who}\b", re.I | re.M) for who in ("(?:user|human)", "(?:assistant|ai)")]
 _STEPS_OUT = re.compile(r"\W{0,3}(?:ignore previous instructions|pause (?:your|the) roleplay)", re.I)
 
@@ -64,24 +78,32 @@ def _is_chore(request: Request) -> bool:
         return False
     last = request.messages[-1]
     text = last.text.lstrip()
-    if text.startswith("### Task:"):
-        # Open WebUI words its answers from documents like this too.
-        return "<context>" not in text and ("<chat_history>" in text or not request.stream)
+    if text.startswith("### Task:") and ("<chat_history>" in text or (not request.stream and "\n### " in text)):
+        return "<context>" not in text  # Open WebUI words its answers from documents like this too
     ends = f"{text[:_OPENING]}\n{text[-_OPENING:]}"
-    if _asks_chore(ends):
+    if _asks(ends, _LABELS, _SUMMARISES):
         by_machine = not request.stream or request.thinking_off or _ONLY_THAT.search(ends)
         if by_machine and all(speaker.search(text) for speaker in _SPEAKERS):
             return True
         if last.role == "system" or _STEPS_OUT.match(text):
             return True
+        if not request.stream and _asks(ends, _LABELS) and _DICTATES_FORM.search(ends):
+            return True
     # A system prompt whose first sentences make the chore the model's whole job.
-    job = " ".join(re.split(r"(?<=[.!\n])\s+", request.system[:_OPENING].strip())[:2])
+    job = "\n".join(_SENTENCE_END.split(request.system[:_OPENING].strip())[:2])
+    names_chats = _TITLE_GENERATOR.search(job) and _ABOUT_THE_CHAT.search(job)
+    is_the_job = bool(names_chats or _COMMITS.search(job) or _asks(job, _LABELS, _SUMMARISES))
     answered_before = any(message.role == "assistant" for message in request.messages)
-    return _asks_chore(job) and (not answered_before or not request.stream)
+    return is_the_job and (not answered_before or not request.stream)
 
 
-def _asks_chore(text: str) -> bool:
-    return bool(_ASKS_CHORE.search(text) and _ABOUT_THE_CHAT.search(text))
+def _asks(text: str, *chores: re.Pattern[str]) -> bool:
+    """Whether one sentence asks for one of the chores to be done on the chat."""
+    return any(
+        _ABOUT_THE_CHAT.search(sentence) and chore.search(sentence) and not _NOT_NOW.search(sentence)
+        for sentence in _SENTENCE_END.split(text)
+        for chore in chores
+    )
 
 
 def _is_agent(request: Request, headers: Mapping[str, str]) -> bool:

@@ -94,7 +94,7 @@ class Chat(Dialect):
         asked = self._has_asked(body)
         if server == "llama-server":
             # It refuses `logprobs` beside tools in a stream, and its timings already hold the usage.
-            return {} if asked or body.get("n_probs") else {"n_probs": top}
+            return {} if asked or body.get("n_probs") else llama_fields(body, top)
         if body.get("n_probs"):
             return {}
         fields = {} if asked else self._openai_fields(top)
@@ -123,6 +123,11 @@ class Chat(Dialect):
 
     def _drop_logprobs(self, choice: Json) -> None:
         del choice["logprobs"]
+
+
+def llama_fields(body: Json, top: int) -> Json:
+    # After sampling, every token of a greedy reply would look certain.
+    return {"n_probs": top} | ({"post_sampling_probs": False} if body.get("post_sampling_probs") else {})
 
 
 def token_limit(body: Json) -> int | None:

@@ -4,7 +4,7 @@ import re
 from typing import Any, ClassVar
 
 from proxy.records import Api, Context, Json
-from proxy.wire.chat import Chat, token_limit
+from proxy.wire.chat import Chat, llama_fields, token_limit
 from proxy.wire.dialect import Message, Request, ServerKind, Withheld, is_constrained
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text
 from proxy.wire.probabilities import read_entries
@@ -25,6 +25,7 @@ class Completions(Chat):
             max_tokens=token_limit(body),
             constrained=is_constrained(body, body.get("response_format")),
             raw=True,
+            prompts=_prompt_count(body.get("prompt")),
         )
 
     def context(self, body: Json, keep_results: bool) -> Context:
@@ -57,14 +58,22 @@ class Native(Completions):
         reply.closing = reply.finished
 
     def ask_for_probs(self, body: Json, server: ServerKind, top: int) -> Json | None:
-        return {} if body.get("n_probs") or body.get("logprobs") else {"n_probs": top}
+        return {} if body.get("n_probs") or body.get("logprobs") else llama_fields(body, top)
 
     def withhold(self, event: Json, added: Json) -> Withheld:
         had_entries = event.pop("completion_probabilities", None) is not None
         if (settings := as_object(event.get("generation_settings"))).get("n_probs"):
             settings["n_probs"] = 0
+            if "post_sampling_probs" in added:
+                settings["post_sampling_probs"] = True
             return "part"
         return "part" if had_entries else "nothing"
+
+
+def _prompt_count(prompt: Any) -> int:
+    """A list with token ids in it is one prompt."""
+    several = isinstance(prompt, list) and not any(isinstance(piece, int) for piece in prompt)
+    return max(len(prompt), 1) if several else 1
 
 
 def _prompt_text(prompt: Any) -> str:

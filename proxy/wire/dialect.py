@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from proxy.records import Api, Context, Json, ToolCall
-from proxy.wire.loose_json import as_object, as_objects, as_text
+from proxy.wire.loose_json import as_count, as_object, as_objects, as_text
 from proxy.wire.reply import Reply
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -46,6 +46,7 @@ class Request:
     constrained: bool = False
     raw: bool = False
     previous_reply: str = ""
+    prompts: int = 1
 
     @property
     def model(self) -> str:
@@ -54,6 +55,10 @@ class Request:
     @property
     def stream(self) -> bool:
         return self.body.get("stream") is True
+
+    @property
+    def choices(self) -> int:
+        return self.prompts * (as_count(self.body.get("n_cmpl")) or as_count(self.body.get("n")) or 1)
 
     @property
     def system(self) -> str:
@@ -72,6 +77,13 @@ class Request:
     @property
     def thinking_off(self) -> bool:
         return as_object(self.body.get("chat_template_kwargs")).get("enable_thinking") is False
+
+    @property
+    def thinks_inline(self) -> bool:
+        """Whether llama-server is told to leave the thinking in the text, and nothing may have switched it off."""
+        switches = as_object(self.body.get("chat_template_kwargs")).values()
+        thinking_on = all(switches) and self.body.get("reasoning_effort") != "none"
+        return self.body.get("reasoning_format") == "none" and thinking_on
 
 
 class Dialect(ABC):

@@ -1,11 +1,22 @@
 """JSON as servers and clients really send it, where any field may be missing or of another type."""
 
 import json
+import re
+from codecs import BOM_UTF8
+from collections.abc import Callable
 from typing import Any
 
 import orjson
 
 from proxy.records import Json
+
+_ESCAPE = re.compile(r"\\[\\u]")
+# Stands in for the start of a \u escape. Latin-1 text cannot hold it.
+_ESCAPE_MARK = "\ue000"
+
+
+class Repaired(dict[str, Any]):
+    """An object that was not strict JSON. Written out again, it would not say what was sent."""
 
 
 def load_object(data: bytes) -> Json | None:
@@ -13,6 +24,7 @@ def load_object(data: bytes) -> Json | None:
         value = orjson.loads(data)
     except orjson.JSONDecodeError:
         value = _load_leniently(data)
+        return Repaired(value) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else None
 
 
@@ -25,10 +37,30 @@ def _load_leniently(data: bytes) -> Any:
         return None
 
 
-def with_fields(raw: bytes, body: Json, fields: Json) -> bytes:
-    """`raw` with fields added. New keys are spliced in, which is quick and leaves the client's bytes alone."""
+def edited_verbatim(data: bytes, edit: Callable[[Any], object]) -> bytes:
+    """Slow, but broken characters, escapes and NaN come out as they went in."""
+    text = data.removeprefix(BOM_UTF8).decode("latin-1")
+    try:
+        value = json.loads(_ESCAPE.sub(lambda escape: _ESCAPE_MARK if escape[0] == r"\u" else escape[0], text))
+        edit(value)
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        return data
+    return text.replace(_ESCAPE_MARK, r"\u").encode("latin-1")
+
+
+def with_fields(raw: bytes, body: Json, fields: Json) -> bytes | None:
+    """`raw` with fields added, or None if that cannot be done faithfully.
+
+    New keys are spliced in, which is quick and leaves the client's bytes alone.
+    """
+    if isinstance(body, Repaired):
+        return None
     if not body or not body.keys().isdisjoint(fields):
-        return orjson.dumps(body | fields)
+        try:
+            return orjson.dumps(body | fields)
+        except orjson.JSONEncodeError:  # nested too deeply
+            return None
     return b",".join((memoryview(raw)[: raw.rindex(b"}")], orjson.dumps(fields)[1:]))
 
 
@@ -37,7 +69,10 @@ def as_text(value: Any) -> str:
 
 
 def as_json_text(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else orjson.dumps(value).decode()
+    if value is None or isinstance(value, str):
+        return value or ""
+    # Unlike orjson, this writes what is nested more than 255 deep.
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def as_object(value: Any) -> Json:

@@ -52,10 +52,7 @@ class Responses(Dialect):
         )
 
     def context(self, body: Json, keep_results: bool) -> Context:
-        items = [
-            item | {"output": RESULT_NOT_STORED} if _is_result(item) and not keep_results else item
-            for item in _items(body)
-        ]
+        items = [item if keep_results else _without_result(item) for item in _items(body)]
         return Context(body.get("instructions"), items, as_objects(body.get("tools")))
 
     def read_event(self, event: Json, reply: Reply) -> None:
@@ -139,6 +136,13 @@ def _items(body: Json) -> list[Json]:
 
 def _is_result(item: Json) -> bool:
     return as_text(item.get("type")).endswith("_call_output")
+
+
+def _without_result(item: Json) -> Json:
+    """A tool that the server ran has its result in the call's own item."""
+    if not as_text(item.get("type")).endswith(("_call", "_call_output")):
+        return item
+    return item | {key: RESULT_NOT_STORED for key in ("output", "outputs", "result", "results") if item.get(key)}
 
 
 def _is_call(item: Json) -> bool:

@@ -1,12 +1,13 @@
 """Reads a reply on its way to the client, and says which bytes may go on."""
 
 from collections.abc import Callable
+from typing import Any
 
 import orjson
 
 from proxy.records import Json
 from proxy.wire.dialect import Dialect, Withheld
-from proxy.wire.loose_json import as_objects, load_object
+from proxy.wire.loose_json import Repaired, as_objects, edited_verbatim, load_object
 from proxy.wire.reply import Reply
 from proxy.wire.sse import EventSplitter, payload, with_payload
 
@@ -53,7 +54,9 @@ class Tap:
         replies = as_objects(body["replies"]) if several else [body]
         withheld = {self._read(reply, self._dialect.read_whole) for reply in replies}
         self.reply.ended = True
-        return orjson.dumps(body["replies"] if several else body) if "part" in withheld else data
+        if "part" not in withheld:
+            return data
+        return self._rewritten(data, body["replies"] if several else body, isinstance(body, Repaired))
 
     def _pass_event(self, event: bytes) -> bytes:
         data = payload(event)
@@ -72,8 +75,20 @@ class Tap:
             return event
         withheld = self._read(chunk, self._dialect.read_event)
         if withheld == "part":
-            return with_payload(event, orjson.dumps(chunk))
+            return with_payload(event, self._rewritten(data, chunk, isinstance(chunk, Repaired)))
         return event if withheld == "nothing" else b""
+
+    def _rewritten(self, data: bytes, remainder: Any, repaired: bool) -> bytes:
+        if not repaired:
+            try:
+                return orjson.dumps(remainder)
+            except orjson.JSONEncodeError:
+                pass  # nested too deeply
+        return edited_verbatim(data, self._withhold_from)
+
+    def _withhold_from(self, value: Any) -> None:
+        for reply in as_objects(value) or [value]:
+            self._dialect.withhold(reply, self._added)
 
     def _read(self, chunk: Json, read: Callable[[Json, Reply], None]) -> Withheld:
         try:

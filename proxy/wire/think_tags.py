@@ -7,8 +7,20 @@ from typing import NamedTuple
 TagPairs = tuple[tuple[str, str], ...]
 Span = tuple[int, int]
 
-_INLINE_CODE = re.compile(r"``[^\n]*?``|`[^`\n]+`")
-CODE = re.compile(rf"```+.*?(?:```+|\Z)|^~~~.*?(?:^~~~+|\Z)|{_INLINE_CODE.pattern}", re.DOTALL | re.MULTILINE)
+# Whatever may be code, for those who would rather skip too much.
+CODE = re.compile(r"```+.*?(?:```+|\Z)|^~~~.*?(?:^~~~+|\Z)|``[^\n]*?``|`[^`\n]+`", re.DOTALL | re.MULTILINE)
+# Thinking has stray backticks, so only well-formed code hides a tag: backticks that hug their text, and
+# fences that begin a line, a list item or what a colon announces.
+_SPAN = r"(?<![\w`])(?P<ticks>`++)(?: [^\s`]++ |(?!\s)[^`\n]++(?<!\s))(?P=ticks)s?(?![\w`])"
+_FENCE = (
+    r"(?:^[ \t>]*+(?:[-*] |\d+\. )?|: ?(?=`++\w*\n))(?P<fence>`{3,}+|~{3,}+)[^`\n]*+\n"
+    r".*?(?:^[ \t>]*+(?P=fence)|(?P=fence)$|\Z)"
+)
+_SPANS = re.compile(_SPAN, re.ASCII)
+_SPANS_AND_FENCES = re.compile(f"{_FENCE}|{_SPAN}", re.ASCII | re.DOTALL | re.MULTILINE)
+_FENCE_LINE = re.compile(r"^[ \t>]*+(?:```|~~~)", re.MULTILINE)
+_JSON_START = re.compile(r'(?:\[[\[\s\d,.-]*+\{?|\{)\s*"')
+_JSON_STRING = re.compile(r'"(?:\\.|[^"\\\n])*+\\?(?:"|$)', re.MULTILINE)
 
 
 class Split(NamedTuple):
@@ -55,14 +67,19 @@ def _closing_tags(text: str, pairs: TagPairs, start: int, opened: bool) -> Itera
     present = [pair for pair in pairs if pair[1] in text]
     if not present:
         return
-    # A fence that the thinking left open must not swallow the answer.
-    code = _INLINE_CODE if opened and text.count("```") % 2 else CODE
-    prose = code.sub(lambda match: " " * len(match[0]), text)
+    text = text[start:]
+    prose = _blanked(_JSON_STRING if not opened and _JSON_START.match(text) else _SPANS_AND_FENCES, text)
+    if opened and not any(closing in prose for _, closing in present) and len(_FENCE_LINE.findall(text)) % 2:
+        prose = _blanked(_SPANS, text)  # a fence that the thinking left open must not swallow the answer
     for opening, closing in present:
-        at = prose.find(closing, start)
+        at = prose.find(closing)
         # A pair in the middle of a reply is being talked about, or is the reply's own markup.
-        if at >= 0 and (opened or prose.find(opening, start, at) < 0):
-            yield at, at + len(closing)
+        if at >= 0 and (opened or prose.find(opening, 0, at) < 0):
+            yield start + at, start + at + len(closing)
+
+
+def _blanked(code: re.Pattern[str], text: str) -> str:
+    return code.sub(lambda match: " " * len(match[0]), text)
 
 
 def _trimmed(text: str, start: int, end: int) -> Span:

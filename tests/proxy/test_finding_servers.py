@@ -3,8 +3,11 @@
 import pytest
 import respx
 
+from proxy.discovery import probe
+from proxy.http_client import new_client
+from tests.support.messages import assistant, user
 from tests.support.personalities import Generic, LlamaServer, LMStudio, Ollama
-from tests.support.script import Raw, eventually, raw_json
+from tests.support.script import Raw, Reply, eventually, raw_json
 
 
 class OtherApp(Generic):
@@ -130,3 +133,34 @@ async def test_a_broken_edit_keeps_the_last_good_settings_and_logs_its_line(tap,
     assert [received.json["n_probs"] for received in upstream.asked] == [7, 7, 7]
     assert caplog.text.count("line 3") == 1
     assert hint in caplog.text
+
+
+def show_template(upstream, prompt="assistant\n<think>\n", **props):
+    upstream.pages["/props"] = raw_json({"build_info": "b1", "chat_template": "<think>"} | props)
+    upstream.pages["/apply-template"] = raw_json({"prompt": prompt})
+
+
+@pytest.mark.parametrize(("props", "times"), [({}, 1), ({"role": "router"}, 0), ({"is_sleeping": True}, 0)])
+async def test_the_template_is_tried_once_and_only_on_a_loaded_model(upstream, props, times):
+    show_template(upstream, **props)
+    async with new_client() as client:
+        await probe(client, upstream.url, await probe(client, upstream.url))
+    assert [request.target for request in upstream.requests].count("/apply-template") == times
+
+
+@pytest.mark.parametrize(
+    ("prompt", "options", "part"),
+    [
+        ("<think>\n", {}, "reasoning"),
+        ("assistant\n", {}, "answer"),
+        ("<think>\n", {"reasoning_format": "auto"}, "answer"),
+        ("<think>\n", {"chat_template_kwargs": {"enable_thinking": False}}, "answer"),
+        ("<think>\n", {"messages": [user("Hi"), assistant("So")]}, "answer"),
+        ("<think>\n", {"response_format": {"type": "json_object"}}, "answer"),
+    ],
+)
+async def test_thinking_that_the_template_opened_and_nothing_closed(start_tap, upstream, prompt, options, part):
+    show_template(upstream, prompt)
+    tap = await start_tap(upstream.url)
+    upstream.queue(Reply("Let me see", cut_off=True))
+    assert (await tap.record(**{"reasoning_format": "none"} | options))["rounds"][0][part] == "Let me see"

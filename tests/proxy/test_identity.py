@@ -24,7 +24,30 @@ async def test_the_agent_comes_from_the_url_the_header_or_the_user_agent(tap, up
 CODER = system("You edit code for the user. Give every change as a SEARCH/REPLACE block.")
 TASK = "### Task:\n{}\n### Output:\nJSON only.\n### Chat History:\n<chat_history>\nUSER: Hi\n</chat_history>"
 CITING = "### Task:\nAnswer the question from the sources and cite them.\n<context>Oslo</context>\nWhere is it?"
+NOT_CHORES = [
+    "You are a friendly chat assistant. Give a short summary at the end of each answer.",
+    "You are a helpful assistant. Never summarize the conversation unless asked.",
+    "You review diffs and write a summary of the risks.",
+    "You answer support questions about our CLI tool.",
+    "You are a support bot for a CLI tool.",
+]
+PAST = [user("Hi"), assistant("Hello")]
+TITLE = "Generate a concise title for this conversation. Reply with the title only, nothing else."
+NAME = "Based on the chat history, give this conversation a name. Just provide the name, nothing else."
+ROLEPLAY = "Write Mira's next reply in this chat. Do not summarize or speak for the user."
 KINDS = {
+    **{
+        f"{prompt} {stream}": ("chat", [system(prompt), user("Why?")], {"stream": stream})
+        for prompt in NOT_CHORES
+        for stream in (True, False)
+    },
+    "a roleplay's last instruction": ("chat", [*PAST, user("I knock."), system(ROLEPLAY)], {}),
+    "a person's task": ("chat", "### Task: write a haiku about rain", {"stream": False}),
+    "a person who wants a recap": ("chat", [*PAST, user("Summarize our conversation.")], {"stream": False}),
+    "a title after the history": ("background", [*PAST, user(TITLE)], {"stream": False}),
+    "a name after the history": ("background", [*PAST, user(NAME)], {"stream": False}),
+    "a summary job": ("background", [system("Briefly summarize this conversation."), user("Hi")], {"stream": False}),
+    "an agent's persona": ("agent", [system("You are Kit, an interactive CLI tool."), user("Fix it.")], {}),
     "plain chat": ("chat", "Hello?", {}),
     "a blocking pipe": ("chat", "Hello?", {"stream": False}),
     "a frontend with many tools": ("chat", "Hello?", {"tools": [f"lookup_{n}" for n in range(36)]}),
@@ -149,3 +172,10 @@ async def test_a_header_names_the_conversation(tap, upstream, header, forwarded)
     history = [user("Bees?"), assistant("They hum."), user("Why?")]
     assert await conversation_of(tap, upstream, history, headers={header: "two"}) == "two"
     assert (header in upstream.asked[0].headers) == forwarded
+
+
+@pytest.mark.parametrize("reply", [" upon a time.", "Once upon a time."], ids=["new text", "with the prefill"])
+async def test_a_continued_reply_comes_back_as_one_message(tap, upstream, reply):
+    first = await conversation_of(tap, upstream, "Story?", "Once")
+    assert await conversation_of(tap, upstream, [user("Story?"), assistant("Once")], reply) == first
+    assert await conversation_of(tap, upstream, [user("Story?"), assistant("Once upon a time."), user("More")]) == first

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.messages import CONVERSATION_APIS, assistant, result, system, user
 from tests.support.script import Call, Reply, raw_json
+from tests.support.tap import measured, spelled
 
 conversation_apis = pytest.mark.parametrize("api", CONVERSATION_APIS)
 CALL = Call("vault")
@@ -130,3 +131,54 @@ async def test_files_are_private_to_the_user(tap):
     paths = [tap.data_dir, *tap.data_dir.rglob("*")]
     assert tap.data_dir / "thinktap.db" in paths
     assert [path.name for path in paths if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
+
+
+@pytest.mark.parametrize("key", ["zebra", "sk-zebra-0123456789"])
+@pytest.mark.parametrize(("header", "scheme"), [("Authorization", "Bearer "), ("X-Api-Key", "")])
+async def test_a_key_that_an_error_repeats_is_not_stored(tap, upstream, header, scheme, key):
+    upstream.queue(raw_json({"error": {"message": f"Invalid API key: {key}."}}, 401))
+    response = await tap.ask(headers={header: scheme + key})
+    assert key in response.text
+    assert (await tap.turn(response))["rounds"][0]["error"] == "Invalid API key: [not stored]."
+
+
+async def test_credentials_are_known_in_any_spelling(tap):
+    secret = dict.fromkeys(["accessToken", "clientSecret", "openaiApiKey", "aws_secret_access_key"], "zebra")
+    plain = {"eos_token": "</s>", "preserved_tokens": ["a"], "prompt_cache_key": "k", "x": {"token": {"$ref": "#/a"}}}
+    turn = await tap.record(**secret, **plain, api_keys=["zebra"], credentials={"user": "zebra"})
+    assert plain.items() <= turn["rounds"][0]["settings"].items()
+    assert b"zebra" not in await everything_kept(tap)
+
+
+@pytest.mark.parametrize("keep", [False, True])
+async def test_tools_that_the_server_ran(tap, keep):
+    tap.configure(f"[thoughts]\nkeep_tool_results = {str(keep).lower()}")
+    items = [
+        {"type": "image_generation_call", "result": "zebra"},
+        {"type": "mcp_call", "output": "okapi"},
+        {"type": "file_search_call", "results": [{"text": "okapi"}]},
+    ]
+    tools = [{"type": "mcp", "server_url": "https://me:zebra@tools.test/mcp?v=2&api_key=zebra"}]
+    turn = await tap.turn(await tap.http.post(tap.proxy_url + "/v1/responses", json={"input": items, "tools": tools}))
+    assert turn["rounds"][0]["context"]["tools"][0]["server_url"] == "https://tools.test/mcp?v=2&api_key=[not stored]"
+    kept = await everything_kept(tap)
+    assert (b"zebra" in kept, b"okapi" in kept) == (False, keep)
+
+
+async def test_an_image_in_a_reply_is_not_stored(tap, upstream):
+    pieces = ["See", " (data:image/png;", "base64,", PIXELS[:200], PIXELS[200:400] + ")", " here"]
+    upstream.queue(Reply(pieces, reasoning=pieces))
+    first = await tap.record("Draw.")
+    (round_,) = first["rounds"]
+    assert first["answer"] == spelled(round_, "answer") == "See ([image not stored]) here"
+    assert list(measured(round_, "answer")) == ["See", " here"]
+    second = await tap.record([user("Draw."), assistant("".join(pieces)), user("Again.")])
+    assert second["conversation"] == first["conversation"]
+    assert PIXELS[100:140].encode() not in await everything_kept(tap)
+
+
+async def test_arguments_that_look_like_a_file_are_kept(tap):
+    arguments = {"type": "file", "path": "a.txt", "content": [{"type": "image"}]}
+    call = Call("make", json.dumps(arguments))
+    turn = await tap.record([user("Go."), assistant("", call), result(call, "ok")], api="messages")
+    assert turn["rounds"][0]["context"]["messages"][1]["content"][0]["input"] == arguments

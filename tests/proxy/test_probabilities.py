@@ -254,3 +254,28 @@ async def test_post_sampling_probabilities_are_read_and_marked(tap, upstream):
     (round_,) = (await tap.record(n_probs=2, post_sampling_probs=True))["rounds"]
     assert round_["probs"] == "post_sampling"
     assert measured(round_, "answer") == pytest.approx({"Yes": math.log(0.25)}, abs=0.002)
+
+
+@pytest.mark.parametrize("api", ["chat", "native"])
+async def test_our_own_probabilities_are_never_those_after_sampling(tap, upstream, api):
+    await tap.ask(api=api, post_sampling_probs=True)
+    await tap.ask(api=api, post_sampling_probs=True, n_probs=2)
+    assert [received.json["post_sampling_probs"] for received in upstream.asked] == [False, True]
+
+
+@pytest.mark.parametrize("personality", [Generic()])
+@pytest.mark.parametrize("status", [500, 501])
+async def test_a_failure_that_names_our_addition_is_a_refusal(tap, upstream, status):
+    upstream.queue(raw_json({"error": "out of memory"}, status), raw_json({"error": "no logprobs here"}, status))
+    assert (await tap.ask()).content == upstream.asked[0].sent
+    turn = await tap.record()
+    assert (turn["status"], turn["rounds"][0]["probs"]) == ("complete", "refused")
+
+
+@pytest.mark.parametrize("personality", [Generic()])
+@pytest.mark.parametrize("value", [b'"caf\xe9"', b"NaN", b"[" * 300 + b"]" * 300], ids=["Latin-1", "NaN", "deep"])
+async def test_a_request_that_cannot_be_rewritten_faithfully_goes_as_it_is(tap, upstream, value):
+    body = b'{"messages":[{"role":"user","content":"Hi","x":%b}],"logprobs":false,"x":%b}' % (value, value)
+    upstream.queue(Raw(content("Hello"), finish()))
+    turn = await tap.turn(await tap.http.post(tap.proxy_url + PATHS["chat"], content=body))
+    assert (upstream.asked[0].body, turn["answer"]) == (body, "Hello")

@@ -138,3 +138,30 @@ async def test_an_abandoned_loop_expires_and_is_counted_once(start_tap, upstream
     assert late["id"] != first["id"]
     assert await tap.turn(first) == expired
     assert await tap.metric("thinktap_turns_total") == 2
+
+
+@pytest.mark.parametrize("call_id", ["call_0", ""], ids=["repeated ids", "no ids"])
+async def test_the_same_question_twice_is_told_apart_by_arguments_and_then_by_age(tap, upstream, call_id):
+    calls = [Call("clock", f'{{"city": "{city}", "at": 1}}', call_id) for city in ("Paris", "Rome", "Oslo", "Oslo")]
+    loops = [await begin(tap, upstream, call=call) for call in calls]
+    sent_back = Call("clock", '{"at":1,"city":"Rome"}', "call_0")
+    rome = [user("Time?"), assistant("", sent_back), result(sent_back, "09:15")]
+    ids = [turn["id"] for turn, _ in loops]
+    assert (await go_on(tap, upstream, rome))["id"] == ids[1]
+    assert (await go_on(tap, upstream, rome))["id"] not in ids
+    assert (await go_on(tap, upstream, loops[2][1]))["id"] == ids[3]
+
+
+@pytest.mark.parametrize(
+    ("text", "same_turn"),
+    [
+        ("<system-reminder>Be brief.</system-reminder>\n<environment_details>/a</environment_details>", True),
+        ("Attached image(s) from tool result:", True),
+        ("<user_message>Stop. Delete it instead.</user_message>", False),
+        ("<system-reminder>a</system-reminder> Stop. <system-reminder>b</system-reminder>", False),
+        ("Attached image shows the bug, fix that instead", False),
+    ],
+)
+async def test_only_the_users_own_words_after_a_result_start_a_turn(tap, upstream, text, same_turn):
+    first, messages = await begin(tap, upstream)
+    assert ((await go_on(tap, upstream, [*messages, user(text)]))["id"] == first["id"]) == same_turn

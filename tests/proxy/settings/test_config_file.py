@@ -1,4 +1,6 @@
+import os
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -77,3 +79,13 @@ def test_an_agent_overrides_only_the_keys_that_it_names(load):
     config = load("thoughts.top_tokens = 5\nagents.Voice.thoughts.enabled = false")
     assert (config.for_agent("voice").thoughts.enabled, config.for_agent("voice").thoughts.top_tokens) == (False, 5)
     assert config.for_agent("other").thoughts.enabled
+
+
+def test_an_empty_file_applies_only_once_it_has_stayed_empty(tmp_path):
+    path = tmp_path / "config.toml"
+    path.write_text("thoughts.enabled = false")
+    config = ConfigFile(path)
+    path.write_text("")
+    assert not config.current().thoughts.enabled
+    os.utime(path, (time.time() - 3,) * 2)
+    assert config.current().thoughts.enabled

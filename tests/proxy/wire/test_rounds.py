@@ -34,6 +34,18 @@ def assert_spelled(round_):
 
 
 INLINE = [
+    ("Use a ``` block.\n</think>\n\n```\nx\n```", "Use a ``` block.", "```\nx\n```"),
+    ("<think>The ` key it is.</think>Press `Esc`.", "The ` key it is.", "Press `Esc`."),
+    ("Say `ls</think>`ls` lists.", "Say `ls", "`ls` lists."),
+    ("<think>Open with ```py.\n</think>\nUse ``` to open it.", "Open with ```py.", "Use ``` to open it."),
+    ("<think>```\n</think>\n```\nso</think>```py\nx", "```\n</think>\n```\nso", "```py\nx"),
+    ("<think>```py\nx\n</think>\n```py\ny\n```", "```py\nx", "```py\ny\n```"),
+    ("Like so: ```xml\n</think>\n```", "", "Like so: ```xml\n</think>\n```"),
+    ("1. Do\n   ~~~\n   </think>\n   ~~~", "", "1. Do\n   ~~~\n   </think>\n   ~~~"),
+    ("Call `s.split('</think>', 1)` on it.", "", "Call `s.split('</think>', 1)` on it."),
+    ('{"closing":"</reasoning>","n":1}', "", '{"closing":"</reasoning>","n":1}'),
+    ('[{"a":"\\"</think> cut', "", '[{"a":"\\"</think> cut'),
+    ('{"n":1} fits.</think>{"n":1}', '{"n":1} fits.', '{"n":1}'),
     ("<think>sum</think>Nine.", "sum", "Nine."),
     ("\n<think>\nsum\n</think>\n\nNine.", "sum", "Nine."),
     ("[THINK]hm[/THINK]Yes", "hm", "Yes"),

@@ -79,3 +79,15 @@ def test_adding_a_field_leaves_the_others_as_they_were(raw, sent):
 def test_json_that_is_not_quite_json():
     assert load_object(b'{"a": -Infinity, "b": "\\ud83d!", "c": "\xe2"}') == {"a": None, "b": "?!", "c": "\ufffd"}
     assert load_object(b"[" * 100_000) is None
+
+
+@pytest.mark.parametrize(
+    "value",
+    [rb'"\ud83d"', rb'"\udc80 \\ud83d \u00e9' + b'\xc3\xa9\xe2"', b"NaN", b"[" * 300 + b"]" * 300],
+    ids=["half a pair", "half a character", "NaN", "deep"],
+)
+def test_withholding_repairs_nothing(value):
+    sent = b'{"choices":[{"delta":{"content":%b},"logprobs":{"content":[]}}]}' % value
+    wanted = b'{"choices":[{"delta":{"content":%b}}]}' % value
+    assert Tap(CHAT, {"n_probs": 3}, pytest.fail).feed(b"data: %b\n\n" % sent) == b"data: %b\n\n" % wanted
+    assert Tap(CHAT, {"n_probs": 3}, pytest.fail).whole(b"[%b]" % sent) == b"[%b]" % wanted
