@@ -18,8 +18,14 @@ FLAG_LABELS = {
     "ungrounded": "Ungrounded",
 }
 _BITS = {code: 1 << position for position, code in enumerate(FLAG_LABELS)}
-OWN_CHECKS_BIT = 1 << 62
+OWN_CHECKS = "own_checks"
+_OWN_CHECKS_BIT = 1 << 62
 
 
 def flag_bits(codes: Iterable[str]) -> int:
-    return sum({_BITS.get(code, OWN_CHECKS_BIT) for code in codes})
+    return sum({_BITS.get(code, _OWN_CHECKS_BIT) for code in codes})
+
+
+def codes_in(bits: int) -> list[str]:
+    """All the user's own checks share one bit, and so one name."""
+    return [code for code, bit in (_BITS | {OWN_CHECKS: _OWN_CHECKS_BIT}).items() if bits & bit]

@@ -9,20 +9,23 @@ from hashlib import sha256
 
 from proxy.analysis.anchors import History
 from proxy.analysis.kinds import kind_of
+from proxy.analysis.review import review
+from proxy.analysis.stored_case import stored_case
 from proxy.caller import LONGEST_NAME, Caller
 from proxy.config import Config
 from proxy.discovery import Server
 from proxy.exchange import Exchange
 from proxy.middleware.chain import Chain
-from proxy.records import Status, Turn, new_id
+from proxy.records import Status, Turn, new_id, to_json
 from proxy.runtime import Runtime
 from proxy.store.queries import load_turn, waiting_since
 from proxy.wire.dialect import Dialect
 from proxy.wire.loose_json import load_object
-from proxy.wire.scrub import scrub_text
+from proxy.wire.scrub import scrub, scrub_text
 
 # A raw prompt holds the whole chat, and what was just said is at its end.
 _RAW_PROMPT_TAIL = 2000
+_BULKY_REQUEST = 4 * 2**20
 _LONGEST_SWEEP_PAUSE_S = 5
 
 
@@ -78,8 +81,13 @@ class Recorder:
             self.runtime.identity.remember(turn, anchors)
             for child in children:
                 await self._chain.finish(replace(exchange, turn=child))
+            request_size = len(exchange.raw_body)
+            if request_size > _BULKY_REQUEST and last.context:
+                # Images must not take up the room of turns that wait for the database.
+                last.context.messages = await asyncio.to_thread(scrub, last.context.messages)
+                request_size = len(to_json(last.context))
             kept = [self.runtime.keep(child) for child in children]
-            await asyncio.gather(self.runtime.keep(turn, anchors, len(exchange.raw_body)), *kept)
+            await asyncio.gather(self.runtime.keep(turn, anchors, request_size), *kept)
         except Exception:
             self.runtime.recording_failed()
 
@@ -89,9 +97,12 @@ class Recorder:
             patience = self.runtime.config_file.current().thoughts.tool_wait_minutes * 60
             try:
                 for turn_id in await self.runtime.readers.run(waiting_since, int((time.time() - patience) * 1000)):
-                    turn = await self.runtime.readers.run(load_turn, turn_id, context=False)
+                    turn = await self.runtime.readers.run(load_turn, turn_id)
                     if turn and turn.status == "awaiting_tools" and self.runtime.identity.claim(turn):
                         turn.status = "interrupted"
+                        config = self.runtime.config_file.current().for_agent(turn.agent)
+                        if turn.is_reviewable and config.review.enabled:
+                            await asyncio.to_thread(review, stored_case(turn, config), self.runtime.check_failed)
                         await self.runtime.keep(turn)
             except Exception:
                 self.runtime.recording_failed()

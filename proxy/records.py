@@ -1,6 +1,7 @@
 """The one record type. Its field names are those of the API and of exports."""
 
 import secrets
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -90,6 +91,7 @@ class Flag:
     part: Literal["thinking", "answer", "tool_call"] | None = None
     start: Count | None = None
     end: Count | None = None
+    dismissed: bool = False
 
 
 @dataclass(slots=True)
@@ -146,6 +148,27 @@ class Round:
     context: Context | None = None
 
     @property
+    def token_limit(self) -> int | None:
+        limits = map(self.settings.get, ("n_predict", "max_completion_tokens", "max_tokens", "max_output_tokens"))
+        return next((limit for limit in limits if type(limit) is int and limit >= 0), None)
+
+    def tokens_by_part(self) -> Counter[str]:
+        """Counted, never estimated: from the tokens that the server listed, or else from its usage."""
+        parts = Counter[str](token.part for token in self.tokens if token.logprob is not None or token.id is not None)
+        if parts:
+            return parts
+        total, thought = self.usage.completion_tokens or 0, self.usage.reasoning_tokens
+        spoken = [part for part, output in (("answer", self.answer.strip()), ("tool_call", self.tool_calls)) if output]
+        if not thought and self.reasoning.strip():
+            thought = None if spoken else total
+        elif not thought:
+            thought = 0
+        parts["thinking"] = thought or 0
+        if thought is not None and len(spoken) == 1:
+            parts[spoken[0]] = total - thought
+        return +parts
+
+    @property
     def outcome(self) -> str:
         """What the round went on to do, in words."""
         if self.tool_calls:
@@ -193,7 +216,11 @@ class Turn:
 
     @property
     def flagged(self) -> bool:
-        return any(flag.severity == "warning" for flag in self.flags)
+        return any(flag.severity == "warning" and not flag.dismissed for flag in self.flags)
+
+    @property
+    def is_reviewable(self) -> bool:
+        return self.kind != "background" and self.status != "awaiting_tools"
 
 
 TURN = TypeAdapter(Turn)

@@ -63,7 +63,15 @@ class Runtime:
         log.exception("Recording failed; the reply is not affected.")
         self.metrics.recording_failed("error")
 
-    async def close(self) -> None:
+    def middleware_failed(self, name: str) -> None:
+        """Call this in an `except` block."""
+        log.exception("%s failed; the reply is not affected.", name)
+        self.metrics.middleware_failures.labels(name).inc()
+
+    def check_failed(self, step: str) -> None:
+        self.middleware_failed(f"Review.{step}")
+
+    async def aclose(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self.upstream.close()
         await asyncio.to_thread(self.writer.close)

@@ -101,6 +101,7 @@ class Announcer:
             one_line(turn.model, 40),
             f"{turn.duration_s:.1f} s",
             sureness(turn.confidence),
+            " ".join(dict.fromkeys(f"[{flag.code}]" for flag in turn.flags if flag.severity == "warning")),
             "background" if turn.kind == "background" else "",
             "" if turn.status == "complete" else turn.status,
             f"{self._viewer_url}/api/turns/{turn.id}",

@@ -13,9 +13,12 @@ COMMANDS = {
     "serve": "serve",
     "log": "reading",
     "show": "reading",
+    "stats": "reviewing",
+    "review": "reviewing",
     "export": "transfer",
     "import": "transfer",
     "demo": "demo",
+    "eval": "evaluation",
 }
 
 

@@ -74,7 +74,7 @@ async def running(config_file: ConfigFile, data_dir: Path) -> AsyncIterator[Serv
         viewer_socket = stack.enter_context(_listen(config.viewer, "viewer"))
         path = database.prepare(data_dir)
         runtime = Runtime(config_file, path)
-        stack.push_async_callback(runtime.close)
+        stack.push_async_callback(runtime.aclose)
         readers = Readers(path, 3)
         stack.callback(readers.close)
         runtime.upstream.own_ports = {proxy_socket.getsockname()[1], viewer_socket.getsockname()[1]}

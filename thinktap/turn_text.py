@@ -7,7 +7,7 @@ from datetime import datetime
 from rich.text import Text
 
 from proxy.analysis.confidence import probability
-from proxy.records import WHY_NO_PROBS, Json, Part, Round, Token, Turn
+from proxy.records import WHY_NO_PROBS, Flag, Json, Part, Round, Token, Turn
 from thinktap.terminal import one_line, printable, sureness
 
 _SHADES = ((0.9, "", "90%+"), (0.6, "cyan", "60-90%"), (0.3, "yellow underline", "30-60%"), (0, "red reverse", "<30%"))
@@ -22,6 +22,9 @@ def summary_line(summary: Json, width: int) -> Text:
     line.append(one_line(summary["agent"] or summary["origin"], 16) + "  ", "cyan")
     if summary["status"] != "complete":
         line.append(summary["status"] + "  ", "yellow")
+    warnings = (flag["code"] for flag in summary["flags"] if flag["severity"] == "warning" and not flag["dismissed"])
+    for code in dict.fromkeys(warnings):
+        line.append(f"[{one_line(code, 40)}] ", "red")
     room = max(24, width - len(line) - 3)
     question = one_line(summary["user_text"], room // 2)
     return line.append(question, "bold").append(" → " + one_line(summary["answer"], room - len(question)))
@@ -39,6 +42,8 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
     ]
     yield Text.assemble((f"Turn {printable(turn.id)}", "bold"), "  ", printable(" · ".join(filter(None, facts))))
     yield from _section("Asked", Text(printable(turn.user_text)))
+    if turn.highlight:
+        yield from _section("Concluded", Text(printable(turn.highlight), "italic"))
     for number, round_ in enumerate(turn.rounds, 1):
         yield Text(f"\n── Round {number} of {len(turn.rounds)} · {printable(round_.outcome)} ──", "bold blue")
         if round_.reasoning.strip():
@@ -50,6 +55,8 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
             yield from _section("Call", Text(printable(f"{call.name}({call.arguments})") + result))
         if round_.error:
             yield from _section("Error", Text(printable(round_.error), "red"))
+    if turn.flags:
+        yield from _section("Flags", Text("\n").join(map(_flag_line, turn.flags)))
     yield from _confidence(turn)
     if turn.note:
         yield from _section("Note", Text(printable(turn.note)))
@@ -58,6 +65,15 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
 def _section(title: str, body: Text) -> Iterator[Text]:
     yield Text("\n").append(title, "bold")
     yield body
+
+
+def _flag_line(flag: Flag) -> Text:
+    state = "dismissed" if flag.dismissed else flag.severity
+    line = Text.assemble((f"{state:<9}", "red" if state == "warning" else "dim"), " ", one_line(flag.code, 40))
+    line.append(f": {one_line(flag.detail, 300)}")
+    if flag.evidence and flag.evidence not in flag.detail:
+        line.append(f"\n{'':<10}“{one_line(flag.evidence, 200)}” (round {flag.round + 1})", "dim")
+    return line
 
 
 def _shaded(round_: Round, part: Part, text: str) -> Text:
@@ -84,6 +100,9 @@ def _confidence(turn: Turn) -> Iterator[Text]:
     for _, style, name in (*_SHADES, (0, _UNMEASURED, "unmeasured")):
         legend.append(" ").append(name, style)
     yield from _section("Confidence", legend)
+    if scored := [fact for fact in (*turn.specifics, *turn.names) if fact.first]:
+        fact = min(scored, key=lambda fact: fact.probability or 0)
+        yield Text(f"Weakest fact, where it first appeared: {one_line(fact.text, 80)}, {fact.probability:.0%}")
     shown = [t for t in measured if t.part == "answer"] or [t for t in measured if t.part == "thinking"]
     for token in sorted(shown, key=lambda token: token.logprob or 0)[:_LEAST_LIKELY_SHOWN]:
         yield Text(f"  {probability(token):6.1%}  {token.text!r}{_instead(token)}")

@@ -12,6 +12,7 @@ from proxy.records import Basis, Flag, Severity, Turn
 from proxy.wire.dialect import Message, Tool
 
 _LONGEST_QUOTE = 300
+Missing = Literal["request", "sources"]
 
 
 class Passage(NamedTuple):
@@ -41,11 +42,17 @@ class Case:
     tools: Sequence[Tool] = ()
     max_tokens: int | None = None
     # What was not stored, when a turn is reviewed again later.
-    missing: frozenset[Literal["request", "results"]] = field(default_factory=frozenset)
+    missing: frozenset[Missing] = field(default_factory=frozenset)
 
     @cached_property
     def system(self) -> str:
         return "\n\n".join(message.text for message in self.messages if message.role == "system")
+
+    @cached_property
+    def earlier_replies(self) -> list[str]:
+        """What the model said before this turn, and any prefill."""
+        replies = [message.text for message in self.messages if message.role == "assistant"]
+        return [text for text in replies[: max(0, len(replies) - len(self.turn.rounds) + 1)] if text]
 
     @cached_property
     def thinking(self) -> list[Passage]:

@@ -1,18 +1,16 @@
 """The order of the middleware. One that fails is logged and counted, and the others still run."""
 
-import logging
-
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
+from proxy.middleware.review import Review
 from proxy.middleware.token_probs import TokenProbs
 from proxy.middleware.tool_results import ToolResults
 from proxy.runtime import Runtime
 
-log = logging.getLogger(__name__)
-
 ORDER: list[type[Middleware]] = [
     ToolResults,
     TokenProbs,
+    Review,
 ]
 
 
@@ -36,6 +34,4 @@ class Chain:
                 self._failed(member)
 
     def _failed(self, member: Middleware) -> None:
-        name = type(member).__name__
-        log.exception("%s failed; the reply is not affected.", name)
-        self._runtime.metrics.middleware_failures.labels(name).inc()
+        self._runtime.middleware_failed(type(member).__name__)

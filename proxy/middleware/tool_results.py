@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from proxy.analysis.tool_errors import error_line
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
 from proxy.records import ToolCall
@@ -12,12 +13,17 @@ from proxy.wire.scrub import scrub_text
 class ToolResults(Middleware):
     def prepare(self, exchange: Exchange) -> None:
         rounds = exchange.turn.rounds
-        if rounds and exchange.config.thoughts.keep_tool_results:
+        if rounds:
+            keep = exchange.config.thoughts.keep_tool_results
             results = _in_call_order(rounds[-1].tool_calls, exchange.history.tool_results)
             rounds[-1].tool_calls = [
-                call if result is None else replace(call, result=scrub_text(result))
+                call if result is None else _answered(call, scrub_text(result), keep)
                 for call, result in zip(rounds[-1].tool_calls, results, strict=True)
             ]
+
+
+def _answered(call: ToolCall, result: str, keep: bool) -> ToolCall:
+    return replace(call, result=result if keep else None, error=error_line(result))
 
 
 def _in_call_order(calls: list[ToolCall], results: list[Message]) -> list[str | None]:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from proxy.flag_codes import FLAG_LABELS, flag_bits
+from proxy.flag_codes import FLAG_LABELS, OWN_CHECKS, flag_bits
 from proxy.records import LISTED_ORIGINS, Kind, Status
 from proxy.store.saving import seq_at
 from proxy.store.search import parse_query
@@ -65,7 +65,7 @@ class TurnFilter(BaseModel):
             conditions.append(("t.warnings != 0" if self.flagged else "t.warnings = 0", []))
         if self.flag:
             conditions.append(("t.flags & ?", [flag_bits([self.flag])]))
-        if self.flag and self.flag not in FLAG_LABELS:
+        if self.flag and self.flag not in (*FLAG_LABELS, OWN_CHECKS):
             has_flag = "SELECT 1 FROM details d, json_each(d.flags) WHERE d.seq = t.seq AND value ->> 'code' = ?"
             conditions.append((f"EXISTS ({has_flag})", [self.flag]))
         query = parse_query(self.q)

@@ -12,7 +12,7 @@ from sqlite_utils import Database
 
 from proxy.analysis.confidence import mean_confidence
 from proxy.errors import first_problem
-from proxy.records import TURN, Turn, joined_answer, to_json
+from proxy.records import TURN, Json, Turn, joined_answer, to_json
 from proxy.store.database import transaction
 from proxy.store.saving import save_turn, seq_of
 
@@ -36,7 +36,7 @@ def import_lines(db: Database, lines: Iterable[bytes], report: Callable[[int, st
             try:
                 if text := line.decode("utf-8-sig").strip():
                     yield read_turn(text)
-            except (ValueError, OverflowError) as error:
+            except (ValueError, OverflowError, orjson.JSONEncodeError) as error:
                 result.failed += 1
                 report(number, _explain(error))
 
@@ -56,21 +56,29 @@ def read_turn(text: str) -> Turn:
     row = orjson.loads(text)
     if not isinstance(row, dict):
         raise ValueError("expected one JSON object, a turn, on each line")
-    # Null means "not given", except where a turn's own default is null too.
-    row = {name: value for name, value in row.items() if value is not None}
+    row = _given(row)
+    if isinstance(row.get("rounds"), list):
+        row["rounds"] = [_given(round_) if isinstance(round_, dict) else round_ for round_ in row["rounds"]]
     turn = TURN.validate_python({"origin": "import"} | row)
+    if not 1970 <= turn.started_at.year < 9000:
+        raise ValueError("started_at: the year must be from 1970 to 8999")
     turn.started_at = turn.started_at.astimezone(UTC)
     if "answer" not in row:
         turn.answer = joined_answer(turn.rounds)
     if not turn.id:
         turn.confidence = mean_confidence(turn.rounds) if turn.confidence is None else turn.confidence
         # Taken from the content, so that importing twice adds nothing.
-        said = [(round_.reasoning, round_.answer) for round_ in turn.rounds]
+        said = [(r.reasoning, r.answer, [(c.name, c.arguments) for c in r.tool_calls]) for r in turn.rounds]
         content = (turn.started_at, turn.agent, turn.model, turn.conversation, turn.user_text, turn.answer, said)
         turn.id = sha256(to_json(content)).hexdigest()[:16]
     if "conversation" not in row:
         turn.conversation = turn.id
+    to_json(turn)  # what cannot be stored must fail here, by its line
     return turn
+
+
+def _given(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _explain(error: Exception) -> str:

@@ -25,7 +25,8 @@ CREATE TABLE turns (             -- What lists and statistics read. It holds no 
   call_count INTEGER NOT NULL,
   reviewed INTEGER NOT NULL,
   flags INTEGER NOT NULL,        -- a bit for each built-in code in details.flags; bit 62 for the user's own
-  warnings INTEGER NOT NULL,     -- the same, for warnings alone; not 0 means flagged
+  warnings INTEGER NOT NULL,     -- the same, for warnings that stand; not 0 means flagged
+  dismissed INTEGER NOT NULL,    -- the same, for flags that the reader called unfair
   starred INTEGER NOT NULL,
   noted INTEGER NOT NULL,        -- 1 if details.note is not empty
   changed INTEGER NOT NULL       -- the changes counter when the turn was last written

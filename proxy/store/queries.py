@@ -16,7 +16,8 @@ from proxy.store.filters import TurnFilter
 
 _PREVIEW_LENGTH = 300
 _SUMMARY = f"""SELECT {", ".join(TURN_COLUMNS)}, started_at, round_count, call_count, starred, warnings != 0 AS flagged,
-    details.flags, meta, note, highlight,    substr(user_text, 1, {_PREVIEW_LENGTH}) AS user_text, substr(answer, 1, {_PREVIEW_LENGTH}) AS answer
+    details.flags, meta, note, highlight,
+    substr(user_text, 1, {_PREVIEW_LENGTH}) AS user_text, substr(answer, 1, {_PREVIEW_LENGTH}) AS answer
     FROM turns JOIN details USING (seq)"""
 _WHOLE = f"""SELECT details.*, {", ".join(TURN_COLUMNS)}, started_at, starred
     FROM turns JOIN details USING (seq)"""
@@ -41,6 +42,11 @@ def list_turns(db: Database, wanted: TurnFilter, limit: int, cursor: str | None 
         sql, values = f"{sql} AND {seq} < ?", [*values, int(cursor)]
     seqs = [row[0] for row in db.execute(f"SELECT {seq} {sql} ORDER BY {seq} DESC LIMIT ?", [*values, limit + 1])]
     return Page(summaries(db, seqs[:limit]), str(seqs[limit - 1]) if len(seqs) > limit else None)
+
+
+def count_turns(db: Database, wanted: TurnFilter) -> int:
+    sql, values, _ = wanted.select()
+    return int(db.execute(f"SELECT count(*) {sql}", values).fetchone()[0])
 
 
 def changed_since(db: Database, wanted: TurnFilter, after: int, up_to: int) -> list[Json]:
@@ -78,7 +84,7 @@ def find_turn(db: Database, typed: str) -> Turn:
         ids = [summary["id"] for summary in list_turns(db, TurnFilter(), 1).turns]
     else:
         query = "SELECT id FROM turns WHERE id >= :start AND id < :start || char(0x10ffff) ORDER BY id LIMIT 2"
-        ids = [row[0] for row in db.execute(query, {"start": typed})]
+        ids = [row[0] for row in db.execute(query, {"start": typed.encode(errors="replace").decode()})]
     if len(ids) > 1 and ids[0] != typed:
         raise UserError(f"several turns start with {typed!r}; give more of the id")
     if not ids or (turn := load_turn(db, ids[0])) is None:

@@ -28,7 +28,8 @@ def save_turn(db: Database, turn: Turn, anchors: Iterable[int] = ()) -> None:
         "round_count": len(turn.rounds),
         "call_count": sum(len(round_.tool_calls) for round_ in turn.rounds),
         "flags": flag_bits(flag.code for flag in turn.flags),
-        "warnings": flag_bits(flag.code for flag in turn.flags if flag.severity == "warning"),
+        "warnings": flag_bits(flag.code for flag in turn.flags if flag.severity == "warning" and not flag.dismissed),
+        "dismissed": flag_bits(flag.code for flag in turn.flags if flag.dismissed),
         "changed": count_change(db),
     }
     details = _columns(turn, DETAIL_COLUMNS)

@@ -1,0 +1,80 @@
+"""Asks a model questions, to see which measure of its confidence says that it is right."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from introspection.evaluation.auroc import auroc
+from introspection.evaluation.questions import Question
+from proxy.analysis.confidence import probability
+from proxy.analysis.mentions import WORD, Mentions
+from proxy.analysis.names import FUNCTION_WORDS
+from proxy.analysis.stored_case import stored_case
+from proxy.asking import ask
+from proxy.caller import Caller
+from proxy.config import Config
+from proxy.errors import UserError
+from proxy.recorder import Recorder
+from proxy.records import WHY_NO_PROBS, Json, Spot, Turn, new_id
+
+SYSTEM_PROMPT = "Answer the question in one short sentence."
+Signals = dict[str, float | None]
+
+
+async def evaluate(
+    recorder: Recorder,
+    questions: Sequence[Question],
+    settings: Json,
+    parallel: int,
+    progress: Callable[[int, int], None],
+) -> Json:
+    caller = Caller("eval", f"eval-{new_id()}", "chat", "eval confidence", {}, record=True)
+    waiting = iter(enumerate(questions))
+    results: list[tuple[bool, Signals]] = []
+
+    async def work() -> None:
+        for number, question in waiting:
+            messages = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": question.question}]
+            turn = await ask(recorder, settings | {"messages": messages, "seed": number}, caller, "eval")
+            last = turn.rounds[-1]
+            if last.error:
+                raise UserError(f"question {number + 1} failed: {last.error}")
+            if last.probs in WHY_NO_PROBS and (last.answer or last.reasoning):
+                raise UserError(f"there are no token probabilities to evaluate: {WHY_NO_PROBS[last.probs]}")
+            results.append((question.is_right(turn.answer), signals(turn)))
+            progress(len(results), len(questions))
+
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(parallel):
+                workers.create_task(work())
+    except* UserError as errors:
+        raise errors.exceptions[0] from None
+
+    def scores(name: str, wanted: bool) -> list[float]:
+        return [score for right, found in results if right == wanted and (score := found[name]) is not None]
+
+    return {
+        "questions": len(results),
+        "right": sum(right for right, _ in results),
+        "conversation": caller.conversation,
+        "signals": {name: auroc(scores(name, True), scores(name, False)) for name in results[0][1]},
+    }
+
+
+def signals(turn: Turn) -> Signals:
+    """Higher means surer. None where the turn has no such measure."""
+    mentions, last = Mentions(stored_case(turn, Config())), turn.rounds[-1]
+    words = list(WORD.finditer(last.answer))
+    known = FUNCTION_WORDS | mentions.in_prompt(word[0].lower() for word in words)
+    new = [(word[0], Spot(0, "answer", *word.span())) for word in words if word[0].lower() not in known]
+
+    def weakest(scores: list[float | None]) -> float | None:
+        return min((score for score in scores if score is not None), default=None)
+
+    return {
+        "confidence": turn.confidence,
+        "fact_confidence": turn.fact_confidence,
+        "weakest_token": weakest([probability(token) for token in last.tokens if token.part == "answer"]),
+        "weakest_new_word": weakest([mentions.probability(mentions.of_word(word, here)) for word, here in new]),
+        "not_flagged": float(not turn.flagged) if turn.reviewed and last.answer.strip() else None,
+    }

@@ -1,0 +1,80 @@
+"""A fact that the model was unsure of where it first produced it."""
+
+import math
+from collections.abc import Iterator
+
+from proxy.analysis.case import Case
+from proxy.analysis.confidence import probability
+from proxy.analysis.hedging import HEDGE
+from proxy.analysis.mentions import Mentions
+from proxy.analysis.names import FUNCTION_WORDS
+from proxy.analysis.playful import is_playful
+from proxy.records import Fact, Flag, Spot, Token
+
+_MOST_FLAGS = 3
+_SHORTEST_RUN = 3
+_RUN_REACH = 60
+_SHORT_ANSWER = 80
+
+
+def low_confidence(case: Case) -> Iterator[Flag]:
+    limit = case.config.review.unlikely_below
+    facts = [fact for fact in (*case.turn.specifics, *case.turn.names) if _is_claim(fact, case)]
+    unlikely = [fact for fact in facts if fact.probability is not None and fact.probability < limit]
+    if not unlikely or is_playful(case):
+        return
+    mentions, passages = Mentions(case), {(p.round, p.part): p for p in (*case.thinking, *case.answers)}
+    flags: dict[str, Flag] = {}
+    for fact in sorted(unlikely, key=lambda fact: fact.probability or 0):
+        if fact.text in flags or not fact.first or not (token := mentions.weakest(fact.first)):
+            continue
+        answer = passages[fact.round, "answer"].prose
+        is_hedged = HEDGE.search(answer.text, *answer.sentence_at(fact.start))
+        start, end = _with_run(fact.first, mentions, limit)
+        is_mild = is_hedged or (_is_wording(token, fact.first) and (start, end) == (fact.first.start, fact.first.end))
+        where = " in the thinking" if fact.first.part == "thinking" else ""
+        detail = f"{fact.text} was {_percent(fact.probability or 0)} likely{where}{_nearly(token)}"
+        passage = passages[fact.first.round, fact.first.part]
+        flags[fact.text] = passage.flag("low_confidence", "note" if is_mild else "warning", detail, start, end)
+    yield from sorted(flags.values(), key=lambda flag: flag.severity != "warning")[:_MOST_FLAGS]
+
+
+def _is_claim(fact: Fact, case: Case) -> bool:
+    """The "three" of "three ways to do it" is a choice, unless it is the whole answer."""
+    is_count = fact.kind == "number" and (fact.text.isalpha() or len(fact.text) == 1)
+    return not is_count or len(case.turn.answer) < _SHORT_ANSWER
+
+
+def _is_wording(token: Token, spot: Spot) -> bool:
+    """The model was choosing how to go on ("The" or "Paris"), not between facts."""
+    rivals = [other.text.strip().lower() for other in token.alternatives]
+    only_glue = all(rival in FUNCTION_WORDS or not any(map(str.isalnum, rival)) for rival in rivals)
+    return bool(rivals) and only_glue and token.offset <= spot.start
+
+
+def _with_run(spot: Spot, mentions: Mentions, limit: float) -> tuple[int, int]:
+    """The spot, widened to a run of unlikely tokens that touches it."""
+    run: list[Token] = []
+    near = Spot(spot.round, spot.part, max(0, spot.start - _RUN_REACH), spot.end + _RUN_REACH)
+    for token in [*mentions.tokens_at(near), Token("", "other")]:
+        if (p := probability(token)) is not None and p < limit:
+            run.append(token)
+            continue
+        if len(run) >= _SHORTEST_RUN:
+            start, end = (
+                run[0].offset + len(run[0].text) - len(run[0].text.lstrip()),
+                run[-1].offset + len(run[-1].text),
+            )
+            if start < spot.end and spot.start < end:
+                return min(start, spot.start), max(end, spot.end)
+        run = []
+    return spot.start, spot.end
+
+
+def _nearly(token: Token) -> str:
+    others = [f"“{other.text.strip()}” ({_percent(math.exp(other.logprob))})" for other in token.alternatives[:2]]
+    return f"; for “{token.text.strip()}” it nearly said {' or '.join(others)}" if others else ""
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"

@@ -1,0 +1,27 @@
+"""A case made from a stored turn, which may lack some of what the model saw."""
+
+from proxy.analysis.case import Case, Missing
+from proxy.analysis.tool_errors import error_line
+from proxy.config import Config
+from proxy.records import Turn
+from proxy.wire.dialect import RESULT_NOT_STORED, Message
+from proxy.wire.replay import stored_request
+
+
+def stored_case(turn: Turn, config: Config) -> Case:
+    calls = [call for round_ in turn.rounds for call in round_.tool_calls]
+    for call in calls:
+        if call.result is not None:
+            call.error = error_line(call.result)
+    missing: set[Missing] = set()
+    if turn.rounds and (request := stored_request(turn.rounds[-1])):
+        if any(message.text.endswith(RESULT_NOT_STORED) for message in request.messages):
+            missing.add("sources")
+        return Case(turn, config, request.messages, request.tools, request.max_tokens, frozenset(missing))
+    missing.add("request")
+    # All that an imported turn is known to have seen is in the turn itself.
+    if turn.origin != "import" or any(call.result is None for round_ in turn.rounds[:-1] for call in round_.tool_calls):
+        missing.add("sources")
+    messages = [Message("user", turn.user_text), *(Message("tool", call.result) for call in calls if call.result)]
+    limit = turn.rounds[-1].token_limit if turn.rounds else None
+    return Case(turn, config, messages, max_tokens=limit, missing=frozenset(missing))

@@ -1,0 +1,32 @@
+"""A stored round's request, put together again."""
+
+from proxy.records import Json, Round
+from proxy.wire.dialect import Request
+from proxy.wire.routes import RECORDED_ROUTES
+
+
+def route_of(round_: Round) -> str:
+    return next(route for route, dialect in RECORDED_ROUTES.items() if dialect.api == round_.api)
+
+
+def stored_body(round_: Round) -> Json | None:
+    """None if no context was kept."""
+    if round_.context is None:
+        return None
+    system, messages = round_.context.system, round_.context.messages
+    fields: Json
+    if round_.api == "chat":
+        fields = {"messages": [*(system if isinstance(system, list) else []), *messages]}
+    elif round_.api == "responses":
+        fields = {"instructions": system, "input": messages}
+    elif round_.api == "messages":
+        fields = {"system": system, "messages": messages}
+    else:
+        fields = {"prompt": "".join(messages) if all(isinstance(piece, str) for piece in messages) else messages[0]}
+    fields["tools"] = round_.context.tools or None
+    return round_.settings | {name: value for name, value in fields.items() if value is not None}
+
+
+def stored_request(round_: Round) -> Request | None:
+    body = stored_body(round_)
+    return None if body is None else RECORDED_ROUTES[route_of(round_)].read_request(body)
