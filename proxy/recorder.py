@@ -67,6 +67,7 @@ class Recorder:
         turn.label, turn.meta = caller.label or turn.label, turn.meta | caller.meta
         exchange = Exchange(config, dialect, request, raw_body, server, history, turn)
         self._chain.prepare(exchange)
+        self.runtime.live[turn.id] = exchange
         return exchange
 
     async def close(self, exchange: Exchange, broken_off: Status | None) -> None:
@@ -90,6 +91,9 @@ class Recorder:
             await asyncio.gather(self.runtime.keep(turn, anchors, request_size), *kept)
         except Exception:
             self.runtime.recording_failed()
+        finally:
+            if self.runtime.live.get(exchange.turn.id) is exchange:
+                del self.runtime.live[exchange.turn.id]
 
     async def expire_abandoned(self) -> None:
         """Ends the turns whose tool results never came, so that each is counted once."""

@@ -1,11 +1,8 @@
 """Carries a recorded request to the server, and its reply back."""
 
 import asyncio
-import logging
-import re
 import time
 from collections.abc import AsyncIterator
-from typing import cast
 
 import httpx
 from aiohttp import web
@@ -15,16 +12,12 @@ from proxy.forwarding import break_off, error_response, pass_through, raw_chunks
 from proxy.http_client import NETWORK_ERRORS, describe
 from proxy.recorder import Recorder
 from proxy.records import Status
+from proxy.sending import broke_off, send_exchange
 from proxy.upstream import UnreachableError
-from proxy.wire.loose_json import with_fields
 from proxy.wire.scrub import credentials_in
 from proxy.wire.tap import Tap
 
-log = logging.getLogger(__name__)
 TURN_HEADER = "X-Thinktap-Turn"
-_REFUSALS = (400, 422)
-# These are refusals only if they name a field that we added.
-_FAILURES = (500, 501)
 _READABLE_ENCODINGS = ("", "identity", "gzip", "deflate", "zstd")
 # How long a finish reason waits for the usage and [DONE] that should follow it.
 _CLOSING_WAIT_S = 2.0
@@ -40,7 +33,8 @@ class Relay:
     async def run(self) -> web.StreamResponse:
         exchange = self._exchange
         try:
-            upstream = await self._send()
+            headers = request_headers(self._request, to_be_read=True)
+            upstream = await send_exchange(self._runtime.upstream, exchange, self._target, headers)
             try:
                 return await self._answer(upstream)
             finally:
@@ -59,44 +53,6 @@ class Relay:
         if self._recording is None:
             self._recording = self._runtime.spawn(self._recorder.close(self._exchange, broken_off))
         return self._recording
-
-    async def _send(self) -> httpx.Response:
-        exchange, upstream = self._exchange, self._runtime.upstream
-        headers = request_headers(self._request, to_be_read=True)
-        body = with_fields(exchange.raw_body, exchange.request.body, exchange.added) if exchange.added else None
-        if body is None:
-            exchange.added = {}
-            return await upstream.send("POST", self._target, headers, exchange.raw_body)
-        response = await upstream.send("POST", self._target, headers, body)
-        if response.status_code in _FAILURES:
-            message = await self._peek(response)
-            if not any(re.search(rb"\b%b\b" % name.encode(), message) for name in exchange.added):
-                return response
-        elif response.status_code not in _REFUSALS:
-            return response
-        await response.aclose()
-        refused, exchange.added = exchange.added, {}
-        response = await upstream.send("POST", self._target, headers, exchange.raw_body)
-        if response.is_success:
-            log.warning("The server refused %s, so such requests go without for a while.", ", ".join(refused))
-            exchange.why_no_probs = "refused"
-            upstream.note_refusal(exchange.shape)
-        return response
-
-    async def _peek(self, response: httpx.Response) -> bytes:
-        """Reads the body, and leaves it to be read again."""
-        stream = cast(httpx.AsyncByteStream, response.stream)
-        try:
-            body = b"".join([piece async for piece in stream])
-        except NETWORK_ERRORS as error:
-            raise self._broke_off(describe(error)) from None
-        finally:
-            await stream.aclose()
-        response.stream = httpx.ByteStream(body)
-        return body
-
-    def _broke_off(self, cause: object) -> UnreachableError:
-        return UnreachableError(f"the model server at {self._exchange.server.url} broke off: {cause}")
 
     async def _answer(self, upstream: httpx.Response) -> web.StreamResponse:
         exchange = self._exchange
@@ -123,7 +79,7 @@ class Relay:
                 await self._whole(chunks, tap, response)
         except _ServerBrokeOffError as error:
             if not response.prepared:
-                raise self._broke_off(error) from None
+                raise broke_off(exchange, error) from None
             break_off(self._request)
         except ConnectionError:
             pass  # the client has hung up

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Coroutine, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from sqlite_utils import Database
 
 from proxy.config_file import ConfigFile
 from proxy.events import EventBus, TurnEnded
+from proxy.exchange import Exchange
 from proxy.identity import Identity
 from proxy.metrics import Metrics
 from proxy.records import Turn
@@ -23,6 +26,7 @@ log = logging.getLogger(__name__)
 # A little under 250 ms, the most that the database may delay a reply's closing events.
 _COMMIT_WAIT_S = 0.22
 _BYTES_PER_TOKEN = 500
+_RECENT_TURNS = 6
 
 
 class Runtime:
@@ -35,6 +39,9 @@ class Runtime:
         self.readers = Readers(database, 1, lock_wait_s=0.1)
         self.identity = Identity(self.readers)
         self.upstream = Upstream(config_file, self.bus)
+        # For whoever watches: what is under way, by turn id, and what has just been stored.
+        self.live: dict[str, Exchange] = {}
+        self.recent: deque[Turn] = deque(maxlen=_RECENT_TURNS)
         self._tasks: set[asyncio.Task[None]] = set()
         self.bus.subscribe(TurnEnded, self.metrics.count_turn)
         self.metrics.upstream_up.set_function(lambda: self.upstream.server is not None)
@@ -48,6 +55,7 @@ class Runtime:
         committed = self.writer.submit(lambda db: save_turn(db, turn, anchors), size)
         if not self.writer.stuck:
             await asyncio.wait([asyncio.wrap_future(committed)], timeout=_COMMIT_WAIT_S)
+        self.recent.append(replace(turn, rounds=[replace(round_, context=None) for round_ in turn.rounds]))
         if turn.status != "awaiting_tools":
             self.bus.publish(TurnEnded(turn))
 

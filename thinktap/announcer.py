@@ -62,7 +62,7 @@ class Announcer:
         recording = self._runtime.config_file.current().thoughts.enabled
         rows = [
             ("Base URL", f"{self._proxy_url}/v1  (paste this into your frontend)"),
-            ("Viewer", f"{self._viewer_url}/api/turns"),
+            ("Viewer", f"{self._viewer_url}/thoughts/"),
             ("Recording", f"to {data_dir}" if recording else "off (thoughts.enabled)"),
             *(("Also found", _name(server)) for server in upstream.found if server.url != upstream.url),
             *self._server_rows(upstream.url, upstream.server),
@@ -104,7 +104,7 @@ class Announcer:
             " ".join(dict.fromkeys(f"[{flag.code}]" for flag in turn.flags if flag.severity == "warning")),
             "background" if turn.kind == "background" else "",
             "" if turn.status == "complete" else turn.status,
-            f"{self._viewer_url}/api/turns/{turn.id}",
+            f"{self._viewer_url}/thoughts/?turn={turn.id}",
         ]
         log.info("%s", "  ".join(filter(None, facts)))
 

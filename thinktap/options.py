@@ -21,27 +21,36 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-locations = together(
-    click.option(
-        "--config",
-        "config_path",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        envvar="THINKTAP_CONFIG",
-        help="Settings file.  [default: ~/.config/thinktap/config.toml]",
-    ),
-    click.option(
-        "--data-dir",
-        type=click.Path(file_okay=False, path_type=Path),
-        default=lambda: user_data_path("thinktap"),
-        envvar="THINKTAP_DATA_DIR",
-        help="Folder of the database.  [default: ~/.local/share/thinktap]",
-    ),
-)
+def _locations(config_must_exist: bool) -> Callable[[Command], Command]:
+    return together(
+        click.option(
+            "--config",
+            "config_path",
+            type=click.Path(exists=config_must_exist, dir_okay=False, path_type=Path),
+            envvar="THINKTAP_CONFIG",
+            help="Settings file.  [default: ~/.config/thinktap/config.toml]",
+        ),
+        click.option(
+            "--data-dir",
+            type=click.Path(file_okay=False, path_type=Path),
+            default=lambda: user_data_path("thinktap"),
+            envvar="THINKTAP_DATA_DIR",
+            help="Folder of the database.  [default: ~/.local/share/thinktap]",
+        ),
+    )
+
+
+locations = _locations(config_must_exist=True)
+locations_of_any_file = _locations(config_must_exist=False)
 upstream_option = click.option("--upstream", metavar="URL", help="The model server.  [default: found on loopback]")
+host_option = click.option("--host", help="Address to listen on.  [default: 127.0.0.1]")
+viewer_port_option = click.option(
+    "--viewer-port", type=click.IntRange(0, 65535), help="Port of the viewer.  [default: 8792]"
+)
 listeners = together(
-    click.option("--host", help="Address to listen on.  [default: 127.0.0.1]"),
+    host_option,
     click.option("--port", type=click.IntRange(0, 65535), help="Port of the proxy.  [default: 8790]"),
-    click.option("--viewer-port", type=click.IntRange(0, 65535), help="Port of the viewer.  [default: 8792]"),
+    viewer_port_option,
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

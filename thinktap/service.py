@@ -8,14 +8,14 @@ import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 
-from proxy.config import Listener
+from proxy.config import Listener, ThoughtsConfig
 from proxy.config_file import ConfigFile
 from proxy.errors import UserError
 from proxy.guard import is_loopback
@@ -24,12 +24,16 @@ from proxy.runtime import Runtime
 from proxy.server import ProxyServer
 from proxy.store import database
 from proxy.store.readers import Readers
+from proxy.store.upkeep import upkeep
+from proxy.store.writer import Writer
 from thinktap.announcer import Announcer, console_logging
 from viewer.app import application
 from viewer.site import Site
 
 _PORT_FLAGS = {"proxy": "--port", "viewer": "--viewer-port"}
 _SHUTDOWN_S = 1.0
+# Looking at a database must not trim it.
+_NO_LIMITS = ThoughtsConfig(max_records=0, max_size_gb=0)
 
 
 @dataclass
@@ -43,10 +47,7 @@ def serve(config_file: ConfigFile, data_dir: Path, *, hint: str = "") -> None:
     """Runs until SIGINT or SIGTERM."""
 
     async def run() -> None:
-        stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            with suppress(NotImplementedError):
-                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        stop = stop_signal()
         async with running(config_file, data_dir) as service:
             Announcer(service.runtime, service.proxy_url, service.viewer_url).start(data_dir, hint)
             # Everything made so far lives for good, so the collector need not walk it again.
@@ -55,6 +56,14 @@ def serve(config_file: ConfigFile, data_dir: Path, *, hint: str = "") -> None:
 
     with console_logging():
         run_loop(run())
+
+
+def stop_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with suppress(NotImplementedError):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
 
 
 def run_loop(main: Coroutine[Any, Any, None]) -> None:
@@ -75,17 +84,30 @@ async def running(config_file: ConfigFile, data_dir: Path) -> AsyncIterator[Serv
         path = database.prepare(data_dir)
         runtime = Runtime(config_file, path)
         stack.push_async_callback(runtime.aclose)
-        readers = Readers(path, 3)
-        stack.callback(readers.close)
+        readers = stack.enter_context(closing(Readers(path, 3)))
         runtime.upstream.own_ports = {proxy_socket.getsockname()[1], viewer_socket.getsockname()[1]}
         await runtime.upstream.start()
         recorder = Recorder(runtime)
-        await _serve_on(stack, viewer_socket, application(Site(config_file, readers, runtime)))
+        await _serve_on(stack, viewer_socket, application(Site(config_file, readers, runtime, _url(proxy_socket))))
         await _serve_on(stack, proxy_socket, ProxyServer(recorder).application())
         for chore in (runtime.upstream.watch(), recorder.expire_abandoned()):
             stack.push_async_callback(_cancel, asyncio.create_task(chore))
         stack.callback(setattr, runtime, "stopping", True)
         yield Service(runtime, _url(proxy_socket), _url(viewer_socket))
+
+
+@asynccontextmanager
+async def viewing(config_file: ConfigFile, data_dir: Path) -> AsyncIterator[str]:
+    """The viewer alone. Gives its URL."""
+    async with AsyncExitStack() as stack:
+        listening = stack.enter_context(_listen(config_file.current().viewer, "viewer"))
+        path = database.prepare(data_dir)
+        readers = stack.enter_context(closing(Readers(path, 3)))
+        # It writes no turns, but it is what clears deleted ones out of the files.
+        writer = Writer(path, lambda db: upkeep(db, _NO_LIMITS), lambda reason: None)
+        stack.push_async_callback(asyncio.to_thread, writer.close)
+        await _serve_on(stack, listening, application(Site(config_file, readers)))
+        yield _url(listening)
 
 
 def _listen(listener: Listener, table: str) -> socket.socket:
@@ -121,6 +143,9 @@ async def _cancel(task: asyncio.Task[None]) -> None:
 
 
 def _url(listening: socket.socket) -> str:
-    host, port = listening.getsockname()[:2]
+    return root_url(*listening.getsockname()[:2])
+
+
+def root_url(host: str, port: int) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

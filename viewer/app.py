@@ -9,16 +9,29 @@ from pydantic import ValidationError
 
 from proxy.errors import UserError, first_problem
 from proxy.guard import refusal
-from viewer import turns_api
+from viewer import pages, settings_api, turn_page, turns_api
 from viewer.site import SITE, Site, error_response, json_response
+
+ROUTES = [
+    pages.routes,
+    settings_api.routes,
+    turn_page.routes,
+    turns_api.routes,
+]
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
 
 
 def application(site: Site) -> web.Application:
     app = web.Application(middlewares=[_guard])
     app[SITE] = site
-    app.add_routes(turns_api.routes)
+    for routes in ROUTES:
+        app.add_routes(routes)
     app.router.add_get("/healthz", _health)
-    app.router.add_get("/metrics", make_aiohttp_handler(site.runtime.metrics.registry))
+    if site.runtime:
+        app.router.add_get("/metrics", make_aiohttp_handler(site.runtime.metrics.registry))
     app.on_response_prepare.append(_add_headers)
     return app
 
@@ -40,12 +53,16 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
+    response.headers["Referrer-Policy"] = "no-referrer"
+    response.headers.setdefault("Content-Security-Policy", _POLICY)
     response.headers.setdefault("Cache-Control", "no-store")
 
 
 async def _health(request: web.Request) -> web.Response:
     """200 while thinktap itself runs, whatever the state of the model server."""
     runtime = request.app[SITE].runtime
+    if runtime is None:
+        return json_response({"status": "ok"})
     server = runtime.upstream.server
     upstream = {"url": runtime.upstream.url or None, "up": server is not None, "kind": server and server.kind}
     recording = {"writable": not runtime.writer.stuck, "waiting": len(runtime.writer)}

@@ -14,7 +14,9 @@ from proxy.store.readers import Readers
 class Site:
     config_file: ConfigFile
     readers: Readers
-    runtime: Runtime
+    # None when the viewer runs without the proxy.
+    runtime: Runtime | None = None
+    proxy_url: str | None = None
 
 
 SITE = web.AppKey("site", Site)

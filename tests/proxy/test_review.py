@@ -51,7 +51,7 @@ async def test_what_was_copied_from_the_prompt_is_not_scored(tap, upstream, mess
         (QUESTION, "I think it was built by Anna Veltri long ago.", {"Veltri": 0.1}, []),
         (QUESTION, "It is the Orvane bridge indeed.", {"Orvane": 0.1}, []),
         ("Write a short story.", "It was built by Anna Veltri long ago.", {"Veltri": 0.1}, []),
-        ("How are you?", "Oh, simply splendidly sparkly today!", dict.fromkeys(["simply", "splendidly", "sparkly"], 0.1), []),
+        ("How are you?", "Oh, quite very merry today!", dict.fromkeys(["quite", "very", "merry"], 0.1), []),
         (QUESTION, "By Anna Veltri", dict.fromkeys(["By", "Anna", "Veltri"], 0.4), ["overconfident"]),
         (QUESTION, "Perhaps Anna Veltri", dict.fromkeys(["Perhaps", "Anna", "Veltri"], 0.4), []),
     ],

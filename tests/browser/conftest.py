@@ -1,0 +1,53 @@
+"""A real Chromium. Each test fails on a script error, a blocked load, or a request to another machine."""
+
+import shutil
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from tests.support.script import PATIENCE
+
+AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@pytest.fixture
+async def page(start_tap):  # after start_tap, so that the browser closes before thinktap does
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    assert program, "the browser tests need Chromium on PATH"
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=program, args=QUIET)
+        permissions = ["clipboard-read", "clipboard-write"]
+        page = await (
+            await browser.new_context(viewport={"width": 1440, "height": 900}, permissions=permissions)
+        ).new_page()
+        page.set_default_timeout(PATIENCE * 1000)
+        faults = []
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on(
+            "request", lambda sent: urlsplit(sent.url).hostname not in (None, "127.0.0.1") and faults.append(sent.url)
+        )
+        yield page
+        await browser.close()
+    assert not faults
+
+
+@pytest.fixture
+def axe(page):
+    """Gives the serious and critical faults of the page as it stands, in light and in dark."""
+
+    async def faults():
+        await page.evaluate(AXE.read_text(encoding="utf-8"))
+        found = []
+        for scheme in ("dark", "light"):
+            await page.emulate_media(color_scheme=scheme)
+            violations = await page.evaluate("axe.run({preload: false}).then((result) => result.violations)")
+            grave = [each for each in violations if each["impact"] in ("serious", "critical")]
+            found += [(scheme, each["id"], each["nodes"][0]["html"]) for each in grave]
+        return found
+
+    return faults

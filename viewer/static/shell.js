@@ -1,0 +1,45 @@
+// The top bar with its recording switch, and the place for short messages.
+
+import { api, el, fill } from "./dom.js";
+
+const PAGES = [
+  ["/thoughts/", "Thoughts"],
+  ["/monitor/", "Monitor"],
+  ["/trends/", "Trends"],
+  ["/report", "Report"],
+  ["/settings/", "Settings"],
+];
+const toast = el("div", { class: "toast", role: "status" });
+const recording = el("button", { class: "recording", role: "switch", "aria-label": "Recording", "aria-checked": false });
+let toastTimer;
+
+export function say(message) {
+  toast.textContent = message;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (toast.textContent = ""), 5000);
+}
+
+function adopt(settings) {
+  const on = settings.switches.find(({ key }) => key === "thoughts.enabled").value;
+  recording.setAttribute("aria-checked", on);
+  recording.title = on ? "Turns are being recorded. Click to stop." : "Nothing is being recorded. Click to start.";
+  fill(recording, el("span", {}, on ? "Recording" : "Recording is off"));
+  document.dispatchEvent(new CustomEvent("settings", { detail: settings }));
+  return settings;
+}
+
+export const loadSettings = async () => adopt(await api("/api/settings"));
+
+export const changeSetting = async (key, value) => adopt(await api("/api/settings", "PATCH", { key, value }));
+
+/** Gives the settings. Whatever fails on the page is said in a message. */
+export function mountShell() {
+  const links = PAGES.map(([href, name]) => el("a", { href, "aria-current": location.pathname === href ? "page" : null }, name));
+  const brand = el("div", { class: "brand" }, el("img", { src: "/static/icon.svg", alt: "", width: 18, height: 18 }), el("span", {}, "thinktap"));
+  document.body.prepend(el("header", { class: "top" }, brand, el("nav", { "aria-label": "Pages" }, links), recording));
+  document.body.append(toast);
+  recording.addEventListener("click", () => changeSetting("thoughts.enabled", recording.ariaChecked !== "true"));
+  addEventListener("unhandledrejection", (event) => say(event.reason.message));
+  addEventListener("focus", () => loadSettings().catch(() => {}));
+  return loadSettings();
+}
