@@ -9,11 +9,13 @@ from pydantic import ValidationError
 
 from proxy.errors import UserError, first_problem
 from proxy.guard import refusal
-from viewer import pages, settings_api, turn_page, turns_api
+from viewer import live_api, pages, report, settings_api, turn_page, turns_api
 from viewer.site import SITE, Site, error_response, json_response
 
 ROUTES = [
+    live_api.routes,
     pages.routes,
+    report.routes,
     settings_api.routes,
     turn_page.routes,
     turns_api.routes,

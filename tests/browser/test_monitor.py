@@ -1,0 +1,64 @@
+import re
+from urllib.parse import urlsplit
+
+import pytest
+from aiohttp.test_utils import TestServer
+from playwright.async_api import expect
+
+from proxy.config_file import ConfigFile
+from proxy.store import database
+from proxy.store.readers import Readers
+from tests.support.script import Call, Gate, Reply
+from viewer.app import application
+from viewer.site import Site
+
+pytestmark = pytest.mark.browser
+HOSTILE = "<img src=/missing onerror=alert(1)><script>alert(1)</script>"
+
+
+async def test_a_page_opened_mid_turn_catches_up_and_follows_several_turns(tap, upstream, page, axe):
+    slow, silent = Gate(), Gate()
+    upstream.queue(Reply([slow, "It", " is", " Sydney"], "Maybe Perth", probs={"Perth": 0.1}, cut_off=True))
+    upstream.queue(Reply([silent, "Hi."]))
+    async with tap.asking("Capital?", headers={"X-Thinktap-Meta": '{"mood": "calm"}'}) as reply:
+        await reply.sees(b"Perth")
+        await page.goto(tap.viewer_url + "/monitor/")
+        card = page.locator("article", has_text="Capital?")
+        await expect(card.locator(".stage")).to_have_text("Thinking")
+        await expect(card.locator(".thinking .p0")).to_have_text("Perth")
+        await expect(card).to_contain_text("mood: calm")
+        await expect(card).to_contain_text("Context use not reported yet")
+        async with tap.asking("Second"):
+            await expect(page.locator(".stage")).to_have_text(["Waiting for the first token", "Thinking"])
+            slow.open()
+            await expect(card).to_contain_class("finished")
+            await expect(card.locator(".answer")).to_have_text("It is Sydney")
+            await expect(card.locator(".flags")).to_contain_text("Cut off")
+            await expect(card).to_contain_text(re.compile(r"Context .*% full"))
+            turn = await tap.turn(reply.response)
+            await expect(card.get_by_role("link")).to_have_attribute("href", f"/thoughts/?turn={turn['id']}")
+            assert await axe() == []
+
+
+async def test_markup_stays_text_and_a_background_request_is_one_line(tap, upstream, page):
+    upstream.queue(Reply(HOSTILE, HOSTILE + "!", [Call(HOSTILE, HOSTILE)]), Reply("A title"))
+    await page.goto(tap.viewer_url + "/monitor/")
+    await tap.ask(HOSTILE, headers={"X-Thinktap-Label": HOSTILE})
+    await tap.ask(HOSTILE, headers={"X-Thinktap-Kind": "background"})
+    await expect(page.locator(".stage")).to_have_text("Waiting for tool results")
+    for place in ("h2", ".thinking", ".stream.answer", ".call", ".background"):
+        await expect(page.locator(place)).to_contain_text(HOSTILE)
+    await expect(page.locator("main img, main script")).to_have_count(0)
+    await expect(page.locator("main")).not_to_contain_text("A title")
+
+
+async def test_it_reconnects_and_says_when_there_is_no_proxy(tap, page):
+    await page.goto(tap.viewer_url + "/monitor/")
+    await expect(page.locator("#connection")).to_have_text("Live")
+    await tap.stop()
+    await expect(page.locator("#connection")).to_contain_text("Not connected")
+    readers = Readers(tap.data_dir / database.FILE_NAME, 1)
+    viewer_alone = application(Site(ConfigFile(tap.config_path), readers))
+    async with TestServer(viewer_alone, port=urlsplit(tap.viewer_url).port):
+        await expect(page.locator("#empty")).to_contain_text("The proxy is not running here")
+    readers.close()
