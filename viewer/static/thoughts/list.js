@@ -1,0 +1,123 @@
+// The left pane: one page of turns, grouped by day.
+
+import { api, el, refill } from "../dom.js";
+import { clock, dayName, dayOf, plural } from "../format.js";
+import { clearFilters, filterBy, filterParams, go, linkTo, param } from "./address.js";
+import { markTerms } from "./marks.js";
+import { flagTags, stateTags, sureness, weakFact } from "./tags.js";
+
+const PAGE = 50;
+const LONGEST = 500;
+const root = document.getElementById("list");
+let shown = { turns: [], next: null, terms: [] };
+let latestRequest = 0;
+
+export const searchTerms = () => shown.terms;
+export const listed = () => shown.turns;
+const cursors = () => param("pages").split("~").filter(Boolean);
+const rowOf = (id) => root.querySelector(`a[data-key="${CSS.escape(id)}"]`);
+
+function row(turn) {
+  const line = (kind, text) => markTerms(el("span", { class: kind, dir: "auto" }, text), shown.terms);
+  const gist = turn.match || turn.highlight || turn.answer.trim();
+  return el(
+    "a",
+    { ...linkTo({ turn: turn.id, thread: "" }), class: turn.read ? "item" : "item unread", "data-key": turn.id },
+    line("asked", turn.user_text.trim() || "(no text)"),
+    el("time", { class: "quiet" }, turn.starred && el("span", { class: "star", role: "img", "aria-label": "starred" }, "★ "), clock(turn.started_at)),
+    gist && line("gist", gist),
+    el(
+      "span",
+      { class: "facts" },
+      flagTags(turn.flags),
+      sureness(turn),
+      weakFact(turn),
+      turn.call_count > 0 && el("span", { class: "quiet" }, plural(turn.call_count, "call")),
+      turn.note && el("span", { class: "quiet" }, "✎ note"),
+      stateTags(turn),
+    ),
+  );
+}
+
+function groups() {
+  if (param("order") === "worth") return el("section", {}, el("h2", { class: "eyebrow" }, "Gravest unread first"), shown.turns.map(row));
+  return [...Map.groupBy(shown.turns, (turn) => dayOf(turn.started_at))].map(([day, turns]) => {
+    const only = el("button", { class: "link", "data-key": day, title: "Show only this day", onclick: () => filterBy({ day }) }, dayName(day));
+    return el("section", {}, el("h2", { class: "eyebrow" }, only), turns.map(row));
+  });
+}
+
+function draw() {
+  // New turns arrive above, so a list that has been scrolled is kept still by its first visible row.
+  const edge = root.getBoundingClientRect().top;
+  const anchor = root.scrollTop > 0 && [...root.querySelectorAll("a")].find((each) => each.getBoundingClientRect().bottom > edge);
+  const before = anchor && anchor.getBoundingClientRect().top;
+  const button = (text, step, enabled) => el("button", { "data-key": text, disabled: !enabled, onclick: () => turnPage(step) }, text);
+  refill(
+    root,
+    groups(),
+    !shown.turns.length && el("p", { class: "nothing quiet" }, "No turn matches. ", el("button", { class: "link", onclick: clearFilters }, "Clear the filters")),
+    (shown.next || cursors().length > 0) && el("div", { class: "pager" }, button("← Previous", -1, cursors().length), button("Next →", 1, shown.next)),
+  );
+  const after = anchor && rowOf(anchor.dataset.key);
+  if (after) root.scrollTop += after.getBoundingClientRect().top - before;
+  showSelection(false);
+}
+
+function fetchPage(limit) {
+  const query = filterParams();
+  Object.entries({ limit, order: param("order"), cursor: cursors().at(-1) ?? "" }).forEach((pair) => query.set(...pair));
+  return api(`/api/turns?${query}`);
+}
+
+export async function loadList() {
+  const request = ++latestRequest;
+  const page = await fetchPage(PAGE);
+  if (request !== latestRequest) return;
+  shown = page;
+  root.scrollTop = 0;
+  draw();
+}
+
+/** Adds what is new, and keeps what is shown: no row drops off the end, and reading does not reorder them. */
+export async function refreshList() {
+  const request = latestRequest;
+  let page = await fetchPage(Math.max(PAGE, shown.turns.length));
+  const places = new Map(shown.turns.map((turn, index) => [turn.id, index]));
+  const added = page.turns.filter((turn) => !places.has(turn.id)).length;
+  if (added && page.next) page = await fetchPage(Math.min(LONGEST, page.turns.length + added));
+  if (request !== latestRequest) return;
+  if (param("order") === "worth") page.turns.sort((a, b) => (places.get(a.id) ?? -1) - (places.get(b.id) ?? -1));
+  if (JSON.stringify(page) === JSON.stringify(shown)) return;
+  shown = page;
+  draw();
+}
+
+export function updateRow(summary) {
+  shown.turns = shown.turns.map((turn) => (turn.id === summary.id ? { ...summary, match: turn.match } : turn));
+  draw();
+}
+
+export function showSelection(scroll = true) {
+  root.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  const selected = rowOf(param("turn"));
+  selected?.setAttribute("aria-current", "true");
+  if (scroll) selected?.scrollIntoView({ block: "nearest" });
+}
+
+export function turnPage(step) {
+  if (step > 0 && shown.next) go({ pages: [...cursors(), shown.next].join("~"), turn: "" });
+  if (step < 0 && cursors().length) go({ pages: cursors().slice(0, -1).join("~"), turn: "" });
+}
+
+export function neighbour(step) {
+  const index = shown.turns.findIndex((turn) => turn.id === param("turn"));
+  return shown.turns[index < 0 ? 0 : index + step];
+}
+
+export function moveSelection(step) {
+  const next = neighbour(step);
+  if (!next) return turnPage(step);
+  go({ turn: next.id, thread: "" }, { replace: true });
+  return rowOf(next.id).focus({ preventScroll: true });
+}
