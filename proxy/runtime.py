@@ -18,7 +18,7 @@ from proxy.metrics import Metrics
 from proxy.records import Turn
 from proxy.store.readers import Readers
 from proxy.store.saving import save_turn
-from proxy.store.trimming import trim
+from proxy.store.upkeep import upkeep
 from proxy.store.writer import Writer
 from proxy.upstream import Upstream
 
@@ -86,4 +86,4 @@ class Runtime:
         self.readers.close()
 
     def _upkeep(self, db: Database) -> bool:
-        return trim(db, self.config_file.current().thoughts)
+        return upkeep(db, self.config_file.current().thoughts)

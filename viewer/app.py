@@ -9,10 +9,12 @@ from pydantic import ValidationError
 
 from proxy.errors import UserError, first_problem
 from proxy.guard import refusal
-from viewer import live_api, pages, report, settings_api, turn_page, turns_api
+from viewer import editing_api, live_api, numbers_api, pages, report, settings_api, turn_page, turns_api
 from viewer.site import SITE, Site, error_response, json_response
 
 ROUTES = [
+    editing_api.routes,
+    numbers_api.routes,
     live_api.routes,
     pages.routes,
     report.routes,

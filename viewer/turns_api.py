@@ -1,13 +1,16 @@
-"""`/api/turns` and `/api/stats`."""
+"""Reading turns: the list, one turn, its request, and the export."""
+
+from contextlib import suppress
 
 from aiohttp import web
 from pydantic import BaseModel, Field
 from sqlite_utils import Database
 
 from proxy.records import to_json
+from proxy.store.database import NotStoredError
 from proxy.store.filters import TurnFilter
-from proxy.store.queries import list_turns, load_turn
-from proxy.store.stats import Grouping, flag_rates
+from proxy.store.queries import CURSOR, Order, list_turns, load_turn, matching_ids
+from proxy.store.requests import request_view
 from viewer.site import SITE, error_response, given, json_response
 
 routes = web.RouteTableDef()
@@ -16,11 +19,12 @@ LARGEST_PAGE = 1000
 
 class ListQuery(TurnFilter):
     limit: int = Field(50, ge=1)
-    cursor: str | None = Field(None, pattern=r"^-?[0-9]{1,18}$")
+    cursor: str | None = Field(None, pattern=CURSOR)
+    order: Order = "newest"
 
 
-class StatsQuery(TurnFilter):
-    by: Grouping = "model"
+class RequestQuery(BaseModel):
+    round: int = Field(0, ge=0, lt=2**31)
 
 
 class TurnQuery(BaseModel):
@@ -31,7 +35,8 @@ class TurnQuery(BaseModel):
 @routes.get("/api/turns")
 async def get_turns(request: web.Request) -> web.Response:
     query = ListQuery.model_validate(given(request))
-    page = await request.app[SITE].readers.run(list_turns, query, min(query.limit, LARGEST_PAGE), query.cursor)
+    limit = min(query.limit, LARGEST_PAGE)
+    page = await request.app[SITE].readers.run(list_turns, query, limit, query.cursor, query.order)
     return json_response(page._asdict())
 
 
@@ -39,15 +44,33 @@ async def get_turns(request: web.Request) -> web.Response:
 async def get_turn(request: web.Request) -> web.Response:
     turn_id, query = request.match_info["id"], TurnQuery.model_validate(given(request))
 
-    def read(db: Database) -> bytes | None:
-        turn = load_turn(db, turn_id, tokens=query.tokens, context=query.context)
-        return to_json(turn) if turn else None
-
-    body = await request.app[SITE].readers.run(read)
+    body = await request.app[SITE].readers.run(_turn_json, turn_id, query)
     return json_response(body) if body else error_response(404, f"no turn has the id {turn_id!r}")
 
 
-@routes.get("/api/stats")
-async def get_stats(request: web.Request) -> web.Response:
-    query = StatsQuery.model_validate(given(request))
-    return json_response(await request.app[SITE].readers.run(flag_rates, query, query.by))
+@routes.get("/api/turns/{id}/request")
+async def get_request(request: web.Request) -> web.Response:
+    query = RequestQuery.model_validate(given(request))
+    try:
+        return json_response(await request.app[SITE].readers.run(request_view, request.match_info["id"], query.round))
+    except NotStoredError as error:
+        return error_response(404, str(error))
+
+
+@routes.get("/api/export", allow_head=False)
+async def get_export(request: web.Request) -> web.StreamResponse:
+    readers = request.app[SITE].readers
+    ids = await readers.run(matching_ids, TurnFilter.model_validate(given(request)))
+    response = web.StreamResponse(headers={"Content-Disposition": 'attachment; filename="thinktap.jsonl"'})
+    response.content_type = "application/x-ndjson"
+    with suppress(ConnectionError):  # the download was cancelled
+        await response.prepare(request)
+        for turn_id in ids:
+            if line := await readers.run(_turn_json, turn_id, TurnQuery()):
+                await response.write(line + b"\n")
+    return response
+
+
+def _turn_json(db: Database, turn_id: str, query: TurnQuery) -> bytes | None:
+    turn = load_turn(db, turn_id, tokens=query.tokens, context=query.context)
+    return to_json(turn) if turn else None

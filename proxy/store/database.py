@@ -12,6 +12,12 @@ from proxy.errors import UserError
 from proxy.store.migrations import migrations
 
 FILE_NAME = "thinktap.db"
+# Long work holds the lock for a step, then pauses: other writers only poll for it, and would never find it free.
+STEP_S, PAUSE_S = 0.05, 0.025
+
+
+class NotStoredError(UserError):
+    """What was asked for is not in the database."""
 
 
 def prepare(data_dir: Path) -> Path:
@@ -72,6 +78,10 @@ def transaction(db: Database, mode: str = "IMMEDIATE") -> Iterator[None]:
 def count_change(db: Database) -> int:
     db.execute("UPDATE counters SET value = value + 1 WHERE name = 'changes'")
     return counter(db, "changes")
+
+
+def set_counter(db: Database, name: str, value: int) -> None:
+    db.execute("UPDATE counters SET value = ? WHERE name = ?", [value, name])
 
 
 def counter(db: Database, name: str) -> int:

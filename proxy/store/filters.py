@@ -11,6 +11,12 @@ from proxy.store.saving import seq_at
 from proxy.store.search import parse_query
 
 _EQUAL = ("model", "agent", "conversation", "label", "status", "parent_id", "prompt_hash", "starred")
+_SWITCHES = {
+    "flagged": "t.warnings != 0",
+    "tools": "t.call_count > 0",
+    "measured": "t.confidence IS NOT NULL",
+    "unread": "NOT t.read",
+}
 _HOLDS_TEXT = """(
     EXISTS (SELECT 1 FROM details d WHERE d.seq = t.seq AND instr(lower(user_text || ' ' || answer || ' ' || note), lower(?)))
     OR EXISTS (SELECT 1 FROM rounds r WHERE r.seq = t.seq AND instr(lower(reasoning), lower(?))))"""  # noqa: E501
@@ -38,6 +44,9 @@ class TurnFilter(BaseModel):
     starred: bool | None = None
     flag: str | None = None
     flagged: bool | None = None
+    tools: bool | None = None
+    measured: bool | None = None
+    unread: bool | None = None
     kind: Kind | Literal["all"] | None = None
     origin: str | None = None
     since: datetime | None = None
@@ -61,12 +70,13 @@ class TurnFilter(BaseModel):
             conditions.append(("t.origin IN (?, ?)", [*LISTED_ORIGINS]))
         elif self.origin not in (None, "all"):
             conditions.append(("t.origin = ?", [self.origin]))
-        if self.flagged is not None:
-            conditions.append(("t.warnings != 0" if self.flagged else "t.warnings = 0", []))
+        for name, test in _SWITCHES.items():
+            if (wanted := getattr(self, name)) is not None:
+                conditions.append((test if wanted else f"NOT ({test})", []))
         if self.flag:
             conditions.append(("t.flags & ?", [flag_bits([self.flag])]))
         if self.flag and self.flag not in (*FLAG_LABELS, OWN_CHECKS):
-            has_flag = "SELECT 1 FROM details d, json_each(d.flags) WHERE d.seq = t.seq AND value ->> 'code' = ?"
+            has_flag = "SELECT 1 FROM json_each(t.own_flags) WHERE value ->> 0 = ?"
             conditions.append((f"EXISTS ({has_flag})", [self.flag]))
         query = parse_query(self.q)
         source, seq = "turns t", "t.seq"

@@ -23,11 +23,16 @@ CREATE TABLE turns (             -- What lists and statistics read. It holds no 
   duration_s REAL,
   round_count INTEGER NOT NULL,
   call_count INTEGER NOT NULL,
+  thinking_chars INTEGER,        -- NULL without thinking
+  thinking_tokens INTEGER,       -- NULL without thinking, or if its tokens were not counted
+  cut_off_by TEXT,               -- max_tokens, context, limit (one not known), filter or failure
   reviewed INTEGER NOT NULL,
   flags INTEGER NOT NULL,        -- a bit for each built-in code in details.flags; bit 62 for the user's own
   warnings INTEGER NOT NULL,     -- the same, for warnings that stand; not 0 means flagged
   dismissed INTEGER NOT NULL,    -- the same, for flags that the reader called unfair
+  own_flags TEXT NOT NULL,       -- JSON: code, label, warns, dismissed, for the flags behind bit 62
   starred INTEGER NOT NULL,
+  read INTEGER NOT NULL DEFAULT 0,
   noted INTEGER NOT NULL,        -- 1 if details.note is not empty
   changed INTEGER NOT NULL       -- the changes counter when the turn was last written
 );
@@ -36,6 +41,10 @@ CREATE INDEX turns_by_parent ON turns (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX turns_by_change ON turns (changed);
 CREATE INDEX turns_waiting ON turns (seq) WHERE status = 'awaiting_tools';
 CREATE INDEX turns_of_lab ON turns (seq) WHERE parent_id IS NULL AND origin NOT IN ('client', 'import');
+CREATE INDEX turns_by_facets ON turns (
+  flags, warnings, dismissed, own_flags, reviewed, model, agent, label, origin, kind,
+  starred, read, call_count, confidence, status, prompt_hash
+);
 CREATE TABLE details (           -- The rest of a turn.
   seq INTEGER PRIMARY KEY,       -- turns.seq
   flags TEXT NOT NULL,           -- JSON
@@ -95,10 +104,11 @@ CREATE TABLE anchors (           -- Hashes by which a later request is known to 
 ) WITHOUT ROWID;
 CREATE INDEX anchors_by_hash ON anchors (hash);
 CREATE TABLE counters (          -- changes: writes so far. roots: turns without a parent.
-  name TEXT PRIMARY KEY,
-  value INTEGER NOT NULL
+  name TEXT PRIMARY KEY,         -- erased, purging, purged: erasures asked for, being purged, and done.
+  value INTEGER NOT NULL         -- indexed_from: the least turns.seq in search, 0 unless it is being rebuilt.
 ) WITHOUT ROWID;
-INSERT INTO counters VALUES ('changes', 0), ('roots', 0);
+INSERT INTO counters VALUES
+  ('changes', 0), ('roots', 0), ('erased', 0), ('purging', 0), ('purged', 0), ('indexed_from', 0);
 CREATE VIRTUAL TABLE search USING fts5(
   text,                          -- question, thinking, answer and note; rowid is turns.seq
   content='', columnsize=0, tokenize='unicode61 remove_diacritics 2'

@@ -1,22 +1,31 @@
 """Reads turns."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import orjson
 from sqlite_utils import Database
 
 from proxy.errors import UserError
+from proxy.flag_codes import flag_bits
 from proxy.records import TURN, Json, Round, ToolCall, Turn, Usage
 from proxy.store import token_codec
 from proxy.store.columns import JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, load_context
 from proxy.store.database import transaction
 from proxy.store.filters import TurnFilter
+from proxy.store.search import match_in, search_terms
 
+Order = Literal["newest", "oldest", "worth"]
+CURSOR = r"^([0-9]{1,4}:)?-?[0-9]{1,18}$"
+# A reply that misleads comes before one that visibly broke, and that before any other warning.
+_MISLEADING = flag_bits(["ungrounded", "overconfident", "promised_tool", "guessed"])
+_BROKEN = flag_bits(["no_answer", "bad_tool_call", "tool_failed", "looped", "leaked", "cut_off"])
+_WORTH = f"""CASE t.warnings WHEN 0 THEN 0 ELSE 8 * (NOT t.read) + 4 * (t.warnings & {_MISLEADING} != 0)
+    + 2 * (t.warnings & {_BROKEN} != 0) + (t.warnings & ~{_MISLEADING | _BROKEN} != 0) END"""
 _PREVIEW_LENGTH = 300
-_SUMMARY = f"""SELECT {", ".join(TURN_COLUMNS)}, started_at, round_count, call_count, starred, warnings != 0 AS flagged,
-    details.flags, meta, note, highlight,
+_SUMMARY = f"""SELECT {", ".join(TURN_COLUMNS)}, started_at, round_count, call_count, starred, read,
+    warnings != 0 AS flagged, details.flags, meta, note, highlight,
     substr(user_text, 1, {_PREVIEW_LENGTH}) AS user_text, substr(answer, 1, {_PREVIEW_LENGTH}) AS answer
     FROM turns JOIN details USING (seq)"""
 _WHOLE = f"""SELECT details.*, {", ".join(TURN_COLUMNS)}, started_at, starred
@@ -26,6 +35,7 @@ _WHOLE = f"""SELECT details.*, {", ".join(TURN_COLUMNS)}, started_at, starred
 class Page(NamedTuple):
     turns: list[Json]
     next: str | None
+    terms: list[str]
 
 
 class Link(NamedTuple):
@@ -36,12 +46,28 @@ class Link(NamedTuple):
     number: int
 
 
-def list_turns(db: Database, wanted: TurnFilter, limit: int, cursor: str | None = None) -> Page:
+def list_turns(
+    db: Database, wanted: TurnFilter, limit: int, cursor: str | None = None, order: Order = "newest"
+) -> Page:
     sql, values, seq = wanted.select()
+    keys = [_WORTH, seq] if order == "worth" else [seq]
+    direction, beyond = ("ASC", ">") if order == "oldest" else ("DESC", "<")
     if cursor is not None:
-        sql, values = f"{sql} AND {seq} < ?", [*values, int(cursor)]
-    seqs = [row[0] for row in db.execute(f"SELECT {seq} {sql} ORDER BY {seq} DESC LIMIT ?", [*values, limit + 1])]
-    return Page(summaries(db, seqs[:limit]), str(seqs[limit - 1]) if len(seqs) > limit else None)
+        last = [int(part) for part in cursor.split(":")]
+        if len(last) != len(keys):
+            raise UserError("cursor: it belongs to another order")
+        sql, values = f"{sql} AND ({', '.join(keys)}) {beyond} ({', '.join('?' * len(keys))})", [*values, *last]
+    ordering = ", ".join(f"{key} {direction}" for key in keys)
+    rows = db.execute(f"SELECT {', '.join(keys)} {sql} ORDER BY {ordering} LIMIT ?", [*values, limit + 1]).fetchall()
+    following = ":".join(map(str, rows[limit - 1])) if len(rows) > limit else None
+    terms = search_terms(wanted.q)
+    return Page(summaries(db, [row[-1] for row in rows[:limit]], terms), following, terms)
+
+
+def matching_ids(db: Database, wanted: TurnFilter) -> list[str]:
+    """Oldest first."""
+    sql, values, seq = wanted.select()
+    return [turn_id for (turn_id,) in db.execute(f"SELECT t.id {sql} ORDER BY {seq}", values)]
 
 
 def count_turns(db: Database, wanted: TurnFilter) -> int:
@@ -55,8 +81,12 @@ def changed_since(db: Database, wanted: TurnFilter, after: int, up_to: int) -> l
     return summaries(db, [row[0] for row in rows])
 
 
-def summaries(db: Database, seqs: Sequence[int]) -> list[Json]:
-    return [_decoded(row) for seq in seqs for row in db.query(f"{_SUMMARY} WHERE seq = ?", [seq])]
+def summaries(db: Database, seqs: Sequence[int], terms: Sequence[str] = ()) -> list[Json]:
+    return [
+        _decoded(row) | ({"match": match_in(db, seq, list(terms))} if terms else {})
+        for seq in seqs
+        for row in db.query(f"{_SUMMARY} WHERE seq = ?", [seq])
+    ]
 
 
 def load_turn(db: Database, turn_id: str, *, tokens: bool = True, context: bool = True) -> Turn | None:
@@ -69,13 +99,17 @@ def load_turn(db: Database, turn_id: str, *, tokens: bool = True, context: bool 
     return None
 
 
+def load_round(db: Database, seq: int, number: int) -> Round | None:
+    """With its context and without its tokens. The caller holds the transaction."""
+    rows = list(db.query("SELECT * FROM rounds WHERE seq = ? AND number = ?", [seq, number]))
+    return _round(db, rows[0], tokens=False, context=True) if rows else None
+
+
 def each_turn(db: Database, wanted: TurnFilter, *, tokens: bool = True, context: bool = True) -> Iterator[Turn]:
     """Oldest first, in short reads, so that a slow consumer does not hold up the write-ahead log."""
-    sql, values, seq = wanted.select()
-    query, after = f"SELECT {seq}, t.id {sql} AND {seq} > ? ORDER BY {seq} LIMIT 500", -(2**63)
-    while rows := db.execute(query, [*values, after]).fetchall():
-        after = rows[-1][0]
-        yield from filter(None, (load_turn(db, turn_id, tokens=tokens, context=context) for _, turn_id in rows))
+    for turn_id in matching_ids(db, wanted):
+        if turn := load_turn(db, turn_id, tokens=tokens, context=context):
+            yield turn
 
 
 def find_turn(db: Database, typed: str) -> Turn:
@@ -106,7 +140,7 @@ def waiting_since(db: Database, before_seq: int) -> list[str]:
 
 
 def _decoded(row: Json) -> Json:
-    row |= {name: bool(row[name]) for name in ("starred", "reviewed", "flagged") if name in row}
+    row |= {name: bool(row[name]) for name in ("starred", "read", "reviewed", "flagged") if name in row}
     return {name: orjson.loads(value) if name in JSON_COLUMNS else value for name, value in row.items()}
 
 

@@ -1,16 +1,18 @@
 """Writes and deletes turns. The caller holds the transaction."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
+import orjson
 from sqlite_utils import Database
 
-from proxy.flag_codes import flag_bits
-from proxy.records import Json, Round, Turn, to_json
+from proxy.records import Flag, Json, Round, Turn, to_json
 from proxy.store import search, token_codec
 from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, release_context, save_context
-from proxy.store.database import count_change
+from proxy.store.database import NotStoredError, count_change
+from proxy.store.measures import flag_columns, measures
 
 
 def seq_at(moment: datetime) -> int:
@@ -22,18 +24,19 @@ def seq_of(db: Database, turn_id: str) -> int | None:
     return int(row[0]) if row else None
 
 
+def known_seq(db: Database, turn_id: str) -> int:
+    if (seq := seq_of(db, turn_id)) is None:
+        raise NotStoredError(f"no turn has the id {turn_id!r}")
+    return seq
+
+
 def save_turn(db: Database, turn: Turn, anchors: Iterable[int] = ()) -> None:
     """Adds a turn, or brings a stored one up to date without touching what its reader put on it."""
-    summary = _columns(turn, TURN_COLUMNS) | {
-        "round_count": len(turn.rounds),
-        "call_count": sum(len(round_.tool_calls) for round_ in turn.rounds),
-        "flags": flag_bits(flag.code for flag in turn.flags),
-        "warnings": flag_bits(flag.code for flag in turn.flags if flag.severity == "warning" and not flag.dismissed),
-        "dismissed": flag_bits(flag.code for flag in turn.flags if flag.dismissed),
-        "changed": count_change(db),
-    }
-    details = _columns(turn, DETAIL_COLUMNS)
     seq = seq_of(db, turn.id)
+    if seq is not None:
+        turn = replace(turn, flags=_as_dismissed(turn.flags, stored_flags(db, seq)))
+    summary = _columns(turn, TURN_COLUMNS) | measures(turn) | flag_columns(turn.flags) | {"changed": count_change(db)}
+    details = _columns(turn, DETAIL_COLUMNS)
     if seq is None:
         seq, stored_rounds = _free_seq(db, seq_at(turn.started_at)), 0
         started_at = turn.started_at.astimezone(UTC).isoformat().replace("+00:00", "Z")
@@ -44,8 +47,8 @@ def save_turn(db: Database, turn: Turn, anchors: Iterable[int] = ()) -> None:
     else:
         search.unindex(db, seq)
         (stored_rounds,) = db.execute("SELECT count(*) FROM rounds WHERE seq = ?", [seq]).fetchone()
-        _update(db, "turns", seq, summary)
-        _update(db, "details", seq, details)
+        update_row(db, "turns", seq, summary)
+        update_row(db, "details", seq, details)
         if 0 < stored_rounds <= len(turn.rounds):
             # A call's result arrives with the round after it.
             calls = to_json(turn.rounds[stored_rounds - 1].tool_calls).decode()
@@ -55,6 +58,11 @@ def save_turn(db: Database, turn: Turn, anchors: Iterable[int] = ()) -> None:
     rows = [(anchor, seq, len(turn.rounds) - 1) for anchor in anchors]
     db.conn.executemany("INSERT OR REPLACE INTO anchors VALUES (?, ?, ?)", rows)
     search.index(db, seq)
+
+
+def stored_flags(db: Database, seq: int) -> list[Flag]:
+    (flags,) = db.execute("SELECT flags FROM details WHERE seq = ?", [seq]).fetchone()
+    return [Flag(**flag) for flag in orjson.loads(flags)]
 
 
 def family_of(db: Database, seq: int) -> list[tuple[int, bool]]:
@@ -80,6 +88,12 @@ def delete_turns(db: Database, seqs: Iterable[int]) -> None:
         [(parent_id,)] = db.execute("DELETE FROM turns WHERE seq = ? RETURNING parent_id", [seq]).fetchall()
         _count_roots(db, parent_id, -1)
     count_change(db)
+
+
+def _as_dismissed(flags: list[Flag], stored: list[Flag]) -> list[Flag]:
+    """The reader may have dismissed a flag, or restored one, since the turn was loaded."""
+    dismissed = {(flag.code, flag.round, flag.evidence) for flag in stored if flag.dismissed}
+    return [replace(flag, dismissed=(flag.code, flag.round, flag.evidence) in dismissed) for flag in flags]
 
 
 def _insert_round(db: Database, seq: int, number: int, round_: Round) -> None:
@@ -109,5 +123,5 @@ def _insert(db: Database, table: str, row: Json) -> None:
     db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values()))
 
 
-def _update(db: Database, table: str, seq: int, row: Json) -> None:
+def update_row(db: Database, table: str, seq: int, row: Json) -> None:
     db.execute(f"UPDATE {table} SET {' = ?, '.join(row)} = ? WHERE seq = ?", [*row.values(), seq])

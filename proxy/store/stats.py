@@ -12,7 +12,7 @@ from proxy.records import Json
 from proxy.store.filters import TurnFilter
 
 Grouping = Literal["model", "agent", "prompt", "day"]
-_KEYS: dict[Grouping, str] = {
+KEYS: dict[Grouping, str] = {
     "model": "t.model",
     "agent": "t.agent",
     "prompt": "t.prompt_hash",
@@ -39,6 +39,9 @@ class Tally:
             self.warnings.update(dict.fromkeys(codes_in(warnings), turns))
 
     def as_json(self) -> Json:
+        return self.totals() | {"flags": {code: self._rate(count) for code, count in self.warnings.most_common()}}
+
+    def totals(self) -> Json:
         """A rate's base is the reviewed turns, since the others could not have been flagged."""
         rate = self._rate(self.flagged)
         return {
@@ -48,7 +51,6 @@ class Tally:
             "flag_rate": rate["rate"],
             "interval": rate["interval"],
             "confidence": round(self.confidence_sum / self.measured, 4) if self.measured else None,
-            "flags": {code: self._rate(count) for code, count in self.warnings.most_common()},
         }
 
     def _rate(self, count: int) -> Json:
@@ -58,7 +60,7 @@ class Tally:
 
 def flag_rates(db: Database, wanted: TurnFilter, by: Grouping) -> Json:
     sql, values, _ = wanted.select()
-    query = f"SELECT {_KEYS[by]}, reviewed, warnings, count(*), count(confidence), total(confidence) {sql}"
+    query = f"SELECT {KEYS[by]}, reviewed, warnings, count(*), count(confidence), total(confidence) {sql}"
     total, groups = Tally(), defaultdict[str | None, Tally](Tally)
     for key, *counts in db.execute(f"{query} GROUP BY 1, 2, 3", values):
         total.add(*counts)

@@ -23,13 +23,17 @@ def trim(db: Database, limits: ThoughtsConfig) -> bool:
         while deleted < _MOST_AT_ONCE and (family := _due(db, limits)):
             delete_turns(db, family)
             deleted += 1
-    if limits.max_size_gb and _bytes_in(db, "page_count") > limits.max_size_gb * 1e9:
+    if limits.max_size_gb and file_bytes(db) > limits.max_size_gb * 1e9:
         db.conn.executescript("PRAGMA incremental_vacuum(2000)")
     return deleted == _MOST_AT_ONCE
 
 
+def file_bytes(db: Database) -> int:
+    return _bytes_in(db, "page_count")
+
+
 def used_bytes(db: Database) -> int:
-    return _bytes_in(db, "page_count") - _bytes_in(db, "freelist_count")
+    return file_bytes(db) - _bytes_in(db, "freelist_count")
 
 
 def _bytes_in(db: Database, pages: str) -> int:

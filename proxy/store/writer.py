@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from proxy.store.database import connect, transaction
+from proxy.store.database import PAUSE_S, connect, transaction
 
 log = logging.getLogger(__name__)
 MOST_WAITING = 2000
@@ -75,8 +75,8 @@ class Writer:
         busy, kept_up = True, 0.0
         while True:
             with self._wake:
-                if not self._waiting and not busy and not self._closing.is_set():
-                    self._wake.wait(_UPKEEP_EVERY_S)
+                if not self._waiting and not self._closing.is_set():
+                    self._wake.wait(PAUSE_S if busy else _UPKEEP_EVERY_S)
             closing = self._closing.is_set()
             if self._waiting and not self._write(self._waiting[0]):
                 if closing:
@@ -112,8 +112,8 @@ class Writer:
         try:
             return self._upkeep(self._db)
         except sqlite3.OperationalError as error:
-            log.debug("Trimming has to wait: %s", error)
+            log.debug("Upkeep has to wait: %s", error)
         except Exception:
-            log.exception("Trimming failed.")
+            log.exception("Upkeep failed.")
             self._on_failure("error")
         return False

@@ -19,7 +19,7 @@ async def test_health_does_not_depend_on_the_model_server(tap, upstream):
 
 async def test_an_empty_list(tap):
     response = await tap.get("/api/turns")
-    assert response.json() == {"turns": [], "next": None}
+    assert response.json() == {"turns": [], "next": None, "terms": []}
     assert response.headers["Content-Type"].startswith("application/json")
 
 
