@@ -16,13 +16,16 @@ from proxy.records import WHY_NO_PROBS, Round, to_json
 from proxy.store.filters import TurnFilter
 from proxy.store.queries import count_turns, each_turn
 from viewer.markdown import render_markdown
-from viewer.shades import Prose, pieces_of, shaded_runs
+from viewer.shades import Prose, Run, pieces_of, shaded_runs
 from viewer.site import SITE, given
 
 routes = web.RouteTableDef()
 MOST_TURNS = 200
 
-_SCRIPT = 'document.getElementById("save").addEventListener("click", () => print());'
+_SCRIPT = """
+document.getElementById("save").addEventListener("click", () => print());
+document.getElementById("back").hidden = location.pathname !== "/report";
+"""
 _SHEETS = ("static/base.css", "static/shading.css", "templates/report.css")
 _STYLE = "".join(files("viewer").joinpath(sheet).read_text(encoding="utf-8") for sheet in _SHEETS)
 
@@ -76,7 +79,7 @@ def build_report(db: Database, wanted: TurnFilter) -> Report:
     return Report(html, shown, notice)
 
 
-def _runs(round_: Round, part: Prose) -> list[tuple[str, str]]:
+def _runs(round_: Round, part: Prose) -> list[Run]:
     """Empty if nothing in the part was measured."""
     pieces = pieces_of(round_, part)
     return shaded_runs(pieces) if any(chance is not None for _, chance in pieces) else []

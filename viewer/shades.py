@@ -1,7 +1,7 @@
 """Text in pieces, each with the probability that it is shaded by."""
 
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from proxy.analysis.confidence import probability
 from proxy.records import Round, Token
@@ -11,6 +11,14 @@ Piece = tuple[str, float | None]
 
 # The classes of shading.css.
 _FLOORS = ((0.9, "p90"), (0.6, "p60"), (0.3, "p30"), (0.0, "p0"))
+
+
+class Run(NamedTuple):
+    """A stretch of one shade. The white space before it stays plain, or it would leave stubs at the ends of lines."""
+
+    gap: str
+    shade: str
+    text: str
 
 
 def piece_of(token: Token) -> Piece:
@@ -28,13 +36,13 @@ def shade_of(chance: float | None) -> str:
     return "unmeasured" if chance is None else next(name for floor, name in _FLOORS if chance >= floor)
 
 
-def shaded_runs(pieces: list[Piece]) -> list[tuple[str, str]]:
-    """Each stretch of one shade and its text, without white space at either end of the whole."""
-    runs = [(shade, "".join(text for text, _ in run)) for shade, run in groupby(pieces, lambda it: shade_of(it[1]))]
-    written = [index for index, (_, text) in enumerate(runs) if text.strip()]
-    if not written:
-        return []
-    runs = runs[written[0] : written[-1] + 1]
-    runs[0] = runs[0][0], runs[0][1].lstrip()
-    runs[-1] = runs[-1][0], runs[-1][1].rstrip()
+def shaded_runs(pieces: list[Piece]) -> list[Run]:
+    """Without the white space at either end of the whole."""
+    runs: list[Run] = []
+    gap = ""
+    for shade, group in groupby(pieces, lambda piece: shade_of(piece[1])):
+        text = gap + "".join(spelled for spelled, _ in group)
+        before, words, gap = text.partition(text.strip()) if text.strip() else ("", "", text)
+        if words:
+            runs.append(Run(before if runs else "", shade, words))
     return runs

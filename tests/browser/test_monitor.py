@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from proxy.config_file import ConfigFile
 from proxy.store import database
 from proxy.store.readers import Readers
-from tests.support.script import Call, Gate, Reply
+from tests.support.script import Call, Gate, Raw, Reply, content, delta, entry, finish
 from viewer.app import application
 from viewer.site import Site
 
@@ -50,6 +50,17 @@ async def test_markup_stays_text_and_a_background_request_is_one_line(tap, upstr
         await expect(page.locator(place)).to_contain_text(HOSTILE)
     await expect(page.locator("main img, main script")).to_have_count(0)
     await expect(page.locator("main")).not_to_contain_text("A title")
+
+
+async def test_of_a_very_long_text_the_end_is_shown(tap, upstream, page):
+    gate, lines = Gate(), delta([entry("more\n")] * 6000, content="more\n" * 6000)
+    upstream.queue(Raw(content("first\n"), lines, gate, content("last"), finish()))
+    await page.goto(tap.viewer_url + "/monitor/")
+    async with tap.asking():
+        await expect(page.get_by_role("heading", name="Answer · only its end is shown")).to_be_visible()
+        gate.open()
+        await expect(page.get_by_text("last", exact=True)).to_be_in_viewport()
+        await expect(page.locator(".answer")).not_to_contain_text("first")
 
 
 async def test_it_reconnects_and_says_when_there_is_no_proxy(tap, page):

@@ -4,12 +4,15 @@ import stat
 
 import pytest
 from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from proxy.records import Flag, Round, Token
 from proxy.store import database
 from tests.support.turns import make_turn, store
 from thinktap.commands.report import report as report_command
 from viewer import report
+from viewer.shades import shaded_runs
 
 
 @pytest.fixture
@@ -56,6 +59,12 @@ async def test_shades_change_at_90_60_and_30_percent(tap, db):
         ("p0", "f"),
         ("unmeasured", "gh"),
     ]
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.tuples(st.text("ab \n"), st.sampled_from([None, 0.1, 0.95]))))
+def test_shaded_runs_spell_the_text(pieces):
+    assert "".join(gap + text for gap, _, text in shaded_runs(pieces)) == "".join(text for text, _ in pieces).strip()
 
 
 async def test_a_turn_without_probabilities_is_markdown_with_its_flags_and_note(tap, db):

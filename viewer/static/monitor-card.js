@@ -17,12 +17,14 @@ const STAGES = {
   error: "Failed",
 };
 const AT_END_PX = 24;
-const PIECES_PER_GROUP = 500;
+const PIECES_PER_BLOCK = 500;
+const MOST_BLOCKS = 8;
 
 export class Card {
   #id;
+  #stage = el("span");
+  #tags = el("span", { class: "tags" });
   #rounds = new Map();
-  #head = el("div", { class: "row" });
   #question = el("h2", { dir: "auto" });
   #earlier = el("p", { class: "quiet" });
   #body = el("div");
@@ -33,10 +35,11 @@ export class Card {
     this.#id = id;
     this.started = Date.parse(facts.started_at);
     this.#question.textContent = facts.question.trim() || "No question";
+    const head = el("div", { class: "row" }, this.#stage, origin(facts), this.#tags, el("time", { datetime: facts.started_at }, clock(facts.started_at)));
     this.node =
       facts.kind === "background"
         ? el("p", { class: "background" })
-        : el("article", {}, this.#head, this.#question, this.#earlier, this.#body, this.#flags, this.#foot);
+        : el("article", {}, head, this.#question, this.#earlier, this.#body, this.#flags, this.#foot);
   }
 
   update({ facts, rounds = [] }) {
@@ -70,13 +73,8 @@ export class Card {
     this.#earlier.hidden = !facts.first_round;
     fill(this.#earlier, `${plural(facts.first_round, "earlier round")} not shown`);
     const tags = [facts.model, facts.agent, facts.label, ...Object.entries(facts.meta).map(metaText)];
-    fill(
-      this.#head,
-      el("span", { class: `stage ${facts.stage}` }, STAGES[facts.stage]),
-      origin(facts),
-      tags.filter(Boolean).map((text) => el("span", { class: "tag" }, text)),
-      el("time", { datetime: facts.started_at }, clock(facts.started_at)),
-    );
+    fill(this.#tags, tags.filter(Boolean).map((text) => el("span", { class: "tag" }, text)));
+    fill(this.#stage, STAGES[facts.stage]).className = `stage ${facts.stage}`;
     fill(this.#flags, (facts.flags ?? []).map(flagLine));
     fill(
       this.#foot,
@@ -92,7 +90,7 @@ class RoundView {
   #number;
 
   constructor(number) {
-    this.#number = el("h3", { class: "eyebrow", hidden: true }, `Round ${number + 1}`);
+    this.#number = el("h3", { class: "number", hidden: true }, `Round ${number + 1}`);
     this.streams = [new Stream("thinking", "Thinking"), new Stream("answer", "Answer")];
     this.node = el("div", { class: "round" }, this.#number, this.streams.map(({ node }) => node), this.#calls, this.#error);
   }
@@ -110,11 +108,12 @@ class RoundView {
 
 class Stream {
   #text;
+  #shortened = el("span", { hidden: true }, " · only its end is shown");
 
   constructor(part, title) {
     this.part = part;
     this.#text = el("div", { class: `stream verbatim ${part}`, dir: "auto", tabindex: 0, role: "group", "aria-label": title });
-    this.node = el("div", { hidden: true }, el("h3", { class: "eyebrow" }, title), this.#text);
+    this.node = el("div", { hidden: true }, el("h3", { class: "eyebrow" }, title, this.#shortened), this.#text);
   }
 
   get isAtEnd() {
@@ -126,19 +125,30 @@ class Stream {
   }
 
   update({ afresh, pieces }) {
-    if (afresh) this.#text.replaceChildren();
-    for (const [piece, p] of pieces) {
+    const kept = pieces.slice(-PIECES_PER_BLOCK * MOST_BLOCKS);
+    if (afresh || kept.length < pieces.length) {
+      this.#text.replaceChildren();
+      this.#shortened.hidden = kept.length === pieces.length;
+    }
+    for (const [piece, p] of kept) {
       const text = this.#text.firstChild ? piece : piece.trimStart();
-      if (text) this.#add(el("span", { class: shadeOf(p), title: p == null ? "not measured" : percent(p) }, text), text);
+      if (text) this.#add(text, p);
+    }
+    while (this.#text.childElementCount > MOST_BLOCKS) {
+      this.#text.firstChild.remove();
+      this.#shortened.hidden = false;
     }
     this.node.hidden = !this.#text.firstChild;
   }
 
   // In blocks that end with a line, so that a new token does not lay out a long text all over again.
-  #add(span, text) {
+  #add(text, p) {
     const block = this.#text.lastChild ?? this.#text.appendChild(el("div"));
-    block.append(span);
-    if (text.endsWith("\n") && block.childElementCount >= PIECES_PER_GROUP) this.#text.append(el("div"));
+    // Shaded white space would leave stubs at the ends of lines.
+    const words = text.trimStart();
+    if (words !== text) block.append(text.slice(0, text.length - words.length));
+    if (words) block.append(el("span", { class: shadeOf(p), title: p == null ? "not measured" : percent(p) }, words));
+    if (text.endsWith("\n") && block.childElementCount >= PIECES_PER_BLOCK) this.#text.append(el("div"));
   }
 }
 
