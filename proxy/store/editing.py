@@ -55,7 +55,7 @@ def delete_turn(db: Database, turn_id: str) -> Json:
         deleted = _erase_family(db, seq)
         (later_turns,) = db.execute(
             """SELECT count(*) FROM turns t WHERE conversation = ? AND seq > ?
-               AND EXISTS (SELECT 1 FROM rounds r WHERE r.seq = t.seq AND tools IS NOT NULL)""",
+               AND EXISTS (SELECT 1 FROM rounds r WHERE r.seq = t.seq AND r.tools IS NOT NULL)""",
             [conversation, seq],
         ).fetchone()
     return {"deleted": deleted, "conversation": conversation, "later_turns": later_turns}

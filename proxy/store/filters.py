@@ -13,8 +13,8 @@ from proxy.store.search import parse_query
 _EQUAL = ("model", "agent", "conversation", "label", "status", "parent_id", "prompt_hash", "starred")
 _SWITCHES = {
     "flagged": "t.warnings != 0",
-    "tools": "t.call_count > 0",
-    "measured": "t.confidence IS NOT NULL",
+    "tools": "t.tools",
+    "measured": "t.measured",
     "unread": "NOT t.read",
 }
 _HOLDS_TEXT = """(
@@ -60,7 +60,7 @@ class TurnFilter(BaseModel):
             raise ValueError("the year must be from 1970 to 8999")
         return moment
 
-    def select(self) -> Selection:
+    def select(self, table: str = "turns") -> Selection:
         conditions: list[tuple[str, list[object]]] = [
             (f"t.{name} = ?", [value]) for name in _EQUAL if (value := getattr(self, name)) is not None
         ]
@@ -79,7 +79,7 @@ class TurnFilter(BaseModel):
             has_flag = "SELECT 1 FROM json_each(t.own_flags) WHERE value ->> 0 = ?"
             conditions.append((f"EXISTS ({has_flag})", [self.flag]))
         query = parse_query(self.q)
-        source, seq = "turns t", "t.seq"
+        source, seq = f"{table} t", "t.seq"
         if query.words:
             source, seq = "search CROSS JOIN turns t ON t.seq = search.rowid", "search.rowid"
             conditions.append(("search MATCH ?", [query.words]))

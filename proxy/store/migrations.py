@@ -1,10 +1,22 @@
 """The schema. Released migrations never change; a new one is appended. `docs/schema.md` is made from the result."""
 
+import re
+
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("thinktap")
 
-_FIRST_SCHEMA = """
+_TALLIED = """flags, warnings, dismissed, own_flags, reviewed,
+    model, agent, label, origin, kind, starred, read, tools, measured"""
+_NEW, _OLD = (re.sub(r"\w+", rf"{row}.\g<0>", _TALLIED) for row in ("new", "old"))
+_COUNT_NEW = f"""
+  INSERT INTO tallies VALUES ({_NEW}, 1)
+    ON CONFLICT DO UPDATE SET turns = turns + 1;"""
+_DISCOUNT_OLD = f"""
+  INSERT INTO tallies VALUES ({_OLD}, 0)
+    ON CONFLICT DO UPDATE SET turns = turns - 1; DELETE FROM tallies WHERE turns = 0;"""
+
+_FIRST_SCHEMA = f"""
 CREATE TABLE turns (             -- What lists and statistics read. It holds no long text.
   seq INTEGER PRIMARY KEY,       -- started_at in Unix milliseconds, moved on if that is taken
   id TEXT NOT NULL UNIQUE,
@@ -23,6 +35,8 @@ CREATE TABLE turns (             -- What lists and statistics read. It holds no 
   duration_s REAL,
   round_count INTEGER NOT NULL,
   call_count INTEGER NOT NULL,
+  tools INTEGER AS (call_count > 0),
+  measured INTEGER AS (confidence IS NOT NULL),
   thinking_chars INTEGER,        -- NULL without thinking
   thinking_tokens INTEGER,       -- NULL without thinking, or if its tokens were not counted
   cut_off_by TEXT,               -- max_tokens, context, limit (one not known), filter or failure
@@ -41,10 +55,18 @@ CREATE INDEX turns_by_parent ON turns (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX turns_by_change ON turns (changed);
 CREATE INDEX turns_waiting ON turns (seq) WHERE status = 'awaiting_tools';
 CREATE INDEX turns_of_lab ON turns (seq) WHERE parent_id IS NULL AND origin NOT IN ('client', 'import');
-CREATE INDEX turns_by_facets ON turns (
-  flags, warnings, dismissed, own_flags, reviewed, model, agent, label, origin, kind,
-  starred, read, call_count, confidence, status, prompt_hash
-);
+CREATE INDEX turns_by_worth ON turns (warnings, read, kind, origin);
+CREATE TABLE tallies (           -- How many turns have each combination of these columns. Triggers keep it.
+  flags INTEGER, warnings INTEGER, dismissed INTEGER, own_flags TEXT, reviewed INTEGER,
+  model TEXT, agent TEXT, label TEXT, origin TEXT, kind TEXT,
+  starred INTEGER, read INTEGER, tools INTEGER, measured INTEGER,
+  turns INTEGER NOT NULL,
+  PRIMARY KEY ({_TALLIED})
+) WITHOUT ROWID;
+CREATE INDEX tallies_emptied ON tallies (turns) WHERE turns = 0;
+CREATE TRIGGER tally_insert AFTER INSERT ON turns BEGIN {_COUNT_NEW} END;
+CREATE TRIGGER tally_update AFTER UPDATE ON turns BEGIN {_COUNT_NEW} {_DISCOUNT_OLD} END;
+CREATE TRIGGER tally_delete AFTER DELETE ON turns BEGIN {_DISCOUNT_OLD} END;
 CREATE TABLE details (           -- The rest of a turn.
   seq INTEGER PRIMARY KEY,       -- turns.seq
   flags TEXT NOT NULL,           -- JSON

@@ -31,7 +31,7 @@ def numbers(db: Database, wanted: TurnFilter) -> Json:
     ended = "t.status NOT IN ('cancelled', 'awaiting_tools')"
     counts = ", ".join(f"count(t.{column})" for column in _MEDIANS)
     with transaction(db, "DEFERRED"):
-        query = f"SELECT count(*), total(t.call_count > 0), total({ended}), {counts} {sql}"
+        query = f"SELECT count(*), total(t.tools), total({ended}), {counts} {sql}"
         turns, with_tools, finished, *measured = db.execute(query, values).fetchone()
         query = f"SELECT t.cut_off_by, count(*) {sql} AND {ended} AND t.cut_off_by IS NOT NULL GROUP BY 1"
         causes = Counter[CutOffCause](dict(db.execute(query, values).fetchall()))

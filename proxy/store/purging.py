@@ -12,10 +12,12 @@ from sqlite_utils import Database
 
 from proxy.store import search
 from proxy.store.database import STEP_S, counter, set_counter, transaction
+from proxy.store.trimming import used_bytes
 
 _PAGES_AT_ONCE = 100
 # In SQLite 3.40 each full merge adds levels for good, and an index with over 2,000 cannot be opened.
 _MOST_LEVELS = 1900
+_QUICK_TO_REWRITE = 8_000_000
 _ABOVE_ALL = 2**62
 
 
@@ -35,6 +37,11 @@ def purge(db: Database) -> bool:
             return True
     if not _empty_log(db):
         return False
+    # SQLite zeroes a deleted row, but not a copy that it left in a page's free space when it once moved that row.
+    if used_bytes(db) <= _QUICK_TO_REWRITE:
+        db.execute("VACUUM")
+        if not _empty_log(db):
+            return False
     db.execute("UPDATE counters SET value = max(value, ?) WHERE name = 'purged'", [purging])
     return True
 

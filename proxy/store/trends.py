@@ -63,7 +63,7 @@ def _prompt_title(db: Database, prompt_hash: str | None) -> str:
     if prompt_hash is None:
         return "No system prompt"
     query = """SELECT seq FROM turns CROSS JOIN rounds USING (seq)
-               WHERE prompt_hash = ? AND number = 0 AND tools IS NOT NULL LIMIT 1"""
+               WHERE prompt_hash = ? AND number = 0 AND rounds.tools IS NOT NULL LIMIT 1"""
     row = db.execute(query, [prompt_hash]).fetchone()
     round_ = load_round(db, row[0], 0) if row else None
     request = stored_request(round_) if round_ else None

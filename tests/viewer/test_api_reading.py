@@ -8,7 +8,7 @@ import pytest
 
 from proxy.records import Flag, Round, ToolCall, Usage
 from proxy.store.database import FILE_NAME, opened
-from proxy.store.editing import mark_turn
+from proxy.store.editing import delete_turn, mark_turn
 from tests.support.turns import make_turn, store
 
 
@@ -66,7 +66,13 @@ def varied(db):
 
 async def test_facets(tap, varied):
     assert await got(tap, "facets", model="a") == {
-        "turns": 2, "flagged": 1, "tools": 0, "starred": 1, "measured": 0, "unread": 2, "background": 1,
+        "turns": 2,
+        "flagged": 1,
+        "tools": 0,
+        "starred": 1,
+        "measured": 0,
+        "unread": 2,
+        "background": 1,
         "flags": [
             {"code": "guessed", "label": "Guessed", "count": 2, "warnings": 1, "dismissed": 1},
             {"code": "mine", "label": "Mine", "count": 1, "warnings": 1, "dismissed": 0},
@@ -82,7 +88,11 @@ async def test_facets(tap, varied):
     }
 
 
-async def test_each_count_is_the_length_of_the_list_it_leads_to(tap, varied):
+async def test_each_count_is_the_length_of_the_list_it_leads_to(tap, db, varied):
+    first, second = (turn["id"] for turn in await tap.turns(model="b"))
+    mark_turn(db, first, read=True, starred=True)
+    delete_turn(db, second)
+    store(db, make_turn("Owls?", label="voice", confidence=0.5))
     choices = [{}, {"agent": "x"}, {"flag": "mine"}, {"flag": "own_checks"}, {"kind": "all"}, {"kind": "background"}]
     choices += [{"origin": "all"}, {"origin": "vote"}, {"parent_id": "p"}, {"q": "owls"}, {"label": "voice"}]
     for chosen in choices:
@@ -107,8 +117,14 @@ async def test_numbers_count_only_what_was_measured(tap, db):
         make_turn(status="cancelled"),
     )
     assert await got(tap, "numbers") | {"disk_bytes": 0} == {
-        "turns": 4, "median_thinking_tokens": 10, "median_thinking_chars": 5, "median_duration_s": 1.5,
-        "tool_share": 0.25, "cut_off_share": 0, "cut_off_advice": None, "disk_bytes": 0,
+        "turns": 4,
+        "median_thinking_tokens": 10,
+        "median_thinking_chars": 5,
+        "median_duration_s": 1.5,
+        "tool_share": 0.25,
+        "cut_off_share": 0,
+        "cut_off_advice": None,
+        "disk_bytes": 0,
     }
 
 

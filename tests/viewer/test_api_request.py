@@ -62,8 +62,15 @@ async def test_changes_are_against_the_end_of_the_previous_client_turn(seen):
     ]
     assert change.pop("cache_reason").startswith("Inferred")
     assert change == {
-        "previous_turn": "before", "system_changed": True, "history_kept": 1, "history_dropped": 1, "cache": "lost",
-        "tools_added": ["c"], "tools_removed": ["a"], "tools_changed": ["b"], "settings_changed": ["seed"],
+        "previous_turn": "before",
+        "system_changed": True,
+        "history_kept": 1,
+        "history_dropped": 1,
+        "cache": "lost",
+        "tools_added": ["c"],
+        "tools_removed": ["a"],
+        "tools_changed": ["b"],
+        "settings_changed": ["seed"],
     }
 
 
@@ -83,5 +90,5 @@ async def test_the_curl_command_sends_the_same_request_again(tap, upstream):
     pipe = asyncio.subprocess.PIPE
     shell = await asyncio.create_subprocess_exec("sh", stdin=pipe, stdout=pipe, stderr=pipe)
     await shell.communicate(f"export no_proxy='*'\n{command}".encode())
-    first, again = (sent for sent in upstream.requests if sent.path == "/v1/chat/completions")
-    assert (again.path, again.json) == (first.path, first.json)
+    first, again = (sent for sent in upstream.requests if b"$HOME" in sent.body)
+    assert again.json == first.json

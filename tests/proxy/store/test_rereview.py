@@ -1,0 +1,25 @@
+import pytest
+
+from proxy.analysis.review import review
+from proxy.config import Config
+from proxy.records import Flag, Round
+from proxy.store import rereview
+from proxy.store.editing import dismiss_flag
+from proxy.store.filters import TurnFilter
+from proxy.store.queries import count_turns, load_turn
+from tests.support.turns import make_turn, store
+
+
+@pytest.mark.parametrize("dismissed", [True, False])
+def test_a_review_keeps_what_the_reader_decided_while_it_ran(db, monkeypatch, dismissed):
+    flag = Flag("cut_off", evidence="Once upon a", dismissed=not dismissed)
+    store(db, make_turn(id="a", rounds=[Round(answer="Once upon a", finish_reason="length")], flags=[flag]))
+
+    def interrupted(case, on_failure):
+        review(case, on_failure)
+        dismiss_flag(db, "a", 0, dismissed)
+
+    monkeypatch.setattr(rereview, "review", interrupted)
+    assert rereview.review_again(db, TurnFilter(), Config(), lambda *_: None, pytest.fail).changed == 1
+    assert [flag.dismissed for flag in load_turn(db, "a").flags] == [dismissed]
+    assert count_turns(db, TurnFilter(flagged=not dismissed)) == 1
