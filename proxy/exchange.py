@@ -68,7 +68,7 @@ class Exchange:
 
     def _round(self, choice: Choice) -> Round:
         request, reply, thoughts = self.request, self.reply, self.config.thoughts
-        round_ = choice.to_round(thoughts.tags, self._prompt_opens_thinking(choice))
+        round_ = choice.to_round(thoughts.tags, self.prompt_opens_thinking(choice))
         scrub_round(round_)
         round_.api, round_.upstream_id = self.dialect.api, reply.id or None
         round_.error = reply.error and scrub_error(reply.error, self.credentials)
@@ -89,7 +89,7 @@ class Exchange:
             round_.finish_reason = "length"
         return round_
 
-    def _prompt_opens_thinking(self, choice: Choice) -> bool:
+    def prompt_opens_thinking(self, choice: Choice) -> bool:
         request, tags = self.request, self.config.thoughts.tags
         if request.raw:
             return opens_thinking(request.user_text, tags)

@@ -11,6 +11,8 @@ from tests.support.process import TapProcess
 from tests.support.tap import Tap
 from tests.support.upstream import Upstream
 
+pytest_plugins = ["tests.support.real_server"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_settings(tmp_path_factory):

@@ -68,7 +68,7 @@ class LiveRound:
 
     def _layout(self, choice: Choice) -> dict[Prose, list[tuple["_Field", Span]]]:
         in_field, content = self._reasoning.text, self._content.text
-        opened = self.exchange._prompt_opens_thinking(choice)
+        opened = self.exchange.prompt_opens_thinking(choice)
         tags = self.exchange.config.thoughts.tags
         split = split_thinking(content, tags, opened=opened, in_field=bool(in_field.strip()))
         thinking = [(self._reasoning, (0, len(in_field)))]

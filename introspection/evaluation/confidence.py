@@ -36,11 +36,12 @@ async def evaluate(
             messages = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": question.question}]
             turn = await ask(recorder, settings | {"messages": messages, "seed": number}, caller, "eval")
             last = turn.rounds[-1]
-            if last.error:
+            # A server may fail on what the model wrote, and that is one wrong answer. Failing before it is fatal.
+            if last.error and not last.answer and not last.reasoning:
                 raise UserError(f"question {number + 1} failed: {last.error}")
             if last.probs in WHY_NO_PROBS and (last.answer or last.reasoning):
                 raise UserError(f"there are no token probabilities to evaluate: {WHY_NO_PROBS[last.probs]}")
-            results.append((question.is_right(turn.answer), signals(turn)))
+            results.append((not last.error and question.is_right(turn.answer), signals(turn)))
             progress(len(results), len(questions))
 
     try:

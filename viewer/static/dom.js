@@ -29,13 +29,16 @@ export function refill(node, ...children) {
   if (key) node.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
+/** A failure that the user is told of, as opposed to a fault in the page. */
+export class Refusal extends Error {}
+
 export async function api(path, method = "GET", body = undefined) {
   const sending = method === "GET" ? {} : { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body ?? {}) };
   const response = await fetch(path, { method, keepalive: method === "PATCH", ...sending }).catch(() => {
-    throw new Error("thinktap is not answering. Is it still running?");
+    throw new Refusal("thinktap is not answering. Is it still running?");
   });
   const value = await response.json().catch(() => null);
-  if (!response.ok) throw new Error(value?.error?.message ?? `HTTP ${response.status}`);
+  if (!response.ok) throw new Refusal(value?.error?.message ?? `HTTP ${response.status}`);
   return value;
 }
 

@@ -1,6 +1,6 @@
 // The top bar with its recording switch, and the place for short messages.
 
-import { api, el, fill } from "./dom.js";
+import { api, el, fill, Refusal } from "./dom.js";
 
 const PAGES = [
   ["/thoughts/", "Thoughts"],
@@ -39,7 +39,10 @@ export function mountShell() {
   document.body.prepend(el("header", { class: "top" }, brand, el("nav", { "aria-label": "Pages" }, links), recording));
   document.body.append(toast);
   recording.addEventListener("click", () => changeSetting("thoughts.enabled", recording.ariaChecked !== "true"));
-  addEventListener("unhandledrejection", (event) => say(event.reason.message));
+  addEventListener("unhandledrejection", (event) => {
+    say(event.reason.message);
+    if (event.reason instanceof Refusal) event.preventDefault();
+  });
   addEventListener("focus", () => loadSettings().catch(() => {}));
   return loadSettings();
 }

@@ -34,14 +34,16 @@ function chart(allSeries, measure, title, width) {
   });
   const lines = allSeries.map((series, index) => {
     const own = series.points.filter((point) => point[measure] != null);
-    const interval = (p) => svg("line", { class: "interval", x1: x(p), x2: x(p), y1: y(p.interval[0]), y2: y(p.interval[1]) });
+    // Side by side, so that the intervals of one day can be told apart.
+    const at = (p) => x(p) + (index - (allSeries.length - 1) / 2) * 5;
+    const interval = (p) => svg("line", { class: "interval", x1: at(p), x2: at(p), y1: y(p.interval[0]), y2: y(p.interval[1]) });
     const tip = (p) => `${nameOf(series)}\n${p.start}: ${percent(p[measure])}, ${plural(p.turns, "turn")}`;
     return svg(
       "g",
       { class: `series${index}` },
       measure === "flag_rate" && own.map(interval),
-      svg("polyline", { points: own.map((p) => `${x(p)},${y(p[measure])}`).join(" ") }),
-      own.map((p) => svg("text", { class: "point", x: x(p), y: y(p[measure]) }, SHAPES[index], svg("title", {}, tip(p)))),
+      svg("polyline", { points: own.map((p) => `${at(p)},${y(p[measure])}`).join(" ") }),
+      own.map((p) => svg("text", { class: "point", x: at(p), y: y(p[measure]) }, SHAPES[index], svg("title", {}, tip(p)))),
     );
   });
   return svg("svg", { class: "chart", role: "img", "aria-label": `${title} over time; the table has the totals` }, grid, dates, lines);

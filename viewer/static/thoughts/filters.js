@@ -34,6 +34,9 @@ function modelChip({ name, turns, flag_rate: rate }) {
   return name && chip("model", name, name, count(turns) + (rate == null ? "" : ` · ${percent(rate)} flagged`));
 }
 
+const group = (name, members) =>
+  members.length > 0 && el("div", { class: "group", role: "group", "aria-label": name }, el("span", { class: "eyebrow" }, name), members);
+
 function draw(facets) {
   const wanted = (name, entries) => param(name) || entries.filter((entry) => entry.name).length > (name === "label" ? 0 : 1);
   refill(
@@ -45,7 +48,8 @@ function draw(facets) {
     (param("origin") || facets.origins.some(({ name }) => name !== "client")) && menu("origin", "Clients and imports", facets.origins, [["all", "Any origin"]]),
     Object.entries(NARROWED).map(([name, text]) => param(name) && chip(name, param(name), text(param(name)), "✕")),
     filterParams().size > 0 && el("button", { class: "link", onclick: clearFilters }, "Show all"),
-    el("div", { class: "row" }, facets.flags.filter((flag) => flag.count || param("flag") === flag.code).map(flagChip), wanted("model", facets.models) && facets.models.map(modelChip)),
+    group("Flags", facets.flags.filter((flag) => flag.count || param("flag") === flag.code).map(flagChip)),
+    wanted("model", facets.models) && group("Models", facets.models.map(modelChip)),
   );
 }
 

@@ -17,9 +17,9 @@ function flagItem(view, flag, index) {
       "button",
       { class: "finding", "data-key": `flag${index}`, title: "Show the evidence", onclick: () => view.reveal(flag) },
       tag(flag.label || flag.code, stands(flag) ? "warning" : ""),
-      el("span", {}, flag.detail, " ", el("small", { class: "quiet" }, [state !== "warning" && state, ...where].filter(Boolean).join(" · ")), quote),
+      el("span", {}, flag.detail, flag.code === "ungrounded" && flag.detail === flag.evidence && " has no source", " ", el("small", { class: "quiet" }, [state !== "warning" && state, ...where].filter(Boolean).join(" · ")), quote),
     ),
-    el("button", { class: "link", "data-key": `dismiss${index}`, onclick: () => view.dismiss(index, !flag.dismissed) }, flag.dismissed ? "Restore" : "Unfair"),
+    el("button", { class: "link", "data-key": `dismiss${index}`, title: !flag.dismissed && "This flag is unfair", onclick: () => view.dismiss(index, !flag.dismissed) }, flag.dismissed ? "Restore" : "Dismiss"),
   );
 }
 

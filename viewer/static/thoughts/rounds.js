@@ -3,7 +3,7 @@
 import { el, fill } from "../dom.js";
 import { count, percent, seconds } from "../format.js";
 import { passage } from "./passage.js";
-import { flagTags } from "./tags.js";
+import { flagTags, tag } from "./tags.js";
 
 const MOST_UNFOLDED = 4;
 const NEAR_THE_LIMIT = 0.6;
@@ -39,7 +39,7 @@ function call({ name, arguments: given, result, error }, index) {
   );
 }
 
-function content(view, number) {
+function roundBody(view, number) {
   const round = view.turn.rounds[number];
   return [
     round.reasoning.trim() ? el("div", { class: "thinking" }, passage(view, number, "thinking")) : el("p", { class: "quiet" }, "No thinking came with this round."),
@@ -52,13 +52,14 @@ function content(view, number) {
 export function roundSections(view) {
   const { rounds, flags } = view.turn;
   const sections = rounds.map((round, number) => {
+    const own = flags.filter((flag) => flag.round === number);
     const heading = [
       el("span", { class: "outcome" }, rounds.length > 1 ? `Round ${number + 1}, then ` : "Thought, then ", el("b", {}, round.outcome)),
-      rounds.length > 1 && flagTags(flags.filter((flag) => flag.round === number)),
+      rounds.length > 1 && [flagTags(own), [...new Set(own.filter((flag) => flag.severity === "note").map(({ label }) => label))].map((label) => tag(label))],
       el("small", {}, thinkingLength(round), round.duration_s != null && el("span", { class: "quiet" }, seconds(round.duration_s))),
     ];
     const open = view.unfolded?.[number] ?? rounds.length <= MOST_UNFOLDED;
-    return foldable({ class: "round", "data-round": number, open }, heading, () => content(view, number));
+    return foldable({ class: "round", "data-round": number, open }, heading, () => roundBody(view, number));
   });
   const unfoldAll = el("button", { class: "link", onclick: () => sections.forEach((section) => section.unfold()) }, "Unfold all");
   const title = rounds.length > 1 ? `${rounds.length} rounds` : "Thinking";

@@ -1,0 +1,21 @@
+import pytest
+from playwright.async_api import expect
+
+pytestmark = [pytest.mark.browser, pytest.mark.real]
+
+
+async def test_a_message_in_llama_cpps_chat_page_appears_in_the_viewer(page, start_tap, llama_url):
+    tap = await start_tap(llama_url)
+    await page.goto(f"{tap.viewer_url}/thoughts/")
+    await expect(page.locator(".base-url")).to_be_visible()
+    chat = await page.context.new_page()
+    bounded = {"max_tokens": 24, "thinking_budget_tokens": 8}
+    await chat.route(
+        "**/chat/completions", lambda route: route.continue_(post_data=route.request.post_data_json | bounded)
+    )
+    await chat.goto(tap.proxy_url)
+    await chat.locator("textarea").fill("What is the capital of France?")
+    await chat.keyboard.press("Enter")
+    await expect(page.locator(".question")).to_have_text("What is the capital of France?", timeout=60_000)
+    await page.locator("[data-part=thinking] .token:not(.unmeasured)").first.hover()
+    await expect(page.locator("#runners-up .chosen")).to_contain_text("%")
