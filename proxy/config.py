@@ -11,6 +11,14 @@ from proxy.records import Severity
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 Text = Annotated[str, Field(min_length=1)]
+# What `serve --assist` turns on, where the file does not say otherwise.
+ASSIST: dict[str, object] = {
+    "adaptive.enabled": True,
+    "adaptive.follow_through": True,
+    "adaptive.quiet_background": True,
+    "grounding.mode": "hedge",
+    "grounding.remind": True,
+}
 THINK_TAGS = (
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
@@ -120,6 +128,31 @@ class ReviewConfig(Table):
 
 class GroundingConfig(Table):
     enabled: bool = True
+    mode: Literal["flag", "hedge", "check"] = "flag"
+    hedge_line: Text = "(I have not checked those details, so please verify them.)"
+    remind: bool = False
+
+
+class AdaptiveConfig(Table):
+    enabled: bool = False
+    mode: Literal["vote", "rethink"] = "vote"
+    votes: int = Field(2, ge=1, le=8)
+    vote_temperature: float = Field(0.7, gt=0, le=2)
+    rethink_below: float = Field(0.75, ge=0, le=1)
+    max_share: float = Field(0.25, ge=0, le=1)
+    always: bool = False
+    min_gain: float = Field(0.05, ge=0, le=1)
+    first_budget: int = Field(-1, ge=-1, le=10**9)
+    deep_budget: int = Field(-1, ge=-1, le=10**9)
+    follow_through: bool = False
+    quiet_background: bool = False
+    delivery: Literal["append", "replace"] = "append"
+    speak_corrections: bool = True
+    correction_line: Text = "On a second look, I need to correct that:"
+    check_line: Text = "Let me check that."
+    time_limit_s: float = Field(120, gt=0, le=86_400)
+    keepalive: Literal["comment", "event", "off"] = "comment"
+    keepalive_s: float = Field(5, ge=0.05, le=3600)
 
 
 class AgentConfig(Table):
@@ -128,6 +161,14 @@ class AgentConfig(Table):
     thoughts: ThoughtsConfig = ThoughtsConfig()
     review: ReviewConfig = ReviewConfig()
     grounding: GroundingConfig = GroundingConfig()
+    adaptive: AdaptiveConfig = AdaptiveConfig()
+
+    @property
+    def assists(self) -> bool:
+        """Whether anything is switched on that changes a request or a reply."""
+        adaptive, grounding = self.adaptive, self.grounding
+        switches = (adaptive.enabled, adaptive.follow_through, adaptive.quiet_background, grounding.remind)
+        return any(switches) or adaptive.first_budget >= 0 or grounding.mode != "flag"
 
 
 class Config(AgentConfig):

@@ -13,7 +13,7 @@ from typing import Any, get_origin
 from pydantic import ValidationError
 from rapidfuzz import fuzz, process
 
-from proxy.config import AgentConfig, Config, Table
+from proxy.config import ASSIST, AgentConfig, Config, Table
 from proxy.errors import UserError, first_problem
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,8 @@ def known_settings() -> Iterator[tuple[str, Any]]:
 class ConfigFile:
     """Gives the current settings, reading the file again whenever it has changed."""
 
-    def __init__(self, path: Path, overrides: Mapping[str, object] | None = None) -> None:
-        self.path = path
+    def __init__(self, path: Path, overrides: Mapping[str, object] | None = None, assist: bool = False) -> None:
+        self.path, self.assist = path, assist
         given = {key: value for key, value in (overrides or {}).items() if value is not None}
         self.overrides = _from_environment() | given
         self._lock = threading.Lock()
@@ -80,9 +80,11 @@ class ConfigFile:
         except tomllib.TOMLDecodeError as error:
             last_line = f"line {len(text.splitlines())}"
             raise UserError(f"{self.path}: {str(error).replace('end of document', last_line)}") from None
-        for setting, value in self.overrides.items():
+        for setting, value in ((ASSIST if self.assist else {}) | self.overrides).items():
             table, key = setting.split(".")
-            if isinstance(tables.setdefault(table, {}), dict):
+            if isinstance(tables.setdefault(table, {}), dict) and (
+                setting in self.overrides or key not in tables[table]
+            ):
                 tables[table][key] = value
         try:
             return Config.model_validate(tables)

@@ -2,23 +2,30 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Literal
 
 from proxy.analysis.anchors import History
 from proxy.analysis.confidence import mark_forced
 from proxy.config import Config
+from proxy.delivery import Delivery
 from proxy.discovery import Server
-from proxy.records import Json, Probs, Round, Status, Turn, joined_answer, new_id
+from proxy.http_client import Headers
+from proxy.records import Json, Kind, Probs, Round, Status, Turn, joined_answer, new_id
 from proxy.wire.dialect import Dialect, Request
+from proxy.wire.editing import EDITORS
+from proxy.wire.editing.base import Editor
 from proxy.wire.reply import Choice, Reply
 from proxy.wire.scrub import scrub, scrub_error, scrub_round
-from proxy.wire.think_tags import opens_thinking
+from proxy.wire.tap import Tap
+from proxy.wire.think_tags import opens_thinking, split_thinking
 
 _QUICK_DELTAS = 1000
 
 
-@dataclass
+@dataclass(eq=False)
 class Exchange:
     """What every middleware is given. `turn` gains this request's round before `finish` is called."""
 
@@ -29,6 +36,13 @@ class Exchange:
     server: Server
     history: History
     turn: Turn
+    # What the server is sent. `request` stays as the client wrote it.
+    body: Json
+    edited: bool = False
+    target: str = "/v1/chat/completions"
+    headers: Headers = field(default=((b"Content-Type", b"application/json"),), repr=False)
+    record: bool = True
+    hold: Literal["closing", "ending", "all"] = "closing"
     # Request fields that we add. Whatever they cause is withheld from the client.
     added: Json = field(default_factory=dict)
     # Kept only to take them out of an error message.
@@ -37,6 +51,64 @@ class Exchange:
     reply: Reply = field(default_factory=Reply)
     started: float = field(default_factory=time.monotonic)
     first_token_s: float | None = None
+    tap: Tap | None = None
+    hung_up: bool = False
+    looking_since: float = 0
+    delivery: Delivery = field(init=False)
+
+    @property
+    def editor(self) -> Editor | None:
+        return EDITORS.get(self.dialect.api)
+
+    @property
+    def is_look(self) -> bool:
+        """Whether thinktap itself is asking."""
+        return self.turn.origin != "client"
+
+    @property
+    def may_call_tools(self) -> bool:
+        return bool(self.request.tools) and self.body.get("tool_choice") not in ("none", {"type": "none"})
+
+    @property
+    def follows_a_tool(self) -> bool:
+        return len(self.turn.rounds) > 1 or bool(self.history.tool_results)
+
+    def is_open(self, kinds: Sequence[Kind] = ("chat",)) -> bool:
+        """Whether the reply is whole, ends the turn, and has a reader who may be given more."""
+        is_final = self.turn.status == "complete" and not self.turn.rounds[-1].tool_calls
+        is_plain = self.request.choices == 1 and not self.request.constrained and self.request.prefill is None
+        return is_final and is_plain and self.turn.kind in kinds and not self.is_look and not self.hung_up
+
+    def edit(self, body: Json) -> None:
+        self.body, self.edited = body, True
+
+    def without_thinking(self) -> Json:
+        if self.server.kind == "Ollama" and self.dialect.api == "chat":
+            return self.body | {"reasoning_effort": "none"}
+        return self.editor.without_thinking(self.body) if self.editor else self.body
+
+    def new_tap(self, on_failure: Callable[[], None]) -> Tap:
+        holds: Callable[[Json], bool] | None = None
+        if self.editor and self.hold != "closing":
+            holds = self.editor.is_ending if self.hold == "ending" else lambda _: True
+        self.tap = Tap(self.dialect, self.added, on_failure, holds)
+        self.reply = self.tap.reply
+        self.reply.expect(self.request.choices)
+        return self.tap
+
+    def note_first_token(self) -> None:
+        if self.reply.has_output:
+            self.first_token_s = round(time.monotonic() - self.started, 4)
+
+    def unclosed_tag(self) -> str:
+        """The tag that would close a think block which the reply left open in its text."""
+        content, pairs = "".join(d.content for d in self.reply.choices[0].deltas), self.config.thoughts.tags
+        if (
+            not content.strip()
+            or split_thinking(content, pairs, opened=self.prompt_opens_thinking(self.reply.choices[0])).answer
+        ):
+            return ""
+        return next((closing for opening, closing in pairs if content.lstrip().startswith(opening)), pairs[0][1])
 
     @property
     def shape(self) -> tuple[str, str, bool, bool]:
@@ -60,10 +132,11 @@ class Exchange:
             round_ = self._round(choice)
             owner.rounds = [*owner.rounds, round_]
             owner.answer = joined_answer(owner.rounds)
-            waits = round_.tool_calls and owner is turn and round_.finish_reason != "length"
+            waits = round_.tool_calls and owner.origin == "client" and round_.finish_reason != "length"
             owner.status = "error" if reply.error and not broken_off else broken_off or "complete"
             if owner.status == "complete" and waits:
                 owner.status = "awaiting_tools"
+        self.delivery = Delivery(turn, turn.rounds[-1])
         return children
 
     def _round(self, choice: Choice) -> Round:
@@ -74,10 +147,10 @@ class Exchange:
         round_.error = reply.error and scrub_error(reply.error, self.credentials)
         round_.usage, round_.timings = reply.usage, reply.timings
         round_.first_token_s, round_.duration_s = self.first_token_s, round(time.monotonic() - self.started, 3)
-        sent = request.body | self.added
+        sent = self.body | self.added
         round_.settings = scrub({key: sent[key] for key in sent if key not in self.dialect.context_fields})
         if thoughts.keep_context:
-            round_.context = self.dialect.context(request.body, thoughts.keep_tool_results)
+            round_.context = self.dialect.context(self.body, thoughts.keep_tool_results)
         round_.probs = self.why_no_probs
         if any(token.logprob is not None for token in round_.tokens):
             round_.probs = "post_sampling" if reply.post_sampling else "raw"

@@ -47,6 +47,8 @@ class Metrics:
         self._flags = counter("flags", "Turns with a warning of this code.", "flag", "model", "agent")
         self._notes = counter("notes", "Turns with a note of this code.", "flag", "model", "agent")
         self._tokens = counter("tokens", "Tokens generated.", "part", "model")
+        self._assists = counter("assists", "Votes, rethinks, nudges, checks and hedges.", "kind", "outcome", "model")
+        self._extra_tokens = counter("extra_tokens", "Tokens generated for those.", "kind", "model")
         self._confidence = histogram("confidence_ratio", "Mean probability of an answer's tokens.")
         self._fact_confidence = histogram("fact_confidence_ratio", "Probability of an answer's weakest fact.")
         self._first_token = histogram("time_to_first_token_seconds", "From a turn's request to its first token.")
@@ -75,6 +77,9 @@ class Metrics:
             counter.labels(code if code in FLAG_LABELS else self._own_flag(code), model, agent).inc()
         for part, count in _tokens_by_part(turn).items():
             self._tokens.labels(part, model).inc(count)
+        for assist in turn.assists:
+            self._assists.labels(assist.kind, assist.outcome, model).inc()
+            self._extra_tokens.labels(assist.kind, model).inc(assist.tokens)
         for histogram, value in (
             (self._confidence, turn.confidence),
             (self._fact_confidence, turn.fact_confidence),

@@ -42,13 +42,16 @@ class Recorder:
         headers: Mapping[str, str],
         config: Config,
         server: Server,
+        origin: str = "client",
     ) -> Exchange | None:
         """None if the body is not a JSON object, which is for the server to complain about."""
         body = load_object(raw_body)
         if body is None:
             return None
         request = dialect.read_request(body)
-        history = History(caller.agent, request, config.thoughts.tags)
+        record = caller.record and config.thoughts.enabled
+        # A recorded request must never continue a turn that was off the record.
+        history = History(caller.agent if record else f"{caller.agent}\0off", request, config.thoughts.tags)
         turn, conversation = await self.runtime.identity.place(history, caller.conversation)
         if turn is None:
             turn_id, system = new_id(), request.system
@@ -61,25 +64,33 @@ class Recorder:
                 conversation=caller.conversation or conversation or turn_id,
                 model=(request.model or next(iter(server.models), ""))[:LONGEST_NAME],
                 kind=caller.kind or kind_of(request, headers),
+                origin=origin,
                 upstream=server.url,
                 prompt_hash=sha256(system.encode()).hexdigest()[:12] if system else None,
             )
         turn.label, turn.meta = caller.label or turn.label, turn.meta | caller.meta
-        exchange = Exchange(config, dialect, request, raw_body, server, history, turn)
+        exchange = Exchange(config, dialect, request, raw_body, server, history, turn, body, record=record)
         self._chain.prepare(exchange)
-        self.runtime.live[turn.id] = exchange
+        self.runtime.begin(exchange)
         return exchange
 
     async def close(self, exchange: Exchange, broken_off: Status | None) -> None:
         try:
             if exchange.reply.model and (server := await self.runtime.upstream.behind(exchange.reply.model)):
                 exchange.turn.model_file, exchange.turn.context_size = server.model_file, server.context_size
+            earlier = exchange.turn.delivered or exchange.turn.answer
             children = await exchange.take_reply(broken_off)
             turn, last = exchange.turn, exchange.turn.rounds[-1]
             await self._chain.finish(exchange)
+            delivery = exchange.delivery
+            if delivery.changes_reply or turn.delivered is not None:
+                delivered = "\n\n".join(filter(None, (earlier, delivery.text)))
+                turn.delivered = None if delivered == turn.answer else delivered
             stateful_id = last.upstream_id if last.api == "responses" else None
-            anchors = exchange.history.of_reply(last.answer, last.tool_calls, stateful_id)
+            anchors = exchange.history.of_reply(delivery.text, delivery.all_calls, stateful_id)
             self.runtime.identity.remember(turn, anchors)
+            if not exchange.record:
+                return
             for child in children:
                 await self._chain.finish(replace(exchange, turn=child))
             request_size = len(exchange.raw_body)
@@ -92,8 +103,7 @@ class Recorder:
         except Exception:
             self.runtime.recording_failed()
         finally:
-            if self.runtime.live.get(exchange.turn.id) is exchange:
-                del self.runtime.live[exchange.turn.id]
+            self.runtime.end(exchange)
 
     async def expire_abandoned(self) -> None:
         """Ends the turns whose tool results never came, so that each is counted once."""

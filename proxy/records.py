@@ -19,6 +19,10 @@ Severity = Literal["warning", "note"]
 Basis = Literal["behaviour", "account"]
 Verdict = Literal["backed", "unsourced", "hedged", "from_memory"]
 SourceKind = Literal["system", "user", "tool", "arithmetic"]
+AssistKind = Literal["vote", "rethink", "follow_through", "check", "hedge"]
+Outcome = Literal[
+    "held", "corrected", "unsure", "tool", "kept", "answered", "hedged", "failed", "timed_out", "yielded", "cancelled"
+]
 Logprob = Annotated[float, Field(le=0, gt=-9999)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
@@ -108,6 +112,18 @@ class Fact:
     # Its weakest token where the model first produced it. Null if it was copied from the prompt, or not measured.
     probability: Share | None = None
     first: Spot | None = None
+
+
+@dataclass(slots=True)
+class Assist:
+    """Something that thinktap did for a turn, how it went, and what it cost. `winner` is a child turn's id."""
+
+    kind: AssistKind
+    outcome: Outcome = "failed"
+    summary: str = ""
+    winner: str | None = None
+    tokens: Count = 0
+    seconds: float = 0
 
 
 @dataclass(slots=True)
@@ -204,6 +220,7 @@ class Turn:
     names: list[Fact] = field(default_factory=list)
     highlight: str = ""
     reviewed: bool = False
+    assists: list[Assist] = field(default_factory=list)
     starred: bool = False
     note: str = ""
     label: str = ""
@@ -217,6 +234,9 @@ class Turn:
     @property
     def flagged(self) -> bool:
         return any(flag.severity == "warning" and not flag.dismissed for flag in self.flags)
+
+    def had(self, kind: AssistKind) -> bool:
+        return any(assist.kind == kind for assist in self.assists)
 
     @property
     def is_reviewable(self) -> bool:

@@ -1,12 +1,12 @@
 """Carries a recorded request to the server, and its reply back."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 import httpx
 from aiohttp import web
 
+from proxy.amending import amended_body, amended_events, keeping_alive
 from proxy.exchange import Exchange
 from proxy.forwarding import break_off, error_response, pass_through, raw_chunks, request_headers, response_headers
 from proxy.http_client import NETWORK_ERRORS, describe
@@ -26,15 +26,16 @@ _CLOSING_WAIT_S = 2.0
 class Relay:
     def __init__(self, recorder: Recorder, exchange: Exchange, request: web.BaseRequest, target: str) -> None:
         self._recorder, self._runtime = recorder, recorder.runtime
-        self._exchange, self._request, self._target = exchange, request, target
+        self._exchange, self._request = exchange, request
+        self._amended = False
+        exchange.target, exchange.headers = target, request_headers(request, to_be_read=True)
         self._recording: asyncio.Task[None] | None = None
         exchange.credentials = credentials_in(request.headers, request.query, exchange.request.body)
 
     async def run(self) -> web.StreamResponse:
         exchange = self._exchange
         try:
-            headers = request_headers(self._request, to_be_read=True)
-            upstream = await send_exchange(self._runtime.upstream, exchange, self._target, headers)
+            upstream = await send_exchange(self._runtime.upstream, exchange)
             try:
                 return await self._answer(upstream)
             finally:
@@ -47,6 +48,7 @@ class Relay:
             return response
         finally:
             # Only a hang-up or a shutdown gets here with nothing recorded.
+            exchange.hung_up = True
             self._record(None if exchange.reply.finished else "interrupted" if self._runtime.stopping else "cancelled")
 
     def _record(self, broken_off: Status | None = None) -> asyncio.Task[None]:
@@ -60,21 +62,21 @@ class Relay:
         if encoding not in _READABLE_ENCODINGS:
             exchange.reply.fail(f"the reply was relayed unread, because it came compressed with {encoding}")
             return await pass_through(self._request, upstream)
-        tap = Tap(exchange.dialect, exchange.added, self._runtime.recording_failed)
-        exchange.reply = tap.reply
-        tap.reply.expect(exchange.request.choices)
+        tap = exchange.new_tap(self._runtime.recording_failed)
         response = web.StreamResponse(
             status=upstream.status_code,
             reason=upstream.reason_phrase,
             headers=response_headers(upstream, to_be_read=True),
         )
-        response.headers[TURN_HEADER] = exchange.turn.id
+        if exchange.record:
+            response.headers[TURN_HEADER] = exchange.turn.id
         chunks = upstream.aiter_bytes() if encoding else raw_chunks(upstream)
         content_type = upstream.headers.get("content-type", "")
         streamed = "event-stream" in content_type or (exchange.request.stream and "/json" not in content_type)
         try:
             if streamed and upstream.is_success:
-                await self._stream(chunks, tap, response)
+                async with keeping_alive(exchange, response):
+                    await self._stream(chunks, tap, response)
             else:
                 await self._whole(chunks, tap, response)
         except _ServerBrokeOffError as error:
@@ -93,6 +95,7 @@ class Relay:
         if not tap.reply.error and (response.status >= 300 or not tap.reply.ended):
             tap.reply.fail(f"HTTP {response.status}: {body[:300].decode(errors='replace')}")
         await asyncio.shield(self._record())
+        body = self._amend(amended_body, body)
         response.content_length = len(body)
         await response.prepare(self._request)
         await response.write_eof(body)
@@ -101,13 +104,15 @@ class Relay:
         exchange, reply = self._exchange, tap.reply
         await response.prepare(self._request)
         try:
-            while (
-                data := await (self._next_closing(chunks, tap, response) if tap.held else _next(chunks))
-            ) is not None:
+            while True:
+                is_closing = tap.held and reply.closing
+                data = await (self._next_closing(chunks, tap, response) if is_closing else _next(chunks))
+                if data is None:
+                    break
                 if ready := tap.feed(data):
                     await response.write(ready)
-                if exchange.first_token_s is None and reply.has_output:
-                    exchange.first_token_s = round(time.monotonic() - exchange.started, 4)
+                if exchange.first_token_s is None:
+                    exchange.note_first_token()
                 if reply.ended:
                     await self._close(tap, response)
         except _ServerBrokeOffError as error:
@@ -136,8 +141,18 @@ class Relay:
     async def _close(self, tap: Tap, response: web.StreamResponse) -> None:
         """The turn is committed before its closing events go out."""
         await asyncio.shield(self._record())
-        if closing := tap.release():
+        if closing := self._amend(amended_events, tap.release()):
             await response.write(closing)
+
+    def _amend(self, amend: Callable[[Exchange, bytes], bytes], original: bytes) -> bytes:
+        """If that fails, the first answer stands."""
+        exchange, is_first = self._exchange, not self._amended
+        self._amended = True
+        try:
+            return amend(exchange, original) if is_first and exchange.hold != "closing" else original
+        except Exception:
+            self._runtime.middleware_failed("Delivery")
+            return original
 
 
 class _ServerBrokeOffError(Exception):

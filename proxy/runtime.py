@@ -11,11 +11,13 @@ from typing import Any
 from sqlite_utils import Database
 
 from proxy.config_file import ConfigFile
+from proxy.edits import Edits
 from proxy.events import EventBus, TurnEnded
 from proxy.exchange import Exchange
 from proxy.identity import Identity
 from proxy.metrics import Metrics
 from proxy.records import Turn
+from proxy.store.database import opened
 from proxy.store.readers import Readers
 from proxy.store.saving import save_turn
 from proxy.store.upkeep import upkeep
@@ -42,10 +44,24 @@ class Runtime:
         # For whoever watches: what is under way, by turn id, and what has just been stored.
         self.live: dict[str, Exchange] = {}
         self.recent: deque[Turn] = deque(maxlen=_RECENT_TURNS)
+        self.under_way: set[Exchange] = set()
+        self.edits = Edits()
+        with opened(database) as db:
+            self.edits.load(db)
         self._tasks: set[asyncio.Task[None]] = set()
         self.bus.subscribe(TurnEnded, self.metrics.count_turn)
         self.metrics.upstream_up.set_function(lambda: self.upstream.server is not None)
         self.metrics.waiting.set_function(lambda: len(self.writer))
+
+    def begin(self, exchange: Exchange) -> None:
+        self.under_way.add(exchange)
+        if exchange.record:
+            self.live[exchange.turn.id] = exchange
+
+    def end(self, exchange: Exchange) -> None:
+        self.under_way.discard(exchange)
+        if self.live.get(exchange.turn.id) is exchange:
+            del self.live[exchange.turn.id]
 
     async def keep(self, turn: Turn, anchors: Sequence[int] = (), request_size: int = 0) -> None:
         """Returns when the turn is committed, or else soon, leaving it in the writer's queue."""
@@ -55,6 +71,7 @@ class Runtime:
         committed = self.writer.submit(lambda db: save_turn(db, turn, anchors), size)
         if not self.writer.stuck:
             await asyncio.wait([asyncio.wrap_future(committed)], timeout=_COMMIT_WAIT_S)
+        self.recent = deque((other for other in self.recent if other.id != turn.id), _RECENT_TURNS)
         self.recent.append(replace(turn, rounds=[replace(round_, context=None) for round_ in turn.rounds]))
         if turn.status != "awaiting_tools":
             self.bus.publish(TurnEnded(turn))

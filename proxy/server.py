@@ -42,7 +42,7 @@ class ProxyServer:
                 try:
                     caller = read_caller(agent, request.headers)
                     config, exchange = config.for_agent(caller.agent), None
-                    if caller.record and config.thoughts.enabled:
+                    if (caller.record and config.thoughts.enabled) or config.assists:
                         exchange = await self._recorder.open(dialect, body, caller, request.headers, config, server)
                 except Exception:
                     self._runtime.recording_failed()

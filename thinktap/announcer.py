@@ -8,6 +8,7 @@ from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
 from queue import Full, Queue
 
+from proxy.config import Config
 from proxy.discovery import Server
 from proxy.events import ServerChanged, TurnEnded
 from proxy.runtime import Runtime
@@ -59,11 +60,12 @@ class Announcer:
 
     def start(self, data_dir: Path, hint: str) -> None:
         upstream = self._runtime.upstream
-        recording = self._runtime.config_file.current().thoughts.enabled
+        config = self._runtime.config_file.current()
         rows = [
             ("Base URL", f"{self._proxy_url}/v1  (paste this into your frontend)"),
             ("Viewer", f"{self._viewer_url}/thoughts/"),
-            ("Recording", f"to {data_dir}" if recording else "off (thoughts.enabled)"),
+            ("Recording", f"to {data_dir}" if config.thoughts.enabled else "off (thoughts.enabled)"),
+            *([("Assist", _assisting(config))] if config.assists else []),
             *(("Also found", _name(server)) for server in upstream.found if server.url != upstream.url),
             *self._server_rows(upstream.url, upstream.server),
         ]
@@ -102,11 +104,25 @@ class Announcer:
             f"{turn.duration_s:.1f} s",
             sureness(turn.confidence),
             " ".join(dict.fromkeys(f"[{flag.code}]" for flag in turn.flags if flag.severity == "warning")),
+            ", ".join(f"{assist.kind}: {assist.outcome}" for assist in turn.assists),
             "background" if turn.kind == "background" else "",
             "" if turn.status == "complete" else turn.status,
             f"{self._viewer_url}/thoughts/?turn={turn.id}",
         ]
         log.info("%s", "  ".join(filter(None, facts)))
+
+
+def _assisting(config: Config) -> str:
+    adaptive, grounding = config.adaptive, config.grounding
+    features = {
+        adaptive.mode: adaptive.enabled,
+        "follow-through": adaptive.follow_through,
+        grounding.mode: grounding.mode != "flag",
+        "reminders": grounding.remind,
+        "a thinking budget": adaptive.first_budget >= 0,
+        "no thinking in background requests": adaptive.quiet_background,
+    }
+    return ", ".join(name for name, is_on in features.items() if is_on)
 
 
 def _name(server: Server) -> str:

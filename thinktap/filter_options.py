@@ -23,6 +23,7 @@ filter_options = together(
     click.option("--label", metavar="TEXT", help="Only turns with this label."),
     click.option("--flag", metavar="CODE", help="Only turns with this flag."),
     click.option("--flagged", is_flag=True, default=None, help="Only turns with a warning."),
+    click.option("--second-look", metavar="OUTCOME", help="Only turns whose vote or rethink ended so, or any."),
     click.option("--kind", type=click.Choice([*get_args(Kind), "all"], False), help="Only turns of this kind."),
     click.option("--origin", metavar="NAME", help="client, import, what else made the turn, or all."),
     click.option("--status", type=click.Choice(get_args(Status), False), help="Only turns that ended like this."),

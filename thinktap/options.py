@@ -52,11 +52,14 @@ listeners = together(
     click.option("--port", type=click.IntRange(0, 65535), help="Port of the proxy.  [default: 8790]"),
     viewer_port_option,
 )
+assist_option = click.option("--assist", is_flag=True, help="Vote on shaky replies, follow through, and hedge.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def open_config(config_path: Path | None, overrides: Mapping[str, object] | None = None) -> ConfigFile:
-    return ConfigFile(config_path or user_config_path("thinktap") / "config.toml", overrides)
+def open_config(
+    config_path: Path | None, overrides: Mapping[str, object] | None = None, assist: bool = False
+) -> ConfigFile:
+    return ConfigFile(config_path or user_config_path("thinktap") / "config.toml", overrides, assist)
 
 
 def address_overrides(

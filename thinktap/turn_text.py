@@ -55,6 +55,11 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
             yield from _section("Call", Text(printable(f"{call.name}({call.arguments})") + result))
         if round_.error:
             yield from _section("Error", Text(printable(round_.error), "red"))
+    if turn.assists:
+        done = (f"{each.kind}, {each.outcome}: {each.summary} ({each.tokens} extra tokens)" for each in turn.assists)
+        yield from _section("Assists", Text(printable("\n".join(done))))
+    if turn.delivered is not None:
+        yield from _section("The client got", Text(printable(turn.delivered)))
     if turn.flags:
         yield from _section("Flags", Text("\n").join(map(_flag_line, turn.flags)))
     yield from _confidence(turn)

@@ -30,6 +30,21 @@ SWITCHES: dict[str, dict[str, tuple[str, str]]] = {
         "review.unsure_below": ("A reply is unsure below", "The mean probability of its tokens."),
         "review.disabled": ("Checks", "Changes apply to new turns; thinktap review applies them to old ones."),
     },
+    "Assist": {
+        "adaptive.enabled": ("Take a second look at shaky replies", "It costs extra tokens, on those replies only."),
+        "adaptive.mode": ("Kind of second look", "Several more answers and a majority, or one deeper look."),
+        "adaptive.votes": ("Votes", "How many more answers to ask for, at most."),
+        "adaptive.rethink_below": ("A reply is shaky below", "Its mean probability. One unlikely fact counts too."),
+        "adaptive.max_share": ("Share of turns to look at, at most", "The shakiest, once a model has 50 turns."),
+        "adaptive.always": ("Look at every reply", "For servers that give no probabilities."),
+        "adaptive.delivery": ("Delivery", "Add a correction after the first answer, or send only the winner."),
+        "adaptive.follow_through": ("Follow through", "Nudge a model that announces a step and calls no tool."),
+        "grounding.mode": ("On a detail with no source", "Only flag it, add a hedge, or send the model to check."),
+        "grounding.remind": ("Remind the model of such details", "With the next message."),
+        "adaptive.speak_corrections": ("Change replies", "Off, all of this is measured and recorded, but not said."),
+        "adaptive.first_budget": ("Thinking budget", "Tokens, on llama-server; -1 sets none."),
+        "adaptive.quiet_background": ("No thinking in background requests", "Titles, tags and summaries."),
+    },
 }
 
 

@@ -16,4 +16,8 @@ _READ = 2000
 
 
 def is_playful(case: Case) -> bool:
-    return bool(_INVITES_INVENTION.search(case.turn.user_text, 0, _READ) or _IS_FICTION.search(case.system, 0, _READ))
+    return invites_invention(case.turn.user_text, case.system)
+
+
+def invites_invention(question: str, system: str) -> bool:
+    return bool(_INVITES_INVENTION.search(question, 0, _READ) or _IS_FICTION.search(system, 0, _READ))

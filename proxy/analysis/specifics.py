@@ -14,7 +14,7 @@ from proxy.analysis.units import CURRENCIES, UNITS, Unit, unit_at
 SpecificKind = Literal[
     "number", "measurement", "price", "percentage", "version", "year", "date", "time", "link", "domain", "path"
 ]
-_STRONG = frozenset({"link", "domain", "path", "version", "price", "percentage", "measurement"})
+STRONG_KINDS = frozenset({"link", "domain", "path", "version", "price", "percentage", "measurement"})
 
 
 class Specific(NamedTuple):
@@ -35,7 +35,7 @@ class Specific(NamedTuple):
 
     @property
     def strong(self) -> bool:
-        return self.kind in _STRONG
+        return self.kind in STRONG_KINDS
 
 
 HALF_DAY = 720

@@ -1,6 +1,7 @@
 """A case made from a stored turn, which may lack some of what the model saw."""
 
 from proxy.analysis.case import Case, Missing
+from proxy.analysis.reminders import without_notes
 from proxy.analysis.tool_errors import error_line
 from proxy.config import Config
 from proxy.records import Turn
@@ -17,6 +18,8 @@ def stored_case(turn: Turn, config: Config) -> Case:
     if turn.rounds and (request := stored_request(turn.rounds[-1])):
         if any(message.text.endswith(RESULT_NOT_STORED) for message in request.messages):
             missing.add("sources")
+        for message in request.messages:
+            message.text = without_notes(message.text)
         return Case(turn, config, request.messages, request.tools, request.max_tokens, frozenset(missing))
     missing.add("request")
     # All that an imported turn is known to have seen is in the turn itself.

@@ -1,12 +1,13 @@
 """The hooks that a feature can use."""
 
 from proxy.exchange import Exchange
+from proxy.looking import Looks
 from proxy.runtime import Runtime
 
 
 class Middleware:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+    def __init__(self, runtime: Runtime, looks: Looks) -> None:
+        self.runtime, self.looks = runtime, looks
 
     def prepare(self, exchange: Exchange) -> None:
         """Before the request goes to the server."""

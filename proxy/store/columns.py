@@ -28,6 +28,7 @@ DETAIL_COLUMNS = (
     "highlight",
     "specifics",
     "names",
+    "assists",
 )
 ROUND_COLUMNS = (
     "api",
@@ -44,4 +45,6 @@ ROUND_COLUMNS = (
     "reasoning",
     "answer",
 )
-JSON_COLUMNS = frozenset({"flags", "specifics", "names", "meta", "usage", "timings", "settings", "tool_calls"})
+JSON_COLUMNS = frozenset(
+    {"flags", "specifics", "names", "assists", "meta", "usage", "timings", "settings", "tool_calls"}
+)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from proxy.flag_codes import FLAG_LABELS, OWN_CHECKS, flag_bits
-from proxy.records import LISTED_ORIGINS, Kind, Status
+from proxy.records import LISTED_ORIGINS, Kind, Outcome, Status
 from proxy.store.saving import seq_at
 from proxy.store.search import parse_query
 
@@ -47,6 +47,7 @@ class TurnFilter(BaseModel):
     tools: bool | None = None
     measured: bool | None = None
     unread: bool | None = None
+    second_look: Outcome | Literal["any"] | None = None
     kind: Kind | Literal["all"] | None = None
     origin: str | None = None
     since: datetime | None = None
@@ -73,6 +74,8 @@ class TurnFilter(BaseModel):
         for name, test in _SWITCHES.items():
             if (wanted := getattr(self, name)) is not None:
                 conditions.append((test if wanted else f"NOT ({test})", []))
+        if self.second_look:
+            conditions.append(("t.second_look IS NOT NULL AND ? IN ('any', t.second_look)", [self.second_look]))
         if self.flag:
             conditions.append(("t.flags & ?", [flag_bits([self.flag])]))
         if self.flag and self.flag not in (*FLAG_LABELS, OWN_CHECKS):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from proxy.analysis.checks.cut_off import _CONTEXT_SLACK, _OVERFLOW
+from proxy.analysis.checks.cut_off import CONTEXT_SLACK, OVERFLOW
 from proxy.flag_codes import FLAG_LABELS, flag_bits
 from proxy.records import Flag, Json, Round, Turn, to_json
 
@@ -41,9 +41,9 @@ def _cut_off_by(round_: Round, context_size: int | None) -> CutOffCause | None:
         written, read = round_.usage.completion_tokens, round_.usage.prompt_tokens
         if written is not None and round_.token_limit and written >= round_.token_limit:
             return "max_tokens"
-        if written is not None and read and context_size and read + written >= context_size - _CONTEXT_SLACK:
+        if written is not None and read and context_size and read + written >= context_size - CONTEXT_SLACK:
             return "context"
         return "limit"
     if round_.error:
-        return "context" if _OVERFLOW.search(round_.error) else "failure"
+        return "context" if OVERFLOW.search(round_.error) else "failure"
     return "filter" if round_.finish_reason == "content_filter" else None

@@ -40,6 +40,7 @@ CREATE TABLE turns (             -- What lists and statistics read. It holds no 
   thinking_chars INTEGER,        -- NULL without thinking
   thinking_tokens INTEGER,       -- NULL without thinking, or if its tokens were not counted
   cut_off_by TEXT,               -- max_tokens, context, limit (one not known), filter or failure
+  second_look TEXT,              -- the outcome of its vote or rethink
   reviewed INTEGER NOT NULL,
   flags INTEGER NOT NULL,        -- a bit for each built-in code in details.flags; bit 62 for the user's own
   warnings INTEGER NOT NULL,     -- the same, for warnings that stand; not 0 means flagged
@@ -55,6 +56,7 @@ CREATE INDEX turns_by_parent ON turns (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX turns_by_change ON turns (changed);
 CREATE INDEX turns_waiting ON turns (seq) WHERE status = 'awaiting_tools';
 CREATE INDEX turns_of_lab ON turns (seq) WHERE parent_id IS NULL AND origin NOT IN ('client', 'import');
+CREATE INDEX turns_looked_at ON turns (seq) WHERE second_look IS NOT NULL;
 CREATE INDEX turns_by_worth ON turns (warnings, read, kind, origin);
 CREATE TABLE tallies (           -- How many turns have each combination of these columns. Triggers keep it.
   flags INTEGER, warnings INTEGER, dismissed INTEGER, own_flags TEXT, reviewed INTEGER,
@@ -71,6 +73,7 @@ CREATE TABLE details (           -- The rest of a turn.
   seq INTEGER PRIMARY KEY,       -- turns.seq
   flags TEXT NOT NULL,           -- JSON
   meta TEXT NOT NULL,            -- JSON
+  assists TEXT NOT NULL,         -- JSON
   highlight TEXT NOT NULL,
   upstream TEXT NOT NULL,
   model_file TEXT,
@@ -125,6 +128,12 @@ CREATE TABLE anchors (           -- Hashes by which a later request is known to 
   PRIMARY KEY (seq, hash)
 ) WITHOUT ROWID;
 CREATE INDEX anchors_by_hash ON anchors (hash);
+CREATE TABLE edits (             -- What the model is shown in place of a reply that thinktap changed.
+  number INTEGER PRIMARY KEY,
+  anchor INTEGER NOT NULL UNIQUE,-- a hash of the text that the client holds
+  keep TEXT NOT NULL,            -- JSON: the model's own part of it, in characters that are not white space
+  unsourced TEXT NOT NULL        -- JSON: the details in that part to remind the model of
+);
 CREATE TABLE counters (          -- changes: writes so far. roots: turns without a parent.
   name TEXT PRIMARY KEY,         -- erased, purging, purged: erasures asked for, being purged, and done.
   value INTEGER NOT NULL         -- indexed_from: the least turns.seq in search, 0 unless it is being rebuilt.

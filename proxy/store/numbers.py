@@ -47,6 +47,22 @@ def numbers(db: Database, wanted: TurnFilter) -> Json:
         "cut_off_share": round(share, 4) if finished else None,
         "cut_off_advice": _ADVICE[causes.most_common(1)[0][0]] if share > _WORRYING_SHARE else None,
         "disk_bytes": file_bytes(db),
+        "second_looks": _second_looks(db, selection),
+    }
+
+
+def _second_looks(db: Database, selection: Selection) -> Json:
+    query = f"""SELECT value ->> 'outcome', count(*), sum(value ->> 'tokens'), sum(value ->> 'seconds')
+        FROM details, json_each(assists) WHERE value ->> 'kind' IN ('vote', 'rethink')
+        AND seq IN (SELECT t.seq {selection.sql} AND t.second_look IS NOT NULL) GROUP BY 1"""
+    rows = db.execute(query, selection.values).fetchall()
+    outcomes = {outcome: turns for outcome, turns, *_ in rows}
+    return {
+        "turns": sum(outcomes.values()),
+        "changed": sum(outcomes.get(outcome, 0) for outcome in ("corrected", "answered", "tool")),
+        "outcomes": outcomes,
+        "tokens": sum(row[2] for row in rows),
+        "seconds": round(sum(row[3] for row in rows), 1),
     }
 
 

@@ -25,7 +25,7 @@ _WORTH = f"""CASE t.warnings WHEN 0 THEN 0 ELSE 8 * (NOT t.read) + 4 * (t.warnin
     + 2 * (t.warnings & {_BROKEN} != 0) + (t.warnings & ~{_MISLEADING | _BROKEN} != 0) END"""
 _PREVIEW_LENGTH = 300
 _SUMMARY = f"""SELECT {", ".join(TURN_COLUMNS)}, started_at, round_count, call_count, starred, read,
-    warnings != 0 AS flagged, details.flags, meta, note, highlight,
+    warnings != 0 AS flagged, details.flags, meta, note, highlight, assists,
     substr(user_text, 1, {_PREVIEW_LENGTH}) AS user_text, substr(answer, 1, {_PREVIEW_LENGTH}) AS answer
     FROM turns JOIN details USING (seq)"""
 _WHOLE = f"""SELECT details.*, {", ".join(TURN_COLUMNS)}, started_at, starred
@@ -131,6 +131,13 @@ def find_links(db: Database, anchors: Sequence[int]) -> dict[int, Link]:
     query = """SELECT id, conversation, number FROM anchors JOIN turns USING (seq)
                WHERE hash = ? ORDER BY anchors.seq DESC LIMIT 1"""
     return {anchor: Link(*row) for anchor in anchors for row in db.execute(query, [anchor])}
+
+
+def recent_confidences(db: Database, model: str, limit: int) -> list[tuple[float | None, float | None]]:
+    """Both scores of a model's latest chat turns, oldest first."""
+    query = """SELECT confidence, fact_confidence FROM turns WHERE model = ? AND origin = 'client' AND kind = 'chat'
+               AND coalesce(confidence, fact_confidence) IS NOT NULL ORDER BY seq DESC LIMIT ?"""
+    return db.execute(query, [model, limit]).fetchall()[::-1]
 
 
 def waiting_since(db: Database, before_seq: int) -> list[str]:

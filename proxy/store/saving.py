@@ -36,6 +36,7 @@ def save_turn(db: Database, turn: Turn, anchors: Iterable[int] = ()) -> None:
     if seq is not None:
         turn = replace(turn, flags=_as_dismissed(turn.flags, stored_flags(db, seq)))
     summary = _columns(turn, TURN_COLUMNS) | measures(turn) | flag_columns(turn.flags) | {"changed": count_change(db)}
+    summary["second_look"] = next((each.outcome for each in turn.assists if each.kind in ("vote", "rethink")), None)
     details = _columns(turn, DETAIL_COLUMNS)
     if seq is None:
         seq, stored_rounds = _free_seq(db, seq_at(turn.started_at)), 0

@@ -58,7 +58,9 @@ class Messages(Dialect):
         elif kind == "content_block_delta":
             choice.deltas.append(Delta(as_text(delta.get("thinking")), as_text(delta.get("text"))))
         elif kind == "content_block_start":
-            _read_block(event.get("index"), as_object(event.get("content_block")), reply)
+            block = as_object(event.get("content_block"))
+            reply.blocks[as_count(event.get("index")) or 0] = as_text(block.get("type"))
+            _read_block(event.get("index"), block, reply)
         elif kind == "message_start":
             reply.describe(as_object(event.get("message")))
             _read_usage(as_object(event.get("message")), reply)

@@ -92,6 +92,8 @@ class Reply:
         self.timings: Json = {}
         self.error: str | None = None
         self.post_sampling = False
+        # On the Messages API, each content block's type by its index.
+        self.blocks: dict[int, str] = {}
         # `closing`: the last event was one of those that end a reply. `ended`: nothing more will follow.
         self.closing = False
         self.ended = False

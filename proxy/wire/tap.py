@@ -15,7 +15,11 @@ from proxy.wire.sse import EventSplitter, payload, with_payload
 class Tap:
     """Bytes come out as they went in, less what the `added` request fields caused. Closing events are held."""
 
-    def __init__(self, dialect: Dialect, added: Json, on_failure: Callable[[], None]) -> None:
+    def __init__(
+        self, dialect: Dialect, added: Json, on_failure: Callable[[], None], holds: Callable[[Json], bool] | None = None
+    ) -> None:
+        """Events for which `holds` is true wait too, until one comes for which it is not."""
+        self._holds, self._holding = holds, False
         self.reply = Reply()
         self.held: list[bytes] = []
         self._dialect = dialect
@@ -27,7 +31,7 @@ class Tap:
         ready: list[bytes] = []
         for event in self._splitter.feed(data):
             event = self._pass_event(event)
-            if self.reply.closing:
+            if self.reply.closing or self._holding:
                 self.held.append(event)
             elif self.held:
                 ready += (self.release(), event)
@@ -70,6 +74,8 @@ class Tap:
             if event.lstrip().startswith((b"event: error", b"error:")):
                 self.reply.fail(data.decode(errors="replace"))
             return event
+        if self._holds:
+            self._holding = self._holds(chunk)
         if event.startswith(b"event: error"):
             self.reply.fail(chunk.get("error") or chunk)
             return event

@@ -10,7 +10,7 @@ from introspection.launcher.programs import find_program, pinned_program
 from introspection.launcher.server import llama_server
 from proxy.config_file import ConfigFile
 from proxy.discovery import find_servers_now
-from thinktap.options import address_overrides, listeners, locations, open_config, upstream_option
+from thinktap.options import address_overrides, assist_option, listeners, locations, open_config, upstream_option
 from thinktap.service import run_loop, running, serve
 
 HINT = "Open {proxy} for llama.cpp's chat page, and send a message."
@@ -24,6 +24,7 @@ HINT = "Open {proxy} for llama.cpp's chat page, and send a message."
 )
 @click.option("--fetch-server", is_flag=True, help="Use the downloaded llama-server even if one is on PATH.")
 @listeners
+@assist_option
 @locations
 def demo(
     model: Path | None,
@@ -31,28 +32,31 @@ def demo(
     host: str | None,
     port: int | None,
     viewer_port: int | None,
+    assist: bool,
     config_path: Path | None,
     data_dir: Path,
 ) -> None:
     """Run a small model and serve its chat page through the proxy."""
-    config_file = open_config(config_path, address_overrides(None, host, port, viewer_port))
+    config_file = open_config(config_path, address_overrides(None, host, port, viewer_port), assist)
     _serve_demo(config_file, data_dir, model, fetch_server)
 
 
 @click.command()
 @upstream_option
 @listeners
+@assist_option
 @locations
 def start(
     upstream: str | None,
     host: str | None,
     port: int | None,
     viewer_port: int | None,
+    assist: bool,
     config_path: Path | None,
     data_dir: Path,
 ) -> None:
     """Serve, or run the demo if no model server is found."""
-    config_file = open_config(config_path, address_overrides(upstream, host, port, viewer_port))
+    config_file = open_config(config_path, address_overrides(upstream, host, port, viewer_port), assist)
     wanted = config_file.current().upstream
     if wanted.url or find_servers_now(wanted.ports):
         serve(config_file, data_dir)
@@ -85,4 +89,6 @@ async def _rehearse(config_file: ConfigFile, data_dir: Path) -> None:
 
 
 def _with_upstream(config_file: ConfigFile, url: str) -> ConfigFile:
-    return ConfigFile(config_file.path, config_file.overrides | {"upstream.url": url, "upstream.ports": ()})
+    return ConfigFile(
+        config_file.path, config_file.overrides | {"upstream.url": url, "upstream.ports": ()}, config_file.assist
+    )

@@ -5,20 +5,22 @@ from pathlib import Path
 import click
 
 from thinktap import service
-from thinktap.options import address_overrides, listeners, locations, open_config, upstream_option
+from thinktap.options import address_overrides, assist_option, listeners, locations, open_config, upstream_option
 
 
 @click.command()
 @upstream_option
 @listeners
+@assist_option
 @locations
 def serve(
     upstream: str | None,
     host: str | None,
     port: int | None,
     viewer_port: int | None,
+    assist: bool,
     config_path: Path | None,
     data_dir: Path,
 ) -> None:
     """Relay to a model server and record every turn."""
-    service.serve(open_config(config_path, address_overrides(upstream, host, port, viewer_port)), data_dir)
+    service.serve(open_config(config_path, address_overrides(upstream, host, port, viewer_port), assist), data_dir)

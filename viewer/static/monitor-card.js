@@ -35,7 +35,7 @@ export class Card {
     this.#id = id;
     this.started = Date.parse(facts.started_at);
     this.#question.textContent = facts.question.trim() || "No question";
-    const head = el("div", { class: "row" }, this.#stage, origin(facts), this.#tags, el("time", { datetime: facts.started_at }, clock(facts.started_at)));
+    const head = el("div", { class: "row" }, this.#stage, originTag(facts), this.#tags, el("time", { datetime: facts.started_at }, clock(facts.started_at)));
     this.node =
       facts.kind === "background"
         ? el("p", { class: "background" })
@@ -154,7 +154,7 @@ class Stream {
 
 const recordOf = (id) => `/thoughts/?turn=${encodeURIComponent(id)}`;
 
-function origin({ origin, parent_id }) {
+function originTag({ origin, parent_id }) {
   if (parent_id) return el("span", { class: "tag" }, `${origin} of `, el("a", { href: recordOf(parent_id) }, "another turn"));
   return origin !== "client" && el("span", { class: "tag" }, origin);
 }

@@ -9,8 +9,8 @@ from proxy.records import Flag, Round, Severity
 
 _QUOTED_END = 120
 # Servers stop a few tokens short of the context's size.
-_CONTEXT_SLACK = 8
-_OVERFLOW = phrases(
+CONTEXT_SLACK = 8
+OVERFLOW = phrases(
     r"context[ _](?:size|length|window|limit|overflow|shift|is full)|exceeds?\b.{0,40}\bcontext|prompt is too long"
 )
 
@@ -35,7 +35,7 @@ def _why(case: Case, round_: Round) -> tuple[Severity, str] | None:
     if round_.error:
         return (
             "warning",
-            f"{'The context was full' if _OVERFLOW.search(round_.error) else 'The server failed'}: {round_.error}",
+            f"{'The context was full' if OVERFLOW.search(round_.error) else 'The server failed'}: {round_.error}",
         )
     if status == "error":
         return "warning", "The server failed."
@@ -52,7 +52,7 @@ def _limit(case: Case, round_: Round) -> str:
         return f"It reached the token limit of {case.max_tokens:,}."
     if not size or read is None:
         return f"It stopped after {written:,} tokens, at a full context or the server's own token limit."
-    if read + written >= size - _CONTEXT_SLACK:
+    if read + written >= size - CONTEXT_SLACK:
         return f"The context was full, at {size:,} tokens."
     return f"It reached the server's own token limit, after {written:,} tokens."
 

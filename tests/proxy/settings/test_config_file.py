@@ -23,7 +23,8 @@ def load(tmp_path):
 
 
 def test_the_example_shows_every_setting_with_its_default(load):
-    config = load(EXAMPLE.read_bytes())
+    assert load(EXAMPLE.read_bytes()).model_dump() == Config().model_dump()
+    config = load(re.sub(r"(?m)^#:(?=\w+ = .*#)", "", EXAMPLE.read_text(encoding="utf-8")))
     assert config.model_dump() == Config().model_dump()
     shown = {f"{table}.{key}" for table in config.model_fields_set for key in getattr(config, table).model_fields_set}
     assert shown == {setting for setting, _ in known_settings()}

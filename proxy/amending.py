@@ -1,0 +1,55 @@
+"""Puts an exchange's delivery on the wire, and keeps the client's connection alive until it is settled."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from aiohttp import web
+
+from proxy.exchange import Exchange
+from proxy.records import to_json
+from proxy.wire.loose_json import load_object
+from proxy.wire.sse import EventSplitter
+
+
+def amended_events(exchange: Exchange, held: bytes) -> bytes:
+    delivery, reply = exchange.delivery, exchange.reply
+    if delivery.replacement:
+        held, reply = delivery.replacement.tap.release(), delivery.replacement.tap.reply
+    if not exchange.editor or not (delivery.paragraphs or delivery.calls):
+        return held
+    splitter = EventSplitter()
+    events = [*splitter.feed(held), bytes(splitter.rest)]
+    return exchange.editor.amend_stream(events, delivery.amendment(streamed=True), reply)
+
+
+def amended_body(exchange: Exchange, original: bytes) -> bytes:
+    if not exchange.editor or not exchange.delivery.changes_reply or (body := load_object(original)) is None:
+        return original
+    exchange.editor.amend_whole(body, exchange.delivery.amendment(streamed=False))
+    return to_json(body)
+
+
+@asynccontextmanager
+async def keeping_alive(exchange: Exchange, response: web.StreamResponse) -> AsyncIterator[None]:
+    adaptive = exchange.config.adaptive
+
+    async def beat() -> None:
+        with suppress(ConnectionError):
+            while True:
+                await asyncio.sleep(adaptive.keepalive_s)
+                # Only while we are the cause of the silence.
+                if exchange.tap and exchange.tap.held and (exchange.looking_since or exchange.hold == "all"):
+                    event = (
+                        exchange.editor
+                        and adaptive.keepalive == "event"
+                        and exchange.editor.empty_event(exchange.reply)
+                    )
+                    await response.write(event or b": thinktap\n\n")
+
+    beating = asyncio.create_task(beat()) if exchange.config.assists and adaptive.keepalive != "off" else None
+    try:
+        yield
+    finally:
+        if beating:
+            beating.cancel()

@@ -1,0 +1,56 @@
+"""What the client gets, where that is more than or other than the server's first reply."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from proxy.records import Round, ToolCall, Turn
+from proxy.wire.editing.base import Amendment
+from proxy.wire.tap import Tap
+
+_GAP = "\n\n"
+
+
+class Replacement(NamedTuple):
+    """A look whose whole reply is sent. Its tap holds the events."""
+
+    round: Round
+    tap: Tap
+
+
+@dataclass
+class Delivery:
+    """The first answer and then `paragraphs`. Of these `parts`, the model is later shown only its `own`."""
+
+    standing: Turn
+    first: Round
+    paragraphs: list[str] = field(default_factory=list)
+    own: slice = field(default_factory=lambda: slice(0, 1))
+    calls: list[ToolCall] = field(default_factory=list)
+    replacement: Replacement | None = None
+    # Closes a think block that the first reply left open in its text.
+    closing_tag: str = ""
+
+    @property
+    def changes_reply(self) -> bool:
+        return bool(self.paragraphs or self.calls or self.replacement)
+
+    @property
+    def parts(self) -> list[str]:
+        return [(self.replacement.round if self.replacement else self.first).answer, *self.paragraphs]
+
+    @property
+    def text(self) -> str:
+        return _GAP.join(part for part in self.parts if part.strip())
+
+    @property
+    def all_calls(self) -> list[ToolCall]:
+        return (self.replacement.round if self.replacement else self.first).tool_calls + self.calls
+
+    def amendment(self, streamed: bool) -> Amendment:
+        text = _GAP.join(self.paragraphs)
+        if text and (self.parts[0].strip() or self.closing_tag):
+            text = self.closing_tag + _GAP + text
+        completes = not self.first.answer.strip()
+        if self.replacement and not streamed:
+            return Amendment(text, self.all_calls, self.replacement.round, completes)
+        return Amendment(text, self.calls, None, completes)

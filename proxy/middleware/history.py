@@ -1,0 +1,80 @@
+"""Takes our own lines out of the history, so that the model does not learn to imitate us, and adds reminders."""
+
+import re
+from functools import partial
+
+from proxy.analysis.reminders import reminder
+from proxy.edits import Edit, save_edit
+from proxy.exchange import Exchange
+from proxy.hashing import hash_of
+from proxy.middleware.base import Middleware
+from proxy.wire.editing.base import Rewrite
+from proxy.wire.scrub import scrub_text
+from proxy.wire.think_tags import Span, split_thinking, without_thinking
+
+_VISIBLE = re.compile(r"\S")
+
+
+class ApplyEdits(Middleware):
+    def prepare(self, exchange: Exchange) -> None:
+        if self.runtime.edits and exchange.editor and not exchange.is_look:
+            rewritten = exchange.editor.rewritten(exchange.body, partial(self._rewrite, exchange))
+            if rewritten:
+                exchange.edit(rewritten)
+
+    def _rewrite(self, exchange: Exchange, question: str, text: str) -> Rewrite | None:
+        tags = exchange.config.thoughts.tags
+        answer = without_thinking(text, tags)
+        of_text, of_exchange = _anchors(exchange.turn.agent, question, answer)
+        keep = self.runtime.edits.get(of_text).keep
+        unsourced = self.runtime.edits.get(of_exchange).unsourced if exchange.config.grounding.remind else ()
+        if not keep and not unsourced:
+            return None
+        if keep:
+            start, end = _offsets(answer, keep)
+            # The model's own bytes are kept as they were, thinking too, or the prompt cache would be lost.
+            thinking = "" if keep[0] else text[: split_thinking(text, tags).answer[0][0]]
+            answer = answer[start if keep[0] else 0 : end]
+            text = thinking + answer
+        details = [answer[slice(*_offsets(answer, span))] for span in unsourced]
+        return Rewrite(text, bool(keep and keep[0]), reminder(details) if details else "")
+
+
+class RememberEdits(Middleware):
+    async def finish(self, exchange: Exchange) -> None:
+        delivery = exchange.delivery
+        if exchange.is_look or not exchange.config.assists or exchange.turn.kind != "chat":
+            return
+        of_text, of_exchange = _anchors(exchange.turn.agent, exchange.request.user_text, delivery.text)
+        parts, own = delivery.parts, delivery.own
+        if any(map(str.strip, parts[: own.start] + parts[own.stop :])):
+            keep = _visible("".join(parts[: own.start])), _visible("".join(parts[: own.stop]))
+            self._add(exchange, of_text, Edit(keep=keep))
+        if exchange.config.grounding.remind:
+            number = len(delivery.standing.rounds) - 1
+            answer = delivery.standing.rounds[number].answer
+            flags = [
+                f for f in delivery.standing.flags if (f.code, f.severity, f.round) == ("ungrounded", "warning", number)
+            ]
+            if spans := tuple((_visible(answer[: flag.start]), _visible(answer[: flag.end])) for flag in flags):
+                self._add(exchange, of_exchange, Edit(unsourced=spans))
+
+    def _add(self, exchange: Exchange, anchor: int, edit: Edit) -> None:
+        self.runtime.edits.add(anchor, edit)
+        if exchange.record:
+            self.runtime.writer.submit(lambda db: save_edit(db, anchor, edit))
+
+
+def _anchors(agent: str, question: str, answer: str) -> tuple[int, int]:
+    """Our lines mark a reply wherever it turns up. A plain reply needs its question too."""
+    text = "".join(scrub_text(answer).split())
+    return hash_of("edit", agent, text), hash_of("remind", agent, question.strip().partition("\n")[0], text)
+
+
+def _visible(text: str) -> int:
+    return len("".join(text.split()))
+
+
+def _offsets(text: str, span: Span) -> Span:
+    positions = [match.start() for match in _VISIBLE.finditer(text)][slice(*span)]
+    return (positions[0], positions[-1] + 1) if positions else (0, 0)

@@ -1,0 +1,124 @@
+"""What the editors share. A request's body is never changed in place."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import orjson
+
+from proxy.records import Json, Round, ToolCall
+from proxy.wire.loose_json import as_object, as_objects, load_object, text_of
+from proxy.wire.reply import Reply
+from proxy.wire.sse import payload
+
+_THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_THINKING_PARTS = ("thinking", "redacted_thinking", "reasoning")
+
+
+@dataclass
+class Amendment:
+    """What is added to a reply. `instead` replaces a blocking reply's own text first."""
+
+    text: str = ""
+    calls: Sequence[ToolCall] = ()
+    instead: Round | None = None
+    # The reply was cut off, and what is added makes it whole.
+    completes: bool = False
+
+
+class Rewrite(NamedTuple):
+    """What the model sees for an earlier reply, and a note to join the user's message after it."""
+
+    text: str
+    drops_thinking: bool = False
+    note: str = ""
+
+
+class Editor(ABC):
+    history_field: ClassVar[str] = "messages"
+    text_part: ClassVar[str] = "text"
+    limit_fields: ClassVar[tuple[str, ...]] = ("max_tokens",)
+
+    @abstractmethod
+    def amend_stream(self, events: list[bytes], amendment: Amendment, reply: Reply) -> bytes:
+        """`events` are those still held. They end with the closing ones."""
+
+    @abstractmethod
+    def amend_whole(self, body: Json, amendment: Amendment) -> None: ...
+
+    def is_ending(self, event: Json) -> bool:
+        """Whether the event closes a text that may yet be added to."""
+        return False
+
+    def empty_event(self, reply: Reply) -> bytes | None:
+        """An event that says nothing, for clients that cannot read a comment."""
+        return None
+
+    def has_budget(self, body: Json) -> bool:
+        return any(name in body for name in ("thinking_budget_tokens", "reasoning_budget_tokens"))
+
+    def with_budget(self, body: Json, tokens: int) -> Json:
+        return body | {"thinking_budget_tokens": tokens}
+
+    def without_thinking(self, body: Json) -> Json:
+        return body | {"chat_template_kwargs": as_object(body.get("chat_template_kwargs")) | {"enable_thinking": False}}
+
+    def with_limit(self, body: Json, tokens: int) -> Json:
+        given = [name for name in self.limit_fields if name in body]
+        return body | dict.fromkeys(given or self.limit_fields[:1], tokens)
+
+    def continued(self, body: Json, said: str, asked: str) -> Json:
+        more = [{"role": "assistant", "content": said}, {"role": "user", "content": asked}]
+        return body | {self.history_field: [*self._history(body), *more]}
+
+    def rewritten(self, body: Json, rewrite: Callable[[str, str], Rewrite | None]) -> Json | None:
+        """`rewrite` is given each earlier reply's question and text. None if it changes nothing."""
+        history: list[Json] = []
+        question, note, changed = "", "", False
+        for item in self._history(body):
+            text = text_of(item.get("content"))
+            if item.get("role") == "user" and text:
+                question = text
+                item, note = self._with_note(item, note) if note else item, ""
+            elif item.get("role") == "assistant" and text and (found := rewrite(question, text)):
+                if found.drops_thinking and history and history[-1].get("type") == "reasoning":
+                    history.pop()
+                item, note, changed = _with_text(item, found) if found.text != text else item, found.note, True
+            history.append(item)
+        return body | {self.history_field: history} if changed else None
+
+    def _history(self, body: Json) -> list[Json]:
+        given = body.get(self.history_field)
+        return [{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given)
+
+    def _with_note(self, item: Json, note: str) -> Json:
+        content = item["content"]
+        if isinstance(content, str):
+            return item | {"content": f"{content}\n\n{note}"}
+        return item | {"content": [*content, {"type": self.text_part, "text": note}]}
+
+
+def _with_text(item: Json, rewrite: Rewrite) -> Json:
+    if rewrite.drops_thinking:
+        item = {name: value for name, value in item.items() if name not in _THINKING_FIELDS}
+    if isinstance(item["content"], str):
+        return item | {"content": rewrite.text}
+    parts = [
+        p for p in as_objects(item["content"]) if not (rewrite.drops_thinking and p.get("type") in _THINKING_PARTS)
+    ]
+    first = next(part for part in parts if "text" in part)
+    kept = [
+        part | {"text": rewrite.text} if part is first else part
+        for part in parts
+        if part is first or "text" not in part
+    ]
+    return item | {"content": kept}
+
+
+def parsed(event: bytes) -> Json:
+    return load_object(payload(event) or b"") or {}
+
+
+def named_event(value: Json) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (str(value.get("type")).encode(), orjson.dumps(value))

@@ -1,0 +1,76 @@
+"""Editing `/v1/chat/completions`."""
+
+import time
+
+import orjson
+
+from proxy.records import Json
+from proxy.wire.editing.base import Amendment, Editor, parsed
+from proxy.wire.loose_json import as_object, as_objects, as_text
+from proxy.wire.reply import Reply
+from proxy.wire.sse import payload
+
+
+class ChatEditor(Editor):
+    limit_fields = ("max_tokens", "max_completion_tokens", "n_predict")
+
+    def amend_stream(self, events: list[bytes], amendment: Amendment, reply: Reply) -> bytes:
+        at = next((index for index, event in enumerate(events) if _closes(event)), len(events))
+        last = parsed(events[at]) if at < len(events) else {}
+        after = events[at + 1 :] if last else events[at:]
+        head = _head(reply) | {key: value for key, value in last.items() if key not in ("usage", "timings")}
+        choice = next(iter(as_objects(last.get("choices"))), {"index": 0})
+        deltas: list[Json] = [{"content": amendment.text}] if amendment.text else []
+        deltas += [{"tool_calls": [{"index": index} | call]} for index, call in enumerate(_calls(amendment))]
+        choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+        # Some servers put the last of the text on the finishing chunk, and ours must come after it.
+        if choice.get("delta"):
+            choices.insert(0, choice | {"finish_reason": None})
+        ending = {"index": 0, "delta": {}, "finish_reason": _finish_reason(choice, amendment)}
+        chunks = [*(head | {"choices": [each]} for each in choices), head | last | {"choices": [ending]}]
+        return b"".join([*events[:at], *map(_event, chunks), *after])
+
+    def amend_whole(self, body: Json, amendment: Amendment) -> None:
+        choice = body["choices"][0]
+        message = choice["message"]
+        if instead := amendment.instead:
+            field = "reasoning" if "reasoning" in message else "reasoning_content"
+            thought = {field: instead.reasoning} if instead.reasoning else {}
+            message = choice["message"] = {"role": "assistant", "content": instead.answer} | thought
+            choice |= {"logprobs": None} if "logprobs" in choice else {}
+        if isinstance(message.get("content"), list):
+            message["content"].append({"type": "text", "text": amendment.text})
+        elif amendment.text:
+            message["content"] = as_text(message.get("content")) + amendment.text
+        if amendment.calls:
+            message["tool_calls"] = _calls(amendment)
+        choice["finish_reason"] = _finish_reason(choice, amendment)
+
+    def empty_event(self, reply: Reply) -> bytes:
+        return _event(_head(reply) | {"choices": [{"index": 0, "delta": {}, "finish_reason": None}]})
+
+
+def _head(reply: Reply) -> Json:
+    return {"id": reply.id, "object": "chat.completion.chunk", "created": int(time.time()), "model": reply.model}
+
+
+def _event(chunk: Json) -> bytes:
+    return b"data: %b\n\n" % orjson.dumps(chunk)
+
+
+def _closes(event: bytes) -> bool:
+    finishes = any(as_object(choice).get("finish_reason") for choice in as_objects(parsed(event).get("choices")))
+    return finishes or (payload(event) or b"").startswith(b"[DONE]")
+
+
+def _calls(amendment: Amendment) -> list[Json]:
+    return [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in amendment.calls
+    ]
+
+
+def _finish_reason(choice: Json, amendment: Amendment) -> str:
+    if amendment.calls:
+        return "tool_calls"
+    return "stop" if amendment.completes else as_text(choice.get("finish_reason")) or "stop"

@@ -1,0 +1,120 @@
+"""Editing `/v1/responses`, where added text must also be in every event that repeats the whole."""
+
+from collections.abc import Iterator
+
+from proxy.records import Json, ToolCall, new_id
+from proxy.wire.editing.base import Amendment, Editor, named_event, parsed
+from proxy.wire.loose_json import as_object, as_objects
+from proxy.wire.reply import Reply
+
+_TEXT_DONE, _PART_DONE, _ITEM_DONE = _ENDINGS = (
+    "response.output_text.done",
+    "response.content_part.done",
+    "response.output_item.done",
+)
+
+
+class ResponsesEditor(Editor):
+    history_field = "input"
+    text_part = "input_text"
+    limit_fields = ("max_output_tokens",)
+
+    def is_ending(self, event: Json) -> bool:
+        return event.get("type") in _ENDINGS
+
+    def amend_stream(self, events: list[bytes], amendment: Amendment, reply: Reply) -> bytes:
+        *values, last = [value for event in events if (value := parsed(event))]
+        first_number = next((value["sequence_number"] for value in (*values, last) if "sequence_number" in value), None)
+        output = last["response"].setdefault("output", [])
+        text = amendment.text
+        if text and _extend_held_message(values, text):
+            _extend_output(output, text)
+            text = ""
+        for item in _new_items(text, amendment):
+            values += _item_events(item, len(output))
+            output.append(item)
+        _settle(last["response"], amendment)
+        values.append(last | {"type": "response.completed"} if amendment.completes else last)
+        if first_number is not None:
+            values = [value | {"sequence_number": number} for number, value in enumerate(values, first_number)]
+        return b"".join([*map(named_event, values), *(event for event in events if b"[DONE]" in event[:13])])
+
+    def amend_whole(self, body: Json, amendment: Amendment) -> None:
+        output = body.setdefault("output", [])
+        if instead := amendment.instead:
+            thought = [{"type": "reasoning_text", "text": instead.reasoning}]
+            output[:] = [{"id": f"rs_{new_id()}", "type": "reasoning", "summary": [], "content": thought}]
+            output[:] = output * bool(instead.reasoning) + [_message(instead.answer)] * bool(instead.answer)
+        output += _new_items("" if _extend_output(output, amendment.text) else amendment.text, amendment)
+        _settle(body, amendment)
+
+
+def _last_text_part(item: Json) -> Json | None:
+    parts = as_objects(item.get("content")) if item.get("type") == "message" else []
+    return parts[-1] if parts and "text" in parts[-1] else None
+
+
+def _extend_output(output: list[Json], text: str) -> bool:
+    part = next(filter(None, map(_last_text_part, reversed(output))), None)
+    if part:
+        part["text"] += text
+    return part is not None
+
+
+def _extend_held_message(values: list[Json], text: str) -> bool:
+    dones = [v for v in values if v.get("type") == _ITEM_DONE and _last_text_part(as_object(v.get("item")))]
+    if not dones:
+        return False
+    done, item = dones[-1], dones[-1]["item"]
+    place = {"item_id": item.get("id"), "content_index": len(item["content"]) - 1}
+    place |= {"output_index": done["output_index"]} if "output_index" in done else {}
+    own = [
+        value
+        for value in values
+        if value.get("type") in (_TEXT_DONE, _PART_DONE) and all(value.get(key, at) == at for key, at in place.items())
+    ]
+    delta = {"type": "response.output_text.delta", **place, "delta": text, "logprobs": []}
+    values.insert(values.index([*own, done][0]), delta)
+    for holder in (*(value.get("part", value) for value in own), item["content"][-1]):
+        holder["text"] += text
+    return True
+
+
+def _message(text: str) -> Json:
+    part = {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+    return {"id": f"msg_{new_id()}", "type": "message", "role": "assistant", "status": "completed", "content": [part]}
+
+
+def _call(call: ToolCall) -> Json:
+    fields = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+    return {"id": f"fc_{new_id()}", "type": "function_call", "status": "completed", **fields}
+
+
+def _new_items(text: str, amendment: Amendment) -> list[Json]:
+    return [*([_message(text)] if text else []), *map(_call, amendment.calls)]
+
+
+def _item_events(item: Json, index: int) -> Iterator[Json]:
+    place = {"item_id": item["id"], "output_index": index}
+    empty: Json = {"content": []} if item["type"] == "message" else {"arguments": ""}
+    yield {
+        "type": "response.output_item.added",
+        "output_index": index,
+        "item": item | empty | {"status": "in_progress"},
+    }
+    if item["type"] == "message":
+        part, place = item["content"][0], place | {"content_index": 0}
+        yield {"type": "response.content_part.added", **place, "part": part | {"text": ""}}
+        yield {"type": "response.output_text.delta", **place, "delta": part["text"], "logprobs": []}
+        yield {"type": _TEXT_DONE, **place, "text": part["text"], "logprobs": []}
+        yield {"type": _PART_DONE, **place, "part": part}
+    else:
+        yield {"type": "response.function_call_arguments.delta", **place, "delta": item["arguments"]}
+        done = {"name": item["name"], "arguments": item["arguments"]}
+        yield {"type": "response.function_call_arguments.done", **place, **done}
+    yield {"type": _ITEM_DONE, "output_index": index, "item": item}
+
+
+def _settle(response: Json, amendment: Amendment) -> None:
+    if amendment.completes:
+        response |= {"status": "completed", "incomplete_details": None}

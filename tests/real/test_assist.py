@@ -1,0 +1,72 @@
+"""The real model is led by worked examples, since a grammar would make the turn one that is never assisted."""
+
+import pytest
+
+from proxy.analysis.reminders import NUDGE
+from proxy.config import GroundingConfig
+from tests.support.clients import hear
+from tests.support.messages import assistant as any_assistant
+from tests.support.messages import result, user
+from tests.support.script import Call
+
+pytestmark = pytest.mark.real
+PLAIN = {"temperature": 0, "max_tokens": 40, "extra_body": {"chat_template_kwargs": {"enable_thinking": False}}}
+
+
+def assistant(text, *calls):
+    """Begins as the template begins a new reply, with an empty think block."""
+    return any_assistant(text, *calls) | {"reasoning_content": " "}
+
+
+def example(question, answer):
+    return [user(question), assistant(answer)]
+
+
+async def assert_cache_survived(tap, first, messages, **fields):
+    """The next request finds at least the first one's prompt in the cache, less its opening of the reply."""
+    tap.configure("grounding.remind = true")
+    await hear(tap, "chat", True, messages, **PLAIN | {"max_tokens": 2} | fields)
+    latest = await tap.turn((await tap.turns())[0])
+    assert latest["rounds"][-1]["timings"]["cache_n"] >= first["rounds"][0]["usage"]["prompt_tokens"] - 12 > 40
+
+
+async def test_a_vote(start_tap, llama_url):
+    tap = await start_tap(llama_url, config="adaptive = { enabled = true, rethink_below = 1 }")
+    known = {"Peru": "Lima", "Japan": "Tokyo", "Kenya": "Nairobi"}
+    messages = [each for land, city in known.items() for each in example(f"Capital of {land}?", f"It is {city}.")]
+    messages.append(user("Capital of France?"))
+    heard = await hear(tap, "chat", True, messages, **PLAIN, stop=["."])
+    turn = await tap.only_turn()
+    votes = [await tap.turn(vote) for vote in await tap.turns(parent_id=turn["id"])]
+    assert turn["assists"][0]["outcome"] in ("held", "corrected", "unsure", "kept")
+    assert heard.text == (turn["delivered"] or turn["answer"])
+    assert votes and all(vote["rounds"][0]["timings"]["prompt_n"] <= 2 for vote in votes)
+    await assert_cache_survived(tap, turn, [*messages, assistant(heard.text), user("And Italy?")])
+
+
+async def test_a_hedge(start_tap, llama_url):
+    tap = await start_tap(llama_url, config="grounding = { mode = 'hedge', remind = true }")
+    messages = [*example("Price of the lamp?", "It costs $12."), *example("Price of the desk?", "It costs $85.")]
+    messages.append(user("Price of the sofa?"))
+    heard = await hear(tap, "chat", True, messages, **PLAIN)
+    turn = await tap.only_turn()
+    assert heard.text == f"{turn['answer']}\n\n{GroundingConfig().hedge_line}"
+    await assert_cache_survived(tap, turn, [*messages, assistant(heard.text), user("And the rug?")])
+
+
+async def test_follow_through(start_tap, llama_url):
+    tap = await start_tap(llama_url, config="adaptive.follow_through = true")
+    messages = []
+    for city in ("Tokyo", "Lima", "Oslo"):
+        call = Call("get_time", f'{{"city": "{city}"}}', city)
+        messages += [*example(f"Time in {city}?", "Let me check the time."), user(NUDGE)]
+        messages += [assistant("", call), result(call, "09:15"), assistant("It is 09:15.")]
+    messages.append(user("Time in Paris?"))
+    heard = await hear(tap, "chat", True, messages, tools=["get_time"], **PLAIN)
+    assert (heard.text.strip(), heard.calls, heard.ending) == ("Let me check the time.", ["get_time"], "tool_calls")
+    turn = await tap.only_turn()
+    [made] = turn["rounds"][1]["tool_calls"]
+    call = Call(made["name"], made["arguments"], made["id"])
+    await assert_cache_survived(
+        tap, turn, [*messages, assistant(heard.text, call), result(call, "01:15")], tools=["get_time"]
+    )
