@@ -1,5 +1,7 @@
+import asyncio
 import json
 import re
+from contextlib import asynccontextmanager
 
 import pytest
 from playwright.async_api import expect
@@ -210,3 +212,114 @@ async def test_switches_write_the_file_and_apply_to_the_next_request(page, visit
     assert tap.config_path.read_text().startswith("# mine\n[thoughts]\nenabled = false # for now\n")
     upstream.queue(Reply("Hello."))
     assert "X-Thinktap-Turn" not in (await tap.ask()).headers
+
+
+def numbered(count, **fields):
+    return [make_turn(f"Question {n}", id=f"t{n}", days_ago=n / 1e4, **fields) for n in range(count)]
+
+
+@asynccontextmanager
+async def held(page, pattern):
+    """Requests that match wait until the block ends."""
+    over = asyncio.Event()
+
+    async def wait(route):
+        await over.wait()
+        await route.continue_()
+
+    await page.route(pattern, wait)
+    yield
+    over.set()
+
+
+async def test_keys_that_outrun_the_server(page, visit, add, tap):
+    add(*numbered(52))
+    await visit("/thoughts/?turn=t48")
+    await expect(page.locator(".question")).to_have_text("Question 48")
+    async with held(page, "**/thoughts/turn/t49"):
+        await page.keyboard.type("js")
+    assert [turn["id"] for turn in await eventually(lambda: tap.turns(starred="true"))] == ["t49"]
+    async with held(page, re.compile("cursor=[^&]")):
+        await page.keyboard.type("jjj")
+    await expect(page.locator(".question")).to_have_text("Question 50")
+    await page.keyboard.press("k")
+    await expect(page.locator(".question")).to_have_text("Question 49")
+
+
+async def test_a_bad_filter_says_so_and_offers_a_way_out(page, visit, add):
+    add(*numbered(2))
+    await visit("/thoughts/?day=soon&turn=t1")
+    await expect(page.locator("#list")).to_contain_text("day")
+    await expect(page.locator(".question")).to_have_text("Question 1")
+    await page.get_by_role("link", name="Show all turns").click()
+    await expect(page.locator(".item")).to_have_count(2)
+
+
+async def test_reading_the_unread_keeps_the_rows_and_back_finds_the_turn(page, visit, add):
+    add(*numbered(3))
+    await visit("/thoughts/?unread=true&turn=t1")
+    await expect(page.locator("[data-key='unread=true'] small")).to_have_text("2")
+    await page.keyboard.press("j")
+    await expect(page.locator("[data-key='unread=true'] small")).to_have_text("1")
+    add(make_turn("Fresh"))
+    await expect(page.locator(".asked")).to_have_text(["Fresh", "Question 0", "Question 1", "Question 2"])
+    await page.get_by_role("button", name="Show all").click()
+    await page.go_back()
+    await expect(page.locator(".item")).to_have_count(2)
+    await expect(page.locator(".question")).to_have_text("Question 2")
+
+
+async def test_deleting_a_conversation_moves_on_to_a_turn_that_is_left(page, visit, add):
+    add(*numbered(2, conversation="a"))
+    add(make_turn("Second", conversation="b", days_ago=1), make_turn("Last", conversation="c", days_ago=2))
+    await visit()
+    for left in ("Second", "Last"):
+        await page.get_by_role("button", name="Delete").click()
+        await page.get_by_role("button", name="Delete the conversation").click()
+        await expect(page.locator("section:not(.exchange) > .question")).to_have_text(left)
+        await page.get_by_role("link", name="Thread").click()
+        await expect(page.locator(".exchange")).to_have_count(1)
+
+
+async def test_an_open_turn_gains_rounds_even_outside_the_filter(page, visit, add):
+    call = Round("Look.", tool_calls=[ToolCall("read", "{}")])
+    add(make_turn(id="t", rounds=[call], status="awaiting_tools"))
+    await visit("/thoughts/?starred=true&turn=t")
+    await page.locator("#note").fill("half")
+    add(make_turn(id="t", rounds=[call, Round("Seen.", "Done.")]))
+    await expect(page.locator("[data-part=answer]")).to_have_text("Done.")
+    await expect(page.locator("#note")).to_have_value("half")
+
+
+async def test_a_note_and_the_view_outlast_a_lost_connection(page, visit, add, tap):
+    add(*numbered(2))
+    await visit()
+    await expect(page.locator(".item.unread")).to_have_count(1)
+    await page.route("**/*", lambda route: route.abort())
+    add(make_turn("Meanwhile", days_ago=1))
+    await expect(page.locator("#offline")).to_contain_text("not answering")
+    await page.locator("#note").fill("keep this")
+    await page.locator("[data-key=t1]").click()
+    await expect(page.locator("#turn")).to_contain_text("not answering")
+    await page.unroute("**/*")
+    await expect(page.locator(".question")).to_have_text("Question 1")
+    await expect(page.locator(".item")).to_have_count(3)
+    await expect(page.locator("#offline")).to_be_hidden()
+    assert await eventually(lambda: tap.turns(q="keep this"))
+
+
+async def test_two_checks_switched_off_in_quick_succession_both_stay_off(page, visit, tap):
+    await visit("/settings/")
+    await expect(page.get_by_label("Guessed")).to_be_checked()
+    async with held(page, "**/api/settings"):
+        await page.get_by_label("Guessed").uncheck()
+        await page.get_by_label("Looped").uncheck()
+    await eventually(lambda: tap.config_path.exists() and '["guessed", "looped"]' in tap.config_path.read_text())
+
+
+async def test_a_fact_leads_to_its_weakest_token(page, visit, tap, upstream):
+    upstream.queue(Reply(["In", " 18", "74", "."], probs={"18": 0.2, "74": 0.1}))
+    await tap.record("When was the bridge built?")
+    await visit()
+    await page.locator(".fact-list .chip").click()
+    await expect(page.locator("#runners-up .chosen")).to_contain_text("10%")

@@ -30,16 +30,32 @@ export function refill(node, ...children) {
 }
 
 /** A failure that the user is told of, as opposed to a fault in the page. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  /** `status` is the HTTP status, and is missing if no answer came. */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
 
 export async function api(path, method = "GET", body = undefined) {
-  const sending = method === "GET" ? {} : { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body ?? {}) };
+  const sending =
+    method === "GET" ? {} : { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body ?? {}) };
   const response = await fetch(path, { method, keepalive: method === "PATCH", ...sending }).catch(() => {
     throw new Refusal("thinktap is not answering. Is it still running?");
   });
   const value = await response.json().catch(() => null);
-  if (!response.ok) throw new Refusal(value?.error?.message ?? `HTTP ${response.status}`);
+  if (!response.ok) throw new Refusal(value?.error?.message ?? `HTTP ${response.status}`, response.status);
   return value;
+}
+
+let lastWrite = Promise.resolve();
+
+/** Writes go one at a time, so that they land in the order in which they were made. */
+export function patch(path, body) {
+  const write = lastWrite.then(() => api(path, "PATCH", body));
+  lastWrite = write.catch(() => {});
+  return write;
 }
 
 /** Asks in a dialog. `choices` maps each answer to its button's text; dismissing it gives "". */
@@ -50,7 +66,12 @@ export function ask(title, body, choices = {}) {
     { "aria-label": title },
     el("h2", {}, title),
     body,
-    el("form", { method: "dialog", class: "row" }, el("button", { value: "", autofocus: true }, buttons.length ? "Cancel" : "Close"), buttons),
+    el(
+      "form",
+      { method: "dialog", class: "row" },
+      el("button", { value: "", autofocus: true }, buttons.length ? "Cancel" : "Close"),
+      buttons,
+    ),
   );
   document.body.append(dialog);
   dialog.showModal();

@@ -1,6 +1,6 @@
 // The top bar with its recording switch, and the place for short messages.
 
-import { api, el, fill, Refusal } from "./dom.js";
+import { api, el, fill, patch, Refusal } from "./dom.js";
 
 const PAGES = [
   ["/thoughts/", "Thoughts"],
@@ -10,7 +10,12 @@ const PAGES = [
   ["/settings/", "Settings"],
 ];
 const toast = el("div", { class: "toast", role: "status" });
-const recording = el("button", { class: "recording", role: "switch", "aria-label": "Recording", "aria-checked": false });
+const recording = el("button", {
+  class: "recording",
+  role: "switch",
+  "aria-label": "Recording",
+  "aria-checked": false,
+});
 let toastTimer;
 
 export function say(message) {
@@ -30,12 +35,19 @@ function adopt(settings) {
 
 export const loadSettings = async () => adopt(await api("/api/settings"));
 
-export const changeSetting = async (key, value) => adopt(await api("/api/settings", "PATCH", { key, value }));
+export const changeSetting = async (key, value) => adopt(await patch("/api/settings", { key, value }));
 
 /** Gives the settings. Whatever fails on the page is said in a message. */
 export function mountShell() {
-  const links = PAGES.map(([href, name]) => el("a", { href, "aria-current": location.pathname === href ? "page" : null }, name));
-  const brand = el("div", { class: "brand" }, el("img", { src: "/static/icon.svg", alt: "", width: 18, height: 18 }), el("span", {}, "thinktap"));
+  const links = PAGES.map(([href, name]) =>
+    el("a", { href, "aria-current": location.pathname === href ? "page" : null }, name),
+  );
+  const brand = el(
+    "div",
+    { class: "brand" },
+    el("img", { src: "/static/icon.svg", alt: "", width: 18, height: 18 }),
+    el("span", {}, "thinktap"),
+  );
   document.body.prepend(el("header", { class: "top" }, brand, el("nav", { "aria-label": "Pages" }, links), recording));
   document.body.append(toast);
   recording.addEventListener("click", () => changeSetting("thoughts.enabled", recording.ariaChecked !== "true"));

@@ -22,8 +22,9 @@ export function filterParams() {
 }
 
 export function go(changes, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", urlWith(changes));
-  listeners.forEach((listener) => listener());
+  const url = new URL(urlWith(changes), location.href);
+  history[replace || url.href === location.href ? "replaceState" : "pushState"](null, "", url);
+  listeners.forEach((listener) => listener({ isReturn: false }));
 }
 
 export const filterBy = (changes, options) => go({ ...changes, pages: "" }, options);
@@ -42,5 +43,5 @@ export const linkTo = (changes) => ({
 
 export function onAddressChange(listener) {
   listeners.push(listener);
-  addEventListener("popstate", listener);
+  addEventListener("popstate", () => listener({ isReturn: true }));
 }

@@ -4,30 +4,66 @@ import { api, el, refill } from "../dom.js";
 import { count, dayName, percent } from "../format.js";
 import { clearFilters, filterBy, filterParams, param } from "./address.js";
 
-const TOGGLES = { flagged: "Flagged", unread: "Unread", starred: "Starred", tools: "Used tools", measured: "Has confidence" };
-const NARROWED = { day: dayName, conversation: () => "One conversation", prompt_hash: () => "One system prompt", parent_id: () => "Made from one turn" };
+const TOGGLES = {
+  flagged: "Flagged",
+  unread: "Unread",
+  starred: "Starred",
+  tools: "Used tools",
+  measured: "Has confidence",
+};
+const NARROWED = {
+  day: dayName,
+  conversation: () => "One conversation",
+  prompt_hash: () => "One system prompt",
+  parent_id: () => "Made from one turn",
+};
 const [search, order, fold, chips] = ["search", "order", "fold", "chips"].map((id) => document.getElementById(id));
 let typing;
+let recount;
 let latestRequest = 0;
 
 function chip(name, value, text, detail, title) {
   const on = param(name) === value;
   const onclick = () => filterBy({ [name]: on ? "" : value });
-  return el("button", { class: "chip", "data-key": `${name}=${value}`, "aria-pressed": on, title, onclick }, text, detail && el("small", {}, detail));
+  return el(
+    "button",
+    { class: "chip", "data-key": `${name}=${value}`, "aria-pressed": on, title, onclick },
+    text,
+    detail && el("small", {}, detail),
+  );
 }
 
 function menu(name, all, entries, more = []) {
   const chosen = param(name);
-  const options = [["", all], ...entries.filter((entry) => entry.name).map((entry) => [entry.name, `${entry.name} (${count(entry.turns)})`]), ...more];
+  const options = [
+    ["", all],
+    ...entries.filter((entry) => entry.name).map((entry) => [entry.name, `${entry.name} (${count(entry.turns)})`]),
+    ...more,
+  ];
   if (!options.some(([value]) => value === chosen)) options.push([chosen, chosen]);
   const onchange = ({ target }) => filterBy({ [name]: target.value });
-  const attributes = { class: chosen ? "chip chosen" : "chip", "data-key": name, "aria-label": `Filter by ${name}`, onchange };
-  return el("select", attributes, options.map(([value, text]) => el("option", { value, selected: value === chosen }, text)));
+  const attributes = {
+    class: chosen ? "chip chosen" : "chip",
+    "data-key": name,
+    "aria-label": `Filter by ${name}`,
+    onchange,
+  };
+  return el(
+    "select",
+    attributes,
+    options.map(([value, text]) => el("option", { value, selected: value === chosen }, text)),
+  );
 }
 
 function flagChip({ code, label, count: turns, warnings, dismissed }) {
   const unfair = dismissed ? ` · ${percent(dismissed / turns)} dismissed` : "";
-  return chip("flag", code, label, count(turns) + unfair, `${count(warnings)} as a warning; the others are notes or were dismissed`);
+  return chip(
+    "flag",
+    code,
+    label,
+    count(turns) + unfair,
+    `${count(warnings)} as a warning; the others are notes or were dismissed`,
+  );
 }
 
 function modelChip({ name, turns, flag_rate: rate }) {
@@ -35,17 +71,21 @@ function modelChip({ name, turns, flag_rate: rate }) {
 }
 
 const group = (name, members) =>
-  members.length > 0 && el("div", { class: "group", role: "group", "aria-label": name }, el("span", { class: "eyebrow" }, name), members);
+  members.length > 0 &&
+  el("div", { class: "group", role: "group", "aria-label": name }, el("span", { class: "eyebrow" }, name), members);
 
 function draw(facets) {
-  const wanted = (name, entries) => param(name) || entries.filter((entry) => entry.name).length > (name === "label" ? 0 : 1);
+  const wanted = (name, entries) =>
+    param(name) || entries.filter((entry) => entry.name).length > (name === "label" ? 0 : 1);
   refill(
     chips,
     Object.entries(TOGGLES).map(([name, text]) => chip(name, "true", text, count(facets[name]))),
-    (facets.background > 0 || param("kind")) && chip("kind", "all", "Background too", facets.background > 0 && count(facets.background)),
+    (facets.background > 0 || param("kind")) &&
+      chip("kind", "all", "Background too", facets.background > 0 && count(facets.background)),
     wanted("agent", facets.agents) && menu("agent", "Any agent", facets.agents),
     wanted("label", facets.labels) && menu("label", "Any label", facets.labels),
-    (param("origin") || facets.origins.some(({ name }) => name !== "client")) && menu("origin", "Clients and imports", facets.origins, [["all", "Any origin"]]),
+    (param("origin") || facets.origins.some(({ name }) => name !== "client")) &&
+      menu("origin", "Clients and imports", facets.origins, [["all", "Any origin"]]),
     Object.entries(NARROWED).map(([name, text]) => param(name) && chip(name, param(name), text(param(name)), "✕")),
     filterParams().size > 0 && el("button", { class: "link", onclick: clearFilters }, "Show all"),
     group("Flags", facets.flags.filter((flag) => flag.count || param("flag") === flag.code).map(flagChip)),
@@ -61,6 +101,12 @@ export async function loadFilters(live = false) {
   // A live update must not close a menu that is open.
   if (request === latestRequest && !(live && document.activeElement.matches("#chips select"))) draw(facets);
   return facets;
+}
+
+/** The server announces no change when a turn is read, so the count of unread ones is asked for, after a pause. */
+export function recountSoon() {
+  clearTimeout(recount);
+  recount = setTimeout(() => loadFilters(true), 400);
 }
 
 export function focusSearch() {

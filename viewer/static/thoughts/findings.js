@@ -8,7 +8,10 @@ const MOST_FACTS = 24;
 
 function flagItem(view, flag, index) {
   const state = flag.dismissed ? "dismissed" : flag.severity;
-  const where = [view.turn.rounds.length > 1 && `round ${flag.round + 1}`, flag.basis === "account" && "by its own account"];
+  const where = [
+    view.turn.rounds.length > 1 && `round ${flag.round + 1}`,
+    flag.basis === "account" && "by its own account",
+  ];
   const quote = flag.evidence && !flag.detail.includes(flag.evidence) && el("q", { dir: "auto" }, flag.evidence);
   return el(
     "li",
@@ -17,9 +20,26 @@ function flagItem(view, flag, index) {
       "button",
       { class: "finding", "data-key": `flag${index}`, title: "Show the evidence", onclick: () => view.reveal(flag) },
       tag(flag.label || flag.code, stands(flag) ? "warning" : ""),
-      el("span", {}, flag.detail, flag.code === "ungrounded" && flag.detail === flag.evidence && " has no source", " ", el("small", { class: "quiet" }, [state !== "warning" && state, ...where].filter(Boolean).join(" · ")), quote),
+      el(
+        "span",
+        {},
+        flag.detail,
+        flag.code === "ungrounded" && flag.detail === flag.evidence && " has no source",
+        " ",
+        el("small", { class: "quiet" }, [state !== "warning" && state, ...where].filter(Boolean).join(" · ")),
+        quote,
+      ),
     ),
-    el("button", { class: "link", "data-key": `dismiss${index}`, title: !flag.dismissed && "This flag is unfair", onclick: () => view.dismiss(index, !flag.dismissed) }, flag.dismissed ? "Restore" : "Dismiss"),
+    el(
+      "button",
+      {
+        class: "link",
+        "data-key": `dismiss${index}`,
+        title: !flag.dismissed && "This flag is unfair",
+        onclick: () => view.dismiss(index, !flag.dismissed),
+      },
+      flag.dismissed ? "Restore" : "Dismiss",
+    ),
   );
 }
 
@@ -30,10 +50,30 @@ export function flagItems(view) {
 export function factButtons(view) {
   const { specifics, names } = view.turn;
   const unsureNames = names.filter((name) => name.first && name.probability < 0.6);
-  const distinct = new Map([...specifics, ...unsureNames].filter(factWords).toReversed().map((fact) => [fact.text, fact]));
-  const facts = [...distinct.values()].sort((a, b) => (a.verdict === "backed") - (b.verdict === "backed") || a.start - b.start);
+  const distinct = new Map(
+    [...specifics, ...unsureNames]
+      .filter(factWords)
+      .toReversed()
+      .map((fact) => [fact.text, fact]),
+  );
+  const facts = [...distinct.values()].sort(
+    (a, b) => (a.verdict === "backed") - (b.verdict === "backed") || a.start - b.start,
+  );
   const button = (fact) =>
-    el("button", { class: `chip ${fact.verdict ?? ""}`, onclick: () => view.followFact(fact) }, el("span", { "data-verdict": fact.verdict }, fact.text), el("small", {}, factWords(fact)));
+    el(
+      "button",
+      { class: `chip ${fact.verdict ?? ""}`, onclick: () => view.followFact(fact) },
+      el("span", { "data-verdict": fact.verdict }, fact.text),
+      el("small", {}, factWords(fact)),
+    );
   const more = facts.length > MOST_FACTS && el("small", { class: "quiet" }, `and ${facts.length - MOST_FACTS} more`);
-  return facts.length > 0 && el("div", { class: "row fact-list", role: "group", "aria-label": "Facts in the answer" }, facts.slice(0, MOST_FACTS).map(button), more);
+  return (
+    facts.length > 0 &&
+    el(
+      "div",
+      { class: "row fact-list", role: "group", "aria-label": "Facts in the answer" },
+      facts.slice(0, MOST_FACTS).map(button),
+      more,
+    )
+  );
 }

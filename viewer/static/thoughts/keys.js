@@ -5,7 +5,7 @@ import { filterBy, go, param } from "./address.js";
 import { focusSearch } from "./filters.js";
 import { moveSelection, turnPage } from "./list.js";
 import { hideToken } from "./runners_up.js";
-import { toggleStar } from "./turn.js";
+import { focusNote, toggleStar } from "./turn.js";
 
 const HELP = [
   [["j", "↓"], "Next turn"],
@@ -22,7 +22,14 @@ const HELP = [
 const pane = document.getElementById("turn");
 
 export function showHelp() {
-  const entry = ([keys, meaning]) => [el("dt", { class: "row" }, keys.map((key) => el("kbd", {}, key))), el("dd", {}, meaning)];
+  const entry = ([keys, meaning]) => [
+    el(
+      "dt",
+      { class: "row" },
+      keys.map((key) => el("kbd", {}, key)),
+    ),
+    el("dd", {}, meaning),
+  ];
   return ask("Keys", el("dl", { class: "keys" }, HELP.map(entry)));
 }
 
@@ -34,7 +41,7 @@ const ACTIONS = {
   "]": () => turnPage(1),
   "[": () => turnPage(-1),
   s: toggleStar,
-  n: () => document.getElementById("note")?.focus(),
+  n: focusNote,
   "/": focusSearch,
   "?": showHelp,
 };
@@ -52,10 +59,18 @@ addEventListener("keydown", (event) => {
   const { key, target } = event;
   // Some layouts type brackets with AltGr or Option, so only arrows give way to Alt.
   const isArrow = key.startsWith("Arrow");
-  if (event.metaKey || (event.ctrlKey && !event.altKey) || (event.altKey && isArrow) || event.isComposing || target.closest("dialog")) return;
+  if (
+    event.metaKey ||
+    (event.ctrlKey && !event.altKey) ||
+    (event.altKey && isArrow) ||
+    event.isComposing ||
+    target.closest("dialog")
+  )
+    return;
   if (key === "Escape") escape(target);
   else if (key === "Enter" && target.id === "search") target.blur();
-  else if (target.matches("input, textarea, select") || (isArrow && pane.contains(target))) return;
+  else if (target.matches("input, textarea, select:not(#order)") || (isArrow && target.closest("#turn, #order")))
+    return;
   else if (key === "Enter" && target.matches("body, .item[aria-current]")) pane.focus();
   else if (key in ACTIONS) ACTIONS[key]();
   else return;

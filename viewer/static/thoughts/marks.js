@@ -47,6 +47,9 @@ export function markTerms(root, terms) {
   const pattern = new RegExp(escaped.map((term) => (/^\w/.test(term) ? `(?<![a-z0-9])${term}` : term)).join("|"), "g");
   const matches = [...folded(root.textContent).matchAll(pattern)].slice(0, MOST_MATCHES);
   const wrapper = () => document.createElement("mark");
-  wrapRanges(root, matches.map((match) => ({ start: match.index, end: match.index + match[0].length, wrapper })));
+  wrapRanges(
+    root,
+    matches.map((match) => ({ start: match.index, end: match.index + match[0].length, wrapper })),
+  );
   return root;
 }

@@ -15,7 +15,8 @@ export const textOf = (round, part) => (part === "thinking" ? round.reasoning : 
 
 export function factWords(fact) {
   const verdict = fact.verdict === "backed" ? `backed by ${SOURCES[fact.source]}` : VERDICTS[fact.verdict];
-  const chance = fact.first && `${percent(fact.probability)}${fact.first.part === "thinking" ? " in the thinking" : " sure"}`;
+  const chance =
+    fact.first && `${percent(fact.probability)}${fact.first.part === "thinking" ? " in the thinking" : " sure"}`;
   return [verdict, chance].filter(Boolean).join(", ");
 }
 
@@ -52,23 +53,37 @@ function body(round, part, html) {
     rendered.innerHTML = html; // made by the server, with raw HTML and images off
     return rendered;
   }
-  if (!round.tokens[part]) return el("div", { class: "passage verbatim", dir: "auto" }, blankEdge(text.match(/^\s*/)[0]), text.trim());
+  if (!round.tokens[part])
+    return el("div", { class: "passage verbatim", dir: "auto" }, blankEdge(text.match(/^\s*/)[0]), text.trim());
   const label = `The ${part}, token by token. The left and right arrows step through them.`;
-  return el("div", { class: "passage verbatim tokens", dir: "auto", tabindex: 0, role: "group", "aria-label": label }, tokenBlocks(round.tokens[part]));
+  return el(
+    "div",
+    { class: "passage verbatim tokens", dir: "auto", tabindex: 0, role: "group", "aria-label": label },
+    tokenBlocks(round.tokens[part]),
+  );
 }
 
 function markFacts(node, text, facts, isRendered, follow) {
   const shownText = isRendered ? node.textContent : text;
   let from = 0;
-  const ranges = facts.toSorted((a, b) => a.start - b.start).flatMap((fact) => {
-    // Rendering moves the offsets, so there each fact is looked for after the one before.
-    const start = isRendered ? shownText.indexOf(fact.text, from) : unitsBefore(text, fact.start);
-    if (start < from) return [];
-    from = start + fact.text.length;
-    const attributes = fact.first ? { class: "fact leads", onclick: () => follow(fact) } : { class: "fact" };
-    return { fact, start, end: from, wrapper: () => el("span", { ...attributes, title: isRendered && factWords(fact) }) };
-  });
-  wrapRanges(node, ranges).forEach((pieces, index) => pieces.at(-1)?.setAttribute("data-verdict", ranges[index].fact.verdict ?? ""));
+  const ranges = facts
+    .toSorted((a, b) => a.start - b.start)
+    .flatMap((fact) => {
+      // Rendering moves the offsets, so there each fact is looked for after the one before.
+      const start = isRendered ? shownText.indexOf(fact.text, from) : unitsBefore(text, fact.start);
+      if (start < from) return [];
+      from = start + fact.text.length;
+      const attributes = fact.first ? { class: "fact leads", onclick: () => follow(fact) } : { class: "fact" };
+      return {
+        fact,
+        start,
+        end: from,
+        wrapper: () => el("span", { ...attributes, title: isRendered && factWords(fact) }),
+      };
+    });
+  wrapRanges(node, ranges).forEach((pieces, index) =>
+    pieces.at(-1)?.setAttribute("data-verdict", ranges[index].fact.verdict ?? ""),
+  );
 }
 
 export function passage({ turn, markdown, terms, followFact }, number, part) {

@@ -11,7 +11,8 @@ const DIFF_LINES = { "+": "added", "-": "removed" };
 
 function changes(change) {
   if (!change) return el("p", { class: "quiet" }, "This is the first request of its conversation.");
-  const named = (verb, names) => (Array.isArray(names) ? names.length > 0 && `${verb}: ${names.join(", ")}` : names && verb);
+  const named = (verb, names) =>
+    Array.isArray(names) ? names.length > 0 && `${verb}: ${names.join(", ")}` : names && verb;
   const lines = [
     change.system_changed && "The system prompt changed",
     named("Tools added", change.tools_added),
@@ -30,7 +31,12 @@ function changes(change) {
 
 function message({ role, text, calls, is_new: isNew }) {
   const said = [text, ...calls.map((call) => `${call.name}(${call.arguments})`)].filter(Boolean).join("\n");
-  return el("div", { class: "message" }, el("div", { class: "eyebrow" }, role, " ", isNew && tag("new")), el("pre", { dir: "auto" }, said));
+  return el(
+    "div",
+    { class: "message" },
+    el("div", { class: "eyebrow" }, role, " ", isNew && tag("new")),
+    el("pre", { dir: "auto" }, said),
+  );
 }
 
 function seen(request) {
@@ -39,7 +45,11 @@ function seen(request) {
     request.system && foldable({}, "System prompt", () => el("pre", { dir: "auto" }, request.system)),
     foldable({}, plural(request.messages.length, "message"), () => request.messages.map(message)),
     request.tools.length > 0 &&
-      foldable({}, plural(request.tools.length, "tool"), () => request.tools.map(({ name, description }) => el("p", {}, el("code", {}, name), " ", el("span", { class: "quiet" }, description)))),
+      foldable({}, plural(request.tools.length, "tool"), () =>
+        request.tools.map(({ name, description }) =>
+          el("p", {}, el("code", {}, name), " ", el("span", { class: "quiet" }, description)),
+        ),
+      ),
     foldable({}, "Settings", () => el("pre", {}, JSON.stringify(request.settings, null, 2))),
     el("p", {}, el("button", { onclick: () => copy(request.curl) }, "Copy as curl")),
   ];
@@ -55,6 +65,10 @@ export function requestSection(turn) {
       );
     load(0);
     const options = turn.rounds.map((_, number) => el("option", { value: number }, `Round ${number + 1}`));
-    return [options.length > 1 && el("select", { "aria-label": "Round", onchange: ({ target }) => load(target.value) }, options), box];
+    return [
+      options.length > 1 &&
+        el("select", { "aria-label": "Round", onchange: ({ target }) => load(target.value) }, options),
+      box,
+    ];
   });
 }

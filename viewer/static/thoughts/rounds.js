@@ -42,8 +42,11 @@ function call({ name, arguments: given, result, error }, index) {
 function roundBody(view, number) {
   const round = view.turn.rounds[number];
   return [
-    round.reasoning.trim() ? el("div", { class: "thinking" }, passage(view, number, "thinking")) : el("p", { class: "quiet" }, "No thinking came with this round."),
-    round.answer.trim() && number !== view.answerRound && [el("h3", { class: "eyebrow" }, "Said"), passage(view, number, "answer")],
+    round.reasoning.trim()
+      ? el("div", { class: "thinking" }, passage(view, number, "thinking"))
+      : el("p", { class: "quiet" }, "No thinking came with this round."),
+    round.answer.trim() &&
+      number !== view.answerRound && [el("h3", { class: "eyebrow" }, "Said"), passage(view, number, "answer")],
     round.tool_calls.map(call),
     round.error && el("pre", { class: "call failed" }, round.error),
   ];
@@ -54,14 +57,38 @@ export function roundSections(view) {
   const sections = rounds.map((round, number) => {
     const own = flags.filter((flag) => flag.round === number);
     const heading = [
-      el("span", { class: "outcome" }, rounds.length > 1 ? `Round ${number + 1}, then ` : "Thought, then ", el("b", {}, round.outcome)),
-      rounds.length > 1 && [flagTags(own), [...new Set(own.filter((flag) => flag.severity === "note").map(({ label }) => label))].map((label) => tag(label))],
-      el("small", {}, thinkingLength(round), round.duration_s != null && el("span", { class: "quiet" }, seconds(round.duration_s))),
+      el(
+        "span",
+        { class: "outcome" },
+        rounds.length > 1 ? `Round ${number + 1}, then ` : "Thought, then ",
+        el("b", {}, round.outcome),
+      ),
+      rounds.length > 1 && [
+        flagTags(own),
+        [...new Set(own.filter((flag) => flag.severity === "note").map(({ label }) => label))].map((label) =>
+          tag(label),
+        ),
+      ],
+      el(
+        "small",
+        {},
+        thinkingLength(round),
+        round.duration_s != null && el("span", { class: "quiet" }, seconds(round.duration_s)),
+      ),
     ];
     const open = view.unfolded?.[number] ?? rounds.length <= MOST_UNFOLDED;
     return foldable({ class: "round", "data-round": number, open }, heading, () => roundBody(view, number));
   });
-  const unfoldAll = el("button", { class: "link", onclick: () => sections.forEach((section) => section.unfold()) }, "Unfold all");
+  const unfoldAll = el(
+    "button",
+    { class: "link", onclick: () => sections.forEach((section) => section.unfold()) },
+    "Unfold all",
+  );
   const title = rounds.length > 1 ? `${rounds.length} rounds` : "Thinking";
-  return el("section", {}, el("div", { class: "title" }, el("h2", { class: "eyebrow" }, title), rounds.length > MOST_UNFOLDED && unfoldAll), sections);
+  return el(
+    "section",
+    {},
+    el("div", { class: "title" }, el("h2", { class: "eyebrow" }, title), rounds.length > MOST_UNFOLDED && unfoldAll),
+    sections,
+  );
 }

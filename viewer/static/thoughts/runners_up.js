@@ -8,12 +8,19 @@ const card = el("div", { id: "runners-up", role: "status", hidden: true });
 export const tokenOf = new WeakMap();
 let current;
 
-const visible = (text) => text.replaceAll("\n", "↵").replace(/^ +| +$/g, (spaces) => "␣".repeat(spaces.length)) || "(end)";
+const visible = (text) =>
+  text.replaceAll("\n", "↵").replace(/^ +| +$/g, (spaces) => "␣".repeat(spaces.length)) || "(end)";
 
 function line([text, p], chosen) {
   const bar = el("span", { class: "bar" });
   bar.style.width = `${p * 100}%`;
-  return el("div", { class: chosen ? "chosen" : "" }, el("code", {}, visible(text)), el("span", { class: "track" }, bar), percent(p));
+  return el(
+    "div",
+    { class: chosen ? "chosen" : "" },
+    el("code", {}, visible(text)),
+    el("span", { class: "track" }, bar),
+    percent(p),
+  );
 }
 
 export function hideToken() {
@@ -25,7 +32,9 @@ export function hideToken() {
 export function showToken(span) {
   hideToken();
   const [text, p, others, forced] = tokenOf.get(span);
-  const why = forced ? "Forced by a grammar or schema, so not scored." : "Not measured: the server gave no probability for this text.";
+  const why = forced
+    ? "Forced by a grammar or schema, so not scored."
+    : "Not measured: the server gave no probability for this text.";
   fill(card, p == null ? why : [line([text, p], true), others.map((other) => line(other, false))]);
   (current = span).classList.add("current");
   card.hidden = false;
@@ -51,9 +60,14 @@ export function watchTokens(root) {
   root.addEventListener("pointermove", (event) => event.target.closest(".token") !== current && point(event));
   root.addEventListener("pointerup", point);
   root.addEventListener("pointerleave", ({ pointerType }) => pointerType === "mouse" && hideToken());
-  root.addEventListener("scroll", () => (root.querySelector(".tokens:focus-visible") && current ? showToken(current) : hideToken()));
+  root.addEventListener("scroll", () =>
+    root.querySelector(".tokens:focus-visible") && current ? showToken(current) : hideToken(),
+  );
   root.addEventListener("focusout", hideToken);
-  root.addEventListener("focusin", ({ target }) => target.matches(".tokens:focus-visible") && step(target, true, false));
+  root.addEventListener(
+    "focusin",
+    ({ target }) => target.matches(".tokens:focus-visible") && step(target, true, false),
+  );
   root.addEventListener("keydown", (event) => {
     if (!event.target.matches(".tokens") || !["ArrowLeft", "ArrowRight"].includes(event.key) || event.altKey) return;
     event.preventDefault();

@@ -3,15 +3,16 @@
 import { api, el, fill, refill } from "../dom.js";
 import { clock, dayName, dayOf, metaText, seconds } from "../format.js";
 import { legend } from "../shading.js";
-import { asText, copy, mark, noteBox, remove, saveNote } from "./actions.js";
-import { linkTo } from "./address.js";
+import { asText, copy, mark, noteBox, remove, turnPath, unsavedNotes } from "./actions.js";
+import { linkTo, param } from "./address.js";
+import { recountSoon } from "./filters.js";
 import { factButtons, flagItems } from "./findings.js";
 import { searchTerms } from "./list.js";
 import { markTerms, unitsBefore, unwrap, wrapRanges } from "./marks.js";
 import { passage, textOf } from "./passage.js";
 import { requestSection } from "./request.js";
 import { foldable, roundSections } from "./rounds.js";
-import { hideToken, showToken, watchTokens } from "./runners_up.js";
+import { hideToken, showToken, tokenOf, watchTokens } from "./runners_up.js";
 import { stateTags, sureness, tag, weakFact } from "./tags.js";
 
 const LONG_QUESTION = 700;
@@ -19,6 +20,7 @@ const root = document.getElementById("turn");
 const [head, story, rounds, flagList] = [el("header"), el("div"), el("div"), el("ul", { class: "flags" })];
 let view = null;
 let latestRequest = 0;
+let opening;
 
 export const openTurn = () => view?.turn;
 const pagePath = (id) => `/thoughts/turn/${encodeURIComponent(id)}`;
@@ -27,7 +29,12 @@ const section = (title, ...body) => el("section", {}, el("h2", { class: "eyebrow
 
 function drawHead() {
   const { turn } = view;
-  const facts = [`${dayName(dayOf(turn.started_at))}, ${clock(turn.started_at)}`, turn.agent, turn.model, turn.duration_s != null && seconds(turn.duration_s)];
+  const facts = [
+    `${dayName(dayOf(turn.started_at))}, ${clock(turn.started_at)}`,
+    turn.agent,
+    turn.model,
+    turn.duration_s != null && seconds(turn.duration_s),
+  ];
   refill(
     head,
     el(
@@ -41,8 +48,14 @@ function drawHead() {
       "div",
       { class: "row" },
       el("a", { class: "button back", ...linkTo({ turn: "" }) }, "← List"),
-      el("button", { "data-key": "star", "aria-pressed": turn.starred, onclick: toggleStar }, turn.starred ? "★ Starred" : "☆ Star"),
-      turn.parent_id ? el("a", { class: "button", ...linkTo({ turn: turn.parent_id }) }, "Parent") : el("a", { class: "button", ...linkTo({ thread: turn.conversation }) }, "Thread"),
+      el(
+        "button",
+        { "data-key": "star", "aria-pressed": turn.starred, onclick: toggleStar },
+        turn.starred ? "★ Starred" : "☆ Star",
+      ),
+      turn.parent_id
+        ? el("a", { class: "button", ...linkTo({ turn: turn.parent_id }) }, "Parent")
+        : el("a", { class: "button", ...linkTo({ thread: turn.conversation }) }, "Thread"),
       el("button", { "data-key": "copy", "aria-label": "Copy as text", onclick: () => copy(asText(turn)) }, "Copy"),
       el("button", { "data-key": "delete", class: "danger", onclick: () => remove(turn) }, "Delete"),
     ),
@@ -59,7 +72,11 @@ function asked({ turn, terms }) {
 function answer() {
   const { turn, markdown, answerRound } = view;
   const modeButton = (text, rendered) =>
-    el("button", { "data-key": text, "aria-pressed": Boolean(markdown) === rendered, onclick: () => chooseMode(rendered) }, text);
+    el(
+      "button",
+      { "data-key": text, "aria-pressed": Boolean(markdown) === rendered, onclick: () => chooseMode(rendered) },
+      text,
+    );
   const why = turn.rounds.at(-1)?.why_no_probs ?? "none came with this turn";
   return el(
     "section",
@@ -69,9 +86,20 @@ function answer() {
       { class: "title" },
       el("h2", { class: "eyebrow" }, "Answer"),
       el("small", { class: "row" }, sureness(turn), weakFact(turn)),
-      el("div", { class: "modes", role: "group", "aria-label": "Read as" }, modeButton(isMeasured(turn) ? "Tokens" : "Text", false), modeButton("Markdown", true)),
+      el(
+        "div",
+        { class: "modes", role: "group", "aria-label": "Read as" },
+        modeButton(isMeasured(turn) ? "Tokens" : "Text", false),
+        modeButton("Markdown", true),
+      ),
     ),
-    answerRound < 0 ? el("p", { class: "quiet" }, turn.status === "awaiting_tools" ? "Not yet: the client is running a tool." : "There is no answer.") : passage(view, answerRound, "answer"),
+    answerRound < 0
+      ? el(
+          "p",
+          { class: "quiet" },
+          turn.status === "awaiting_tools" ? "Not yet: the client is running a tool." : "There is no answer.",
+        )
+      : passage(view, answerRound, "answer"),
     factButtons(view),
     isMeasured(turn) ? !markdown && legend() : el("p", { class: "legend quiet" }, `No token probabilities: ${why}.`),
   );
@@ -84,7 +112,8 @@ function drawBody() {
   refill(
     story,
     section("Asked", asked(view)),
-    turn.highlight && section("The thinking concluded", markTerms(el("p", { class: "concluded", dir: "auto" }, turn.highlight), terms)),
+    turn.highlight &&
+      section("The thinking concluded", markTerms(el("p", { class: "concluded", dir: "auto" }, turn.highlight), terms)),
     answer(),
     turn.flags.length > 0 && section("Flags", flagList),
   );
@@ -106,6 +135,11 @@ function chooseMode(rendered) {
   return setMode(rendered);
 }
 
+function isInView(node) {
+  const [box, pane] = [node.getBoundingClientRect(), root.getBoundingClientRect()];
+  return box.top >= pane.top && box.bottom <= pane.bottom;
+}
+
 /** Shows a spot: a stretch of a round's text, one of its calls, or the round itself. */
 async function reveal({ round: number, part, start, end }) {
   const inText = part === "thinking" || part === "answer";
@@ -123,30 +157,48 @@ async function reveal({ round: number, part, start, end }) {
   }
   const target = pieces[0] ?? round?.querySelector(`[data-call="${start}"]`) ?? round?.querySelector("summary");
   target?.classList.add("evidence");
-  target?.scrollIntoView({ block: "center" });
+  if (target && !isInView(target)) target.scrollIntoView({ block: "center" });
   return pieces;
 }
 
 async function followFact(fact) {
   const tokens = (await reveal(fact.first ?? { ...fact, part: "answer" })).map((piece) => piece.closest(".token"));
-  const weakest = [".p0", ".p30", ".p60", ".token"].map((shade) => tokens.find((token) => token?.matches(shade))).find(Boolean);
+  const chance = (token) => tokenOf.get(token)[1] ?? 1;
+  const [weakest] = tokens.filter(Boolean).sort((a, b) => chance(a) - chance(b));
   // Scrolling closes the card, so it opens a frame later.
   if (weakest && fact.first) requestAnimationFrame(() => requestAnimationFrame(() => showToken(weakest)));
 }
 
 async function dismiss(index, dismissed) {
-  await mark(view.turn, { dismissed }, `/flags/${index}`);
-  refill(flagList, flagItems(view));
+  const { turn } = view;
+  await mark(turn, { dismissed }, `/flags/${index}`);
+  if (turn === openTurn()) refill(flagList, flagItems(view));
 }
 
+/** A key pressed just after moving on is meant for the turn that is on its way. */
 export async function toggleStar() {
-  if (!view) return;
-  await mark(view.turn, { starred: !view.turn.starred });
-  if (view) drawHead();
+  const id = param("turn");
+  const turn = (await opening)?.turn;
+  if (turn?.id !== id || param("thread")) return;
+  turn.starred = !turn.starred;
+  try {
+    await mark(turn, { starred: turn.starred });
+  } catch (error) {
+    turn.starred = !turn.starred;
+    throw error;
+  }
+  if (turn === openTurn()) drawHead();
+}
+
+export async function focusNote() {
+  await opening;
+  document.getElementById("note")?.focus();
 }
 
 async function fetchView(id) {
+  const draft = unsavedNotes.get(id);
   const turn = await api(pagePath(id));
+  turn.note = draft?.text ?? turn.note;
   const rendered = (localStorage.getItem(`markdown-${isMeasured(turn)}`) ?? `${!isMeasured(turn)}`) === "true";
   const markdown = rendered ? await api(`${pagePath(id)}/markdown`) : null;
   const answerRound = turn.rounds.findLastIndex((round) => round.answer.trim());
@@ -160,20 +212,31 @@ export function leaveTurn(...content) {
   fill(root, content).scrollTop = 0;
 }
 
-export async function loadTurn(id) {
+export const showFailure = ({ message }) =>
+  leaveTurn(
+    el("p", { class: "nothing quiet" }, message, " ", el("a", linkTo({ turn: "", thread: "" }), "Back to the list")),
+  );
+
+async function drawTurn(id) {
   const request = ++latestRequest;
-  await saveNote();
   const loaded = await fetchView(id).catch((error) => error);
-  if (request !== latestRequest) return;
-  if (loaded instanceof Error) {
-    leaveTurn(el("p", { class: "nothing quiet" }, loaded.message, " ", el("a", linkTo({ turn: "" }), "Back to the list")));
-    return;
-  }
+  if (request !== latestRequest) return loaded;
+  if (loaded instanceof Error) return showFailure(loaded);
   view = loaded;
   drawHead();
   drawBody();
-  fill(root, el("div", { class: "sheet" }, head, story, noteBox(view.turn), rounds, requestSection(view.turn))).scrollTop = 0;
+  fill(
+    root,
+    el("div", { class: "sheet" }, head, story, noteBox(view.turn), rounds, requestSection(view.turn)),
+  ).scrollTop = 0;
+  return loaded;
+}
+
+export async function loadTurn(id) {
+  const loaded = await (opening = drawTurn(id));
+  if (!loaded || loaded !== view) return;
   await mark(view.turn, { read: true });
+  recountSoon();
 }
 
 /** For a turn that has gained a round, or a new search. The note box, and whatever is typed in it, stays. */
@@ -181,9 +244,30 @@ export async function refreshTurn() {
   const shown = view;
   const fresh = await fetchView(shown.turn.id);
   if (shown !== view) return;
-  view = { ...fresh, turn: Object.assign(shown.turn, fresh.turn, { note: shown.turn.note }), unfolded: unfoldedRounds() };
+  view = {
+    ...fresh,
+    turn: Object.assign(shown.turn, fresh.turn, { note: shown.turn.note }),
+    unfolded: unfoldedRounds(),
+  };
   drawHead();
   drawBody();
+}
+
+const progress = ({ status, flags, round_count: count, rounds: all }) =>
+  `${status} ${flags.length} ${count ?? all.length}`;
+
+/** Redraws the open turn if it has moved on, whether or not it is among the list's `summaries`. */
+export async function catchUp(summaries) {
+  const turn = openTurn();
+  if (!turn) return;
+  try {
+    const now =
+      summaries.find(({ id }) => id === turn.id) ?? (await api(`${turnPath(turn)}?tokens=false&context=false`));
+    if (turn === openTurn() && progress(now) !== progress(turn)) await refreshTurn();
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    if (turn === openTurn()) showFailure({ message: "This turn has been deleted." });
+  }
 }
 
 watchTokens(root);

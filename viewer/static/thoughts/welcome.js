@@ -14,7 +14,9 @@ const recipes = (root) => [
 export function drawWelcome({ proxy_url: proxy, server }) {
   const root = proxy ?? "http://127.0.0.1:8790";
   const state = proxy
-    ? server ? `thinktap is relaying to ${server}.` : "No model server is answering yet. thinktap will notice when one does."
+    ? server
+      ? `thinktap is relaying to ${server}.`
+      : "No model server is answering yet. thinktap will notice when one does."
     : "The proxy is not running here. Start it with thinktap serve.";
   fill(
     document.getElementById("empty"),
@@ -25,7 +27,14 @@ export function drawWelcome({ proxy_url: proxy, server }) {
       el("p", {}, "Give your chat frontend this base URL and send a message. It appears here by itself."),
       el("pre", { class: "base-url" }, `${root}/v1`),
       el("p", { class: "quiet" }, state),
-      el("dl", { class: "card" }, recipes(root).map(([name, how, what]) => [el("dt", {}, name), el("dd", {}, el("span", { class: "quiet" }, how), " ", el("code", {}, what))])),
+      el(
+        "dl",
+        { class: "card" },
+        recipes(root).map(([name, how, what]) => [
+          el("dt", {}, name),
+          el("dd", {}, el("span", { class: "quiet" }, how), " ", el("code", {}, what)),
+        ]),
+      ),
     ),
   );
 }

@@ -1,0 +1,66 @@
+// What thinktap did for a turn: each outcome in words, and the looks beside the first answer.
+
+import { api, el, fill } from "../dom.js";
+import { plural, seconds } from "../format.js";
+import { linkTo } from "./address.js";
+import { flagTags, sureness, tag, weakFact } from "./tags.js";
+
+const KINDS = { vote: "Vote", rethink: "Rethink", follow_through: "Follow-through", check: "Check", hedge: "Hedge" };
+const OUTCOMES = {
+  held: "held",
+  corrected: "corrected",
+  unsure: "unsure",
+  tool: "called a tool",
+  kept: "first answer kept",
+  answered: "answered",
+  hedged: "hedged",
+  failed: "failed",
+  timed_out: "out of time",
+  yielded: "gave way",
+  cancelled: "stopped",
+};
+const NOTABLE = ["corrected", "unsure"];
+
+export const assistTag = ({ kind, outcome }) =>
+  tag(kind === "hedge" ? "Hedged" : `${KINDS[kind]}: ${OUTCOMES[outcome]}`, NOTABLE.includes(outcome) ? "notable" : "");
+
+function outcomeLine(assist) {
+  const cost = assist.tokens > 0 && `${plural(assist.tokens, "extra token")}, ${seconds(assist.seconds)}`;
+  const summary = assist.summary.charAt(0).toUpperCase() + assist.summary.slice(1);
+  return el("p", { class: "row" }, assistTag(assist), `${summary}.`, el("small", { class: "quiet" }, cost));
+}
+
+function card(title, { answer, call_count: calls, ...turn }, won) {
+  const said = answer.trim() || (calls ? "(a tool call)" : "(no answer)");
+  return el(
+    "div",
+    { class: won ? "look won" : "look" },
+    el("div", { class: "row eyebrow" }, title, won && tag("winner", "notable")),
+    el("p", { class: "verbatim", dir: "auto" }, said),
+    el("small", { class: "row" }, sureness(turn), weakFact(turn), flagTags(turn.flags)),
+  );
+}
+
+async function sideBySide(turn) {
+  const { turns } = await api(`/api/turns?${new URLSearchParams({ parent_id: turn.id, order: "oldest" })}`);
+  const looks = turns.filter((look) => look.origin in KINDS);
+  const whole = ({ id }) => api(`/api/turns/${encodeURIComponent(id)}?tokens=false&context=false`);
+  const answers = (await Promise.all(looks.map(whole))).map((look) => look.answer);
+  const winners = turn.assists.map((assist) => assist.winner);
+  const link = (look, index) => el("a", linkTo({ turn: look.id }), `${KINDS[look.origin]} ${index + 1}`);
+  const cards = looks.map((look, index) =>
+    card(link(look, index), { ...look, answer: answers[index] }, winners.includes(look.id)),
+  );
+  return looks.length ? [card("First answer", { ...turn, answer: turn.rounds[0].answer }), cards] : [];
+}
+
+export function looksSection(turn) {
+  if (!turn.assists.length) return null;
+  const looks = el("div", { class: "looks" });
+  sideBySide(turn).then((cards) => fill(looks, cards));
+  const delivered = turn.delivered != null && [
+    el("h3", { class: "eyebrow" }, "What the client got"),
+    el("p", { class: "verbatim delivered", dir: "auto" }, turn.delivered.trim() || "(only a tool call)"),
+  ];
+  return el("section", {}, el("h2", { class: "eyebrow" }, "Second look"), turn.assists.map(outcomeLine), looks, delivered);
+}
