@@ -3,13 +3,14 @@
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from proxy.analysis.user_patterns import compile_pattern
 from proxy.flag_codes import FLAG_LABELS
 from proxy.records import Severity
 
 Port = Annotated[int, Field(ge=0, le=65535)]
+Key = Annotated[str, Field(pattern=r"^[!-~]*$")]  # it has to fit in a header
 Text = Annotated[str, Field(min_length=1)]
 # What `serve --assist` turns on, where the file does not say otherwise.
 ASSIST: dict[str, object] = {
@@ -56,11 +57,17 @@ class Table(BaseModel):
 class UpstreamConfig(Table):
     url: str = ""
     ports: tuple[Port, ...] = (8080, 9931, 1234, 11434)
+    api_key: Key = Field("", repr=False)
 
     @field_validator("url")
     @classmethod
     def _as_root(cls, url: str) -> str:
         return url and server_root(url)
+
+
+class NamedUpstream(Table):
+    url: Annotated[Text, AfterValidator(server_root)]
+    api_key: Key = Field("", repr=False)
 
 
 class Listener(Table):
@@ -73,11 +80,19 @@ class Listener(Table):
 
 class ProxyConfig(Listener):
     port: Port = 8790
+    api_keys: tuple[Annotated[Key, Field(min_length=1)], ...] = Field((), repr=False)
     max_body_mb: float = Field(256, gt=0, allow_inf_nan=False)
+    shutdown_s: float = Field(20, ge=0, le=3600)
 
 
 class ViewerConfig(Listener):
     port: Port = 8792
+    token: Key = Field("", repr=False)
+
+
+class OtelConfig(Table):
+    endpoint: str = ""
+    include_text: bool = False
 
 
 class ThoughtsConfig(Table):
@@ -175,6 +190,8 @@ class Config(AgentConfig):
     upstream: UpstreamConfig = UpstreamConfig()
     proxy: ProxyConfig = ProxyConfig()
     viewer: ViewerConfig = ViewerConfig()
+    upstreams: dict[str, NamedUpstream] = Field(default_factory=dict)
+    otel: OtelConfig = OtelConfig()
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
     _merged: dict[str, "Config"] = PrivateAttr(default_factory=dict)
 

@@ -15,10 +15,10 @@ from typing import Any
 
 from aiohttp import web
 
-from proxy.config import Listener, ThoughtsConfig
+from proxy.access import unprotected
+from proxy.config import ProxyConfig, ThoughtsConfig, ViewerConfig
 from proxy.config_file import ConfigFile
 from proxy.errors import UserError
-from proxy.guard import is_loopback
 from proxy.recorder import Recorder
 from proxy.runtime import Runtime
 from proxy.server import ProxyServer
@@ -110,13 +110,10 @@ async def viewing(config_file: ConfigFile, data_dir: Path) -> AsyncIterator[str]
         yield _url(listening)
 
 
-def _listen(listener: Listener, table: str) -> socket.socket:
+def _listen(listener: ProxyConfig | ViewerConfig, table: str) -> socket.socket:
     host, port = listener.host, listener.port
-    if not is_loopback(host) and not listener.allow_unauthenticated:
-        raise UserError(
-            f"{host} is not loopback, so anyone who can reach it could use it; "
-            f"to accept that, set {table}.allow_unauthenticated = true"
-        )
+    if problem := unprotected(listener, host):
+        raise UserError(problem)
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
