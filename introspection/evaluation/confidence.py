@@ -1,7 +1,7 @@
 """Asks a model questions, to see which measure of its confidence says that it is right."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from introspection.evaluation.auroc import auroc
 from introspection.evaluation.questions import Question
@@ -20,6 +20,41 @@ SYSTEM_PROMPT = "Answer the question in one short sentence."
 Signals = dict[str, float | None]
 
 
+async def put_question(recorder: Recorder, question: Question, settings: Json, caller: Caller) -> Turn:
+    messages = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": question.question}]
+    return await ask(recorder, settings | {"messages": messages}, caller, "eval")
+
+
+def unusable(turn: Turn) -> str | None:
+    """A server may fail on what the model wrote, and that is one wrong answer. Failing before it is fatal."""
+    last = turn.rounds[-1]
+    if not last.answer and not last.reasoning:
+        return f"failed: {last.error}" if last.error else None
+    return f"has no token probabilities to evaluate: {WHY_NO_PROBS[last.probs]}" if last.probs in WHY_NO_PROBS else None
+
+
+def is_right(question: Question, turn: Turn) -> bool:
+    return not turn.rounds[-1].error and question.is_right(turn.answer)
+
+
+async def for_each(
+    questions: Sequence[Question], parallel: int, work: Callable[[int, Question], Awaitable[None]]
+) -> None:
+    """Works on `parallel` questions at a time, numbered from 0. The first UserError ends it all."""
+    waiting = iter(enumerate(questions))
+
+    async def worker() -> None:
+        for number, question in waiting:
+            await work(number, question)
+
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(parallel):
+                workers.create_task(worker())
+    except* UserError as errors:
+        raise errors.exceptions[0] from None
+
+
 async def evaluate(
     recorder: Recorder,
     questions: Sequence[Question],
@@ -28,28 +63,16 @@ async def evaluate(
     progress: Callable[[int, int], None],
 ) -> Json:
     caller = Caller("eval", f"eval-{new_id()}", "chat", "eval confidence", {}, record=True)
-    waiting = iter(enumerate(questions))
     results: list[tuple[bool, Signals]] = []
 
-    async def work() -> None:
-        for number, question in waiting:
-            messages = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": question.question}]
-            turn = await ask(recorder, settings | {"messages": messages, "seed": number}, caller, "eval")
-            last = turn.rounds[-1]
-            # A server may fail on what the model wrote, and that is one wrong answer. Failing before it is fatal.
-            if last.error and not last.answer and not last.reasoning:
-                raise UserError(f"question {number + 1} failed: {last.error}")
-            if last.probs in WHY_NO_PROBS and (last.answer or last.reasoning):
-                raise UserError(f"there are no token probabilities to evaluate: {WHY_NO_PROBS[last.probs]}")
-            results.append((not last.error and question.is_right(turn.answer), signals(turn)))
-            progress(len(results), len(questions))
+    async def work(number: int, question: Question) -> None:
+        turn = await put_question(recorder, question, settings | {"seed": number}, caller)
+        if problem := unusable(turn):
+            raise UserError(f"question {number + 1} {problem}")
+        results.append((is_right(question, turn), signals(turn)))
+        progress(len(results), len(questions))
 
-    try:
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(parallel):
-                workers.create_task(work())
-    except* UserError as errors:
-        raise errors.exceptions[0] from None
+    await for_each(questions, parallel, work)
 
     def scores(name: str, wanted: bool) -> list[float]:
         return [score for right, found in results if right == wanted and (score := found[name]) is not None]

@@ -1,0 +1,103 @@
+"""Gathers every answer that a second look could want for each question, from the store or else from the model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from zlib import crc32
+
+from sqlite_utils import Database
+
+from introspection.evaluation.confidence import SYSTEM_PROMPT, for_each, put_question, unusable
+from introspection.evaluation.questions import Question
+from proxy.caller import Caller
+from proxy.config import AdaptiveConfig
+from proxy.errors import UserError
+from proxy.recorder import Recorder
+from proxy.records import Json, Turn, to_json
+from proxy.store.filters import TurnFilter
+from proxy.store.queries import each_turn, load_turn, matching_ids
+
+
+@dataclass(frozen=True)
+class Sample:
+    question: Question
+    plain: Turn
+    votes: list[Turn]
+    rethink: Turn
+
+
+async def name_run(recorder: Recorder, questions: Sequence[Question], settings: Json) -> Caller:
+    """The same questions, model and settings give the same conversation, which is how a run resumes."""
+    runtime = recorder.runtime
+    config = runtime.config_file.current().for_agent("eval")
+    shaping = config.adaptive.model_dump(include={"vote_temperature", "first_budget", "deep_budget"})
+    asked = [question.question for question in questions]
+    label = f"eval assist {_digest([SYSTEM_PROMPT, asked, settings, shaping])}"
+    server = await runtime.upstream.ready(config.upstream)
+    model = settings.get("model") or next(iter(server.models), "")
+    conversation = f"eval-{_digest([label, model, server.model_file])}"
+    # Only the server can say which model it has. Without it, the latest such run is meant.
+    if not server.recognised and (latest := await runtime.readers.run(_latest, label)):
+        conversation = latest.conversation
+    return Caller("eval", conversation, "chat", label, {}, record=True)
+
+
+async def gather(
+    recorder: Recorder,
+    run: Caller,
+    questions: Sequence[Question],
+    settings: Json,
+    parallel: int,
+    progress: Callable[[int, int], None],
+) -> list[Sample]:
+    runtime = recorder.runtime
+    config = runtime.config_file.current().for_agent(run.agent)
+    looks = ["plain", *(f"vote {number + 1}" for number in range(config.adaptive.votes)), "rethink"]
+    stored = await runtime.readers.run(_stored, run.conversation)
+    samples: dict[int, Sample] = {}
+
+    async def answer(number: int, question: Question, look: str) -> Turn:
+        # By the question's text, so that a run of another size finds it too.
+        key = f"{look} of {_digest(question.question)}"
+        if key in stored:
+            return stored[key]
+        server = await runtime.upstream.ready(config.upstream)
+        request = _request(look, settings, config.adaptive, has_budget=server.kind == "llama-server")
+        caller = Caller(run.agent, run.conversation, run.kind, run.label, {"sample": key}, record=True)
+        turn = await put_question(recorder, question, request | {"seed": crc32(key.encode()) >> 1}, caller)
+        if problem := unusable(turn):
+            raise UserError(f"question {number + 1} {problem}")
+        return turn
+
+    async def work(number: int, question: Question) -> None:
+        # One after another, as the proxy asks them, so that they share the cached prompt.
+        plain, *votes, rethink = [await answer(number, question, look) for look in looks]
+        samples[number] = Sample(question, plain, votes, rethink)
+        progress(len(samples), len(questions))
+
+    await for_each(questions, parallel, work)
+    return [samples[number] for number in range(len(questions))]
+
+
+def _request(look: str, settings: Json, adaptive: AdaptiveConfig, has_budget: bool) -> Json:
+    first_budget = {"thinking_budget_tokens": adaptive.first_budget} if adaptive.first_budget >= 0 else {}
+    request = (first_budget if has_budget else {}) | settings
+    if look == "plain":
+        return request
+    if look == "rethink":
+        return request | ({"thinking_budget_tokens": adaptive.deep_budget} if has_budget else {})
+    return request | {"temperature": max(settings.get("temperature", 0), adaptive.vote_temperature)}
+
+
+def _stored(db: Database, conversation: str) -> dict[str, Turn]:
+    turns = each_turn(db, TurnFilter(conversation=conversation, origin="eval"), context=False)
+    return {turn.meta["sample"]: turn for turn in turns if turn.status != "cancelled" and not unusable(turn)}
+
+
+def _latest(db: Database, label: str) -> Turn | None:
+    ids = matching_ids(db, TurnFilter(label=label, origin="eval"))
+    return load_turn(db, ids[-1], tokens=False, context=False) if ids else None
+
+
+def _digest(value: object) -> str:
+    return sha256(to_json(value)).hexdigest()[:16]
