@@ -1,32 +1,64 @@
 """Who may use a port, where that takes a key."""
 
-from collections.abc import Iterable, Mapping
+import base64
+from collections.abc import Iterable
 from hmac import compare_digest
+from typing import Literal, NamedTuple
+
+from aiohttp import web
 
 from proxy.config import ProxyConfig, ViewerConfig
-from proxy.guard import is_loopback
+from proxy.guard import is_loopback, refusal
+
+KEY_HEADERS = ("authorization", "x-api-key")
+CHALLENGE = {"WWW-Authenticate": 'Basic realm="thinktap: any name, and the key as the password"'}
+Port = ProxyConfig | ViewerConfig
 
 
-def keys_of(listener: ProxyConfig | ViewerConfig) -> tuple[str, ...]:
-    return listener.api_keys if isinstance(listener, ProxyConfig) else tuple(filter(None, [listener.token]))
+class Denial(NamedTuple):
+    status: Literal[401, 403]
+    reason: str
 
 
-def unprotected(listener: ProxyConfig | ViewerConfig, address: str) -> str | None:
+def denial(request: web.BaseRequest, port: Port) -> Denial | None:
+    table, setting, keys = _protection(port)
+    # The keys may have been taken out of the settings since the port was opened.
+    local_address = request.transport and request.transport.get_extra_info("sockname")
+    if local_address and (problem := unprotected(port, local_address[0])):
+        return Denial(403, problem)
+    # A page that has rebound its name to this machine has no key, so with keys any Host will do.
+    if reason := refusal(request.headers, port, table, any_host=bool(keys)):
+        return Denial(403, reason)
+    is_preflight = request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers
+    if keys and not is_preflight and not any(holds_key(request.headers.get(name, ""), keys) for name in KEY_HEADERS):
+        return Denial(401, f"the key is missing or wrong; send {table}.{setting} as a bearer token")
+    return None
+
+
+def unprotected(port: Port, address: str) -> str | None:
     """Why a port at this address may not be served as it is set up."""
-    if is_loopback(address) or keys_of(listener) or listener.allow_unauthenticated:
+    table, setting, keys = _protection(port)
+    if is_loopback(address) or keys or port.allow_unauthenticated:
         return None
-    table, key = ("proxy", "api_keys") if isinstance(listener, ProxyConfig) else ("viewer", "token")
     return (
         f"{address} is not loopback, so anyone who can reach it could use it; "
-        f"set {table}.{key}, or accept that with {table}.allow_unauthenticated = true"
+        f"set {table}.{setting}, or accept that with {table}.allow_unauthenticated = true"
     )
 
 
-def offered_keys(headers: Mapping[str, str]) -> list[str]:
-    """As OpenAI's clients send a key, and as Anthropic's do."""
-    scheme, _, bearer = headers.get("Authorization", "").partition(" ")
-    return [key for key in (bearer.strip() if scheme.lower() == "bearer" else "", headers.get("X-Api-Key", "")) if key]
+def holds_key(header: str, keys: Iterable[str]) -> bool:
+    """As a bearer token, as the password that a browser asked for, or bare."""
+    scheme, _, value = header.strip().partition(" ")
+    offered = (value.strip() or scheme).encode(errors="replace")
+    if scheme.lower() == "basic":
+        try:
+            offered = base64.b64decode(offered).partition(b":")[2]
+        except ValueError:
+            return False
+    return any(compare_digest(offered, key.encode()) for key in keys)
 
 
-def is_known(offered: Iterable[str], known: Iterable[str]) -> bool:
-    return any(compare_digest(a.encode(errors="replace"), b.encode()) for b in known for a in offered)
+def _protection(port: Port) -> tuple[Literal["proxy", "viewer"], str, tuple[str, ...]]:
+    if isinstance(port, ProxyConfig):
+        return "proxy", "api_keys", port.api_keys
+    return "viewer", "token", (port.token,) if port.token else ()

@@ -14,9 +14,10 @@ async def ask(recorder: Recorder, body: Json, caller: Caller, origin: str) -> Tu
     """A chat request that follows no client's. For those, see `looking.py`."""
     runtime = recorder.runtime
     config = runtime.config_file.current()
-    server = await runtime.upstream.ready(config.upstream)
+    upstream = await runtime.upstreams.for_model(body.get("model", ""))
+    server = await upstream.ready()
     raw_body = to_json({"model": next(iter(server.models), "")} | body | {"stream": True})
-    exchange = await recorder.open(CHAT, raw_body, caller, {}, config.for_agent(caller.agent), server, origin)
+    exchange = await recorder.open(CHAT, raw_body, caller, {}, config.for_agent(caller.agent), upstream, origin)
     if exchange is None:
         raise UserError("the request is not a JSON object")
     broken_off: Status | None = "cancelled"

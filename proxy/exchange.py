@@ -14,6 +14,7 @@ from proxy.delivery import Delivery
 from proxy.discovery import Server
 from proxy.http_client import Headers
 from proxy.records import Json, Kind, Probs, Round, Status, Turn, joined_answer, new_id
+from proxy.upstream import Upstream
 from proxy.wire.dialect import Dialect, Request
 from proxy.wire.editing import EDITORS
 from proxy.wire.editing.base import Editor
@@ -33,6 +34,7 @@ class Exchange:
     dialect: Dialect
     request: Request
     raw_body: bytes
+    upstream: Upstream
     server: Server
     history: History
     turn: Turn
@@ -163,7 +165,8 @@ class Exchange:
         return round_
 
     def prompt_opens_thinking(self, choice: Choice) -> bool:
-        request, tags = self.request, self.config.thoughts.tags
+        # We may have switched the thinking off ourselves.
+        request, tags = replace(self.request, body=self.body), self.config.thoughts.tags
         if request.raw:
             return opens_thinking(request.user_text, tags)
         # A grammar may leave the model no way to close the block.

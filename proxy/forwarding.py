@@ -1,14 +1,15 @@
 """HTTP as a proxy must handle it: which headers travel, and replies that we do not read."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import cast
 
 import httpx
 from aiohttp import web
 from multidict import CIMultiDict
 
+from proxy.access import KEY_HEADERS, holds_key
 from proxy.http_client import NETWORK_ERRORS
-from proxy.records import to_json
+from proxy.records import Json, to_json
 from proxy.wire.dialect import Dialect
 
 _HOP_BY_HOP = frozenset(
@@ -19,9 +20,13 @@ _HOP_BY_HOP = frozenset(
 _NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"content-length", b"content-encoding", b"expect", b"x-conversation-id"}
 
 
-def request_headers(request: web.BaseRequest, *, to_be_read: bool) -> list[tuple[bytes, bytes]]:
+def request_headers(
+    request: web.BaseRequest, own_keys: Sequence[str], *, to_be_read: bool
+) -> list[tuple[bytes, bytes]]:
     """A reply that is `to_be_read` is asked for uncompressed."""
     dropped = _NOT_FORWARDED | {name.strip().lower().encode() for name in _named_by_connection(request)}
+    if own_keys:
+        dropped |= {name.encode() for name in KEY_HEADERS if holds_key(request.headers.get(name, ""), own_keys)}
     if to_be_read:
         dropped |= {b"accept-encoding"}
     return [
@@ -66,8 +71,11 @@ def break_off(request: web.BaseRequest) -> None:
 
 
 def error_response(request: web.BaseRequest, dialect: Dialect, status: int, kind: str, message: str) -> web.Response:
-    body = to_json(dialect.error_body(status, kind, f"thinktap: {message}"))
-    response = web.Response(status=status, body=body, content_type="application/json")
+    return own_response(request, status, dialect.error_body(status, kind, f"thinktap: {message}"))
+
+
+def own_response(request: web.BaseRequest, status: int, body: Json) -> web.Response:
+    response = web.Response(status=status, body=to_json(body), content_type="application/json")
     if status != 403 and "Origin" in request.headers:
         response.headers["Access-Control-Allow-Origin"] = request.headers["Origin"]
     return response

@@ -22,12 +22,14 @@ def is_loopback(name: str) -> bool:
         return name == "localhost" or name.endswith(".localhost")
 
 
-def refusal(headers: Mapping[str, str], listener: Listener, table: Literal["proxy", "viewer"]) -> str | None:
+def refusal(
+    headers: Mapping[str, str], listener: Listener, table: Literal["proxy", "viewer"], any_host: bool
+) -> str | None:
     """Why the request may not be served, naming the setting that would allow it."""
     host = headers.get("Host", "localhost").lower()
     name = _host_name(f"//{host}")
     allowed = [entry.lower() for entry in (*listener.allowed_hosts, listener.host)]
-    if not (is_loopback(name) or name in allowed or host in allowed or "*" in allowed):
+    if not (any_host or is_loopback(name) or name in allowed or host in allowed or "*" in allowed):
         return f"the Host {host!r} is not this machine's loopback; to allow it, add it to {table}.allowed_hosts"
     origin = headers.get("Origin")
     if origin is None:

@@ -1,8 +1,11 @@
 """What Prometheus is told."""
 
 from collections import Counter as Tally
+from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from proxy.events import TurnEnded
 from proxy.flag_codes import FLAG_LABELS
@@ -26,6 +29,19 @@ class BoundedLabel:
         if len(self._seen) < _MOST_LABEL_VALUES:
             self._seen.add(value)
         return value if value in self._seen else "other"
+
+
+class _UpstreamHealth(Collector):
+    """Read at each scrape, so that a server which leaves the settings leaves the metrics too."""
+
+    def __init__(self, are_up: Callable[[], dict[str, bool]]) -> None:
+        self._are_up = are_up
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        family = GaugeMetricFamily("thinktap_upstream_up", "1 if the model server answers.", labels=["upstream"])
+        for name, is_up in self._are_up().items():
+            family.add_metric([name], is_up)
+        yield family
 
 
 class Metrics:
@@ -54,12 +70,14 @@ class Metrics:
         self._first_token = histogram("time_to_first_token_seconds", "From a turn's request to its first token.")
         self._duration = histogram("turn_duration_seconds", "From a turn's request to the end of its last round.")
         self.in_flight = Gauge("thinktap_requests_in_flight", "Requests being relayed.", registry=registry)
-        self.upstream_up = Gauge("thinktap_upstream_up", "1 if the model server answers.", registry=registry)
         self.waiting = Gauge("thinktap_recording_queue_length", "Writes waiting for the database.", registry=registry)
         self.middleware_failures = counter("middleware_failures", "Errors in a middleware or a check.", "middleware")
         self._recording_failures = counter("recording_failures", "Writes retried, dropped or failed.", "reason")
         for reason in ("retry", "overflow", "error"):
             self._recording_failures.labels(reason)
+
+    def watch_upstreams(self, are_up: Callable[[], dict[str, bool]]) -> None:
+        self.registry.register(_UpstreamHealth(are_up))
 
     def recording_failed(self, reason: str) -> None:
         self._recording_failures.labels(reason).inc()

@@ -13,12 +13,12 @@ from proxy.analysis.review import review
 from proxy.analysis.stored_case import stored_case
 from proxy.caller import LONGEST_NAME, Caller
 from proxy.config import Config
-from proxy.discovery import Server
 from proxy.exchange import Exchange
 from proxy.middleware.chain import Chain
 from proxy.records import Status, Turn, new_id, to_json
 from proxy.runtime import Runtime
 from proxy.store.queries import load_turn, waiting_since
+from proxy.upstream import Upstream
 from proxy.wire.dialect import Dialect
 from proxy.wire.loose_json import load_object
 from proxy.wire.scrub import scrub, scrub_text
@@ -41,14 +41,14 @@ class Recorder:
         caller: Caller,
         headers: Mapping[str, str],
         config: Config,
-        server: Server,
+        upstream: Upstream,
         origin: str = "client",
     ) -> Exchange | None:
         """None if the body is not a JSON object, which is for the server to complain about."""
         body = load_object(raw_body)
         if body is None:
             return None
-        request = dialect.read_request(body)
+        request, server = dialect.read_request(body), await upstream.ready()
         record = caller.record and config.thoughts.enabled
         # A recorded request must never continue a turn that was off the record.
         history = History(caller.agent if record else f"{caller.agent}\0off", request, config.thoughts.tags)
@@ -69,14 +69,14 @@ class Recorder:
                 prompt_hash=sha256(system.encode()).hexdigest()[:12] if system else None,
             )
         turn.label, turn.meta = caller.label or turn.label, turn.meta | caller.meta
-        exchange = Exchange(config, dialect, request, raw_body, server, history, turn, body, record=record)
+        exchange = Exchange(config, dialect, request, raw_body, upstream, server, history, turn, body, record=record)
         self._chain.prepare(exchange)
         self.runtime.begin(exchange)
         return exchange
 
     async def close(self, exchange: Exchange, broken_off: Status | None) -> None:
         try:
-            if exchange.reply.model and (server := await self.runtime.upstream.behind(exchange.reply.model)):
+            if exchange.reply.model and (server := await exchange.upstream.behind(exchange.reply.model)):
                 exchange.turn.model_file, exchange.turn.context_size = server.model_file, server.context_size
             earlier = exchange.turn.delivered or exchange.turn.answer
             children = await exchange.take_reply(broken_off)

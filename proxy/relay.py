@@ -28,14 +28,17 @@ class Relay:
         self._recorder, self._runtime = recorder, recorder.runtime
         self._exchange, self._request = exchange, request
         self._amended = False
-        exchange.target, exchange.headers = target, request_headers(request, to_be_read=True)
+        exchange.target, exchange.headers = (
+            target,
+            request_headers(request, exchange.config.proxy.api_keys, to_be_read=True),
+        )
         self._recording: asyncio.Task[None] | None = None
         exchange.credentials = credentials_in(request.headers, request.query, exchange.request.body)
 
     async def run(self) -> web.StreamResponse:
         exchange = self._exchange
         try:
-            upstream = await send_exchange(self._runtime.upstream, exchange)
+            upstream = await send_exchange(exchange)
             try:
                 return await self._answer(upstream)
             finally:

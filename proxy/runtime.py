@@ -23,6 +23,7 @@ from proxy.store.saving import save_turn
 from proxy.store.upkeep import upkeep
 from proxy.store.writer import Writer
 from proxy.upstream import Upstream
+from proxy.upstreams import Upstreams
 
 log = logging.getLogger(__name__)
 # A little under 250 ms, the most that the database may delay a reply's closing events.
@@ -40,7 +41,7 @@ class Runtime:
         self.writer = Writer(database, self._upkeep, self.metrics.recording_failed)
         self.readers = Readers(database, 1, lock_wait_s=0.1)
         self.identity = Identity(self.readers)
-        self.upstream = Upstream(config_file, self.bus)
+        self.upstreams = Upstreams(config_file, self.bus)
         # For whoever watches: what is under way, by turn id, and what has just been stored.
         self.live: dict[str, Exchange] = {}
         self.recent: deque[Turn] = deque(maxlen=_RECENT_TURNS)
@@ -50,8 +51,13 @@ class Runtime:
             self.edits.load(db)
         self._tasks: set[asyncio.Task[None]] = set()
         self.bus.subscribe(TurnEnded, self.metrics.count_turn)
-        self.metrics.upstream_up.set_function(lambda: self.upstream.server is not None)
+        self.metrics.watch_upstreams(lambda: {each.name: bool(each.server) for each in self.upstreams.all})
         self.metrics.waiting.set_function(lambda: len(self.writer))
+
+    @property
+    def upstream(self) -> Upstream:
+        """The default server."""
+        return self.upstreams.all[0]
 
     def begin(self, exchange: Exchange) -> None:
         self.under_way.add(exchange)
@@ -98,7 +104,7 @@ class Runtime:
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self.upstream.close()
+        await self.upstreams.close()
         await asyncio.to_thread(self.writer.close)
         self.readers.close()
 

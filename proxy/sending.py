@@ -11,7 +11,7 @@ from proxy.exchange import Exchange
 from proxy.http_client import NETWORK_ERRORS, describe
 from proxy.records import to_json
 from proxy.runtime import Runtime
-from proxy.upstream import UnreachableError, Upstream
+from proxy.upstream import UnreachableError
 from proxy.wire.loose_json import with_fields
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,8 @@ _REFUSALS = (400, 422)
 _FAILURES = (500, 501)
 
 
-async def send_exchange(upstream: Upstream, exchange: Exchange) -> httpx.Response:
+async def send_exchange(exchange: Exchange) -> httpx.Response:
+    upstream = exchange.upstream
     send = partial(upstream.send, "POST", exchange.target, exchange.headers)
     body = _our_version(exchange)
     if body is None:
@@ -51,7 +52,7 @@ async def send_exchange(upstream: Upstream, exchange: Exchange) -> httpx.Respons
 async def listen(runtime: Runtime, exchange: Exchange) -> None:
     """For a request of our own. It is streamed, because only then does hanging up always free the server's slot."""
     try:
-        response = await send_exchange(runtime.upstream, exchange)
+        response = await send_exchange(exchange)
         tap = exchange.new_tap(runtime.recording_failed)
         try:
             async for data in response.aiter_bytes():

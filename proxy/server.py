@@ -2,10 +2,10 @@
 
 from aiohttp import web
 
+from proxy.access import CHALLENGE, denial
 from proxy.caller import read_caller, split_agent
 from proxy.config import Config
-from proxy.forwarding import error_response, pass_through, request_headers
-from proxy.guard import refusal
+from proxy.forwarding import error_response, own_response, pass_through, request_headers
 from proxy.recorder import Recorder
 from proxy.relay import Relay
 from proxy.upstream import UnreachableError
@@ -25,8 +25,12 @@ class ProxyServer:
         config = self._runtime.config_file.current()
         agent, path = split_agent(request.rel_url.raw_path)
         dialect = RECORDED_ROUTES.get(path.rstrip("/"))
-        if reason := refusal(request.headers, config.proxy, "proxy"):
-            return error_response(request, dialect or CHAT, 403, "forbidden", reason)
+        if denied := denial(request, config.proxy):
+            kind = "forbidden" if denied.status == 403 else "authentication_error"
+            response = error_response(request, dialect or CHAT, denied.status, kind, denied.reason)
+            if denied.status == 401 and "text/html" in request.headers.get("Accept", ""):
+                response.headers.update(CHALLENGE)
+            return response
         try:
             body = await _read_body(request, config)
         except web.RequestPayloadError as error:
@@ -37,24 +41,30 @@ class ProxyServer:
         query = request.rel_url.raw_query_string
         target = f"{path}?{query}" if query else path
         with self._runtime.metrics.in_flight.track_inprogress():
-            server = await self._runtime.upstream.ready(config.upstream)
+            upstreams = self._runtime.upstreams
+            if request.method == "GET" and path.rstrip("/") in ("/v1/models", "/models") and len(upstreams.all) > 1:
+                models = await upstreams.models(request_headers(request, config.proxy.api_keys, to_be_read=True))
+                if models is not None:
+                    return own_response(request, 200, {"object": "list", "data": models})
+            upstream = await upstreams.for_request(body, request.query.get("model", ""))
             if dialect and request.method == "POST":
                 try:
                     caller = read_caller(agent, request.headers)
                     config, exchange = config.for_agent(caller.agent), None
                     if (caller.record and config.thoughts.enabled) or config.assists:
-                        exchange = await self._recorder.open(dialect, body, caller, request.headers, config, server)
+                        exchange = await self._recorder.open(dialect, body, caller, request.headers, config, upstream)
                 except Exception:
                     self._runtime.recording_failed()
                 else:
                     if exchange:
                         return await Relay(self._recorder, exchange, request, target).run()
             try:
-                headers = request_headers(request, to_be_read=False)
-                upstream = await self._runtime.upstream.send(request.method, target, headers, body)
+                await upstream.ready()
+                headers = request_headers(request, config.proxy.api_keys, to_be_read=False)
+                answer = await upstream.send(request.method, target, headers, body)
             except UnreachableError as error:
                 return error_response(request, dialect or CHAT, 502, "upstream_unreachable", str(error))
-            return await pass_through(request, upstream)
+            return await pass_through(request, answer)
 
 
 async def _read_body(request: web.Request, config: Config) -> bytes | None:

@@ -1,4 +1,4 @@
-"""The model server: which one it is, whether it is up, and what it has refused."""
+"""One model server: which one it is, whether it is up, and what it has refused."""
 
 import asyncio
 import logging
@@ -9,15 +9,12 @@ from contextlib import suppress
 import httpx
 
 from proxy.config import UpstreamConfig
-from proxy.config_file import ConfigFile
 from proxy.discovery import Server, find_servers, is_llama, probe
-from proxy.errors import UserError
 from proxy.events import EventBus, ServerChanged
 from proxy.guard import is_own_address
 from proxy.http_client import NETWORK_ERRORS, Headers, describe, new_client, new_request
 
 log = logging.getLogger(__name__)
-_WATCH_S = 5.0
 _QUICK_LOOK_S = 0.2
 _REFUSAL_S = 600.0
 
@@ -27,29 +24,22 @@ class UnreachableError(Exception):
 
 
 class Upstream:
-    def __init__(self, config_file: ConfigFile, bus: EventBus) -> None:
+    def __init__(self, name: str, settings: UpstreamConfig, own_ports: set[int], bus: EventBus) -> None:
+        self.name, self.settings = name, settings
         self.server: Server | None = None
         self.found: list[Server] = []
         self.url = ""
-        self.own_ports: set[int] = set()
-        self._config_file = config_file
+        # What it listed when it was last up.
+        self.models: set[str] = set()
+        self._own_ports = own_ports
         self._bus = bus
         self._client = new_client()
-        self._settings: UpstreamConfig | None = None
+        self._client.auth = self._with_own_key
+        self._looked_with: UpstreamConfig | None = None
         self._looking: asyncio.Task[None] | None = None
         self._refused: dict[Hashable, float] = {}
-        self._problem = ""
+        self.problem = ""
         self._last_unlisted = ""
-
-    async def start(self) -> None:
-        await self.look()
-        if self._problem:
-            raise UserError(self._problem)
-
-    async def watch(self) -> None:
-        while True:
-            await asyncio.sleep(_WATCH_S)
-            await self.look()
 
     async def close(self) -> None:
         if self._looking:
@@ -58,9 +48,9 @@ class Upstream:
                 await self._looking
         await self._client.aclose()
 
-    async def ready(self, settings: UpstreamConfig) -> Server:
+    async def ready(self) -> Server:
         """The server as best known. It is looked for first if it was down, or if the settings have changed."""
-        if self.server is None or (settings is not self._settings and settings != self._settings):
+        if self.server is None or (self.settings is not self._looked_with and self.settings != self._looked_with):
             await self.look()
         return self.server or Server(self.url, recognised=False)
 
@@ -77,9 +67,9 @@ class Upstream:
 
     async def send(self, method: str, target: str, headers: Headers, body: bytes) -> httpx.Response:
         """Never retried: a connection can fail after the server has taken the request."""
-        if self._problem or not self.url:
-            ports = ", ".join(map(str, self._config_file.current().upstream.ports))
-            raise UnreachableError(self._problem or f"no model server was found on 127.0.0.1, ports {ports}")
+        if self.problem or not self.url:
+            ports = ", ".join(map(str, self.settings.ports))
+            raise UnreachableError(self.problem or f"no model server was found on 127.0.0.1, ports {ports}")
         try:
             response = await self._client.send(new_request(method, self.url + target, headers, body), stream=True)
         except (*NETWORK_ERRORS, httpx.InvalidURL) as error:
@@ -97,27 +87,39 @@ class Upstream:
         self._refused = {key: until for key, until in self._refused.items() if until > now}
         self._refused[question] = now + _REFUSAL_S
 
+    def _with_own_key(self, request: httpx.Request) -> httpx.Request:
+        # The key is for the address beside it, which an edit may have changed a moment ago.
+        if self.settings.api_key and str(request.url).startswith(
+            str(httpx.URL(self.settings.url or "http://127.0.0.1"))
+        ):
+            request.headers["Authorization"] = f"Bearer {self.settings.api_key}"
+            if "x-api-key" in request.headers or request.url.path.endswith("/messages"):
+                request.headers["x-api-key"] = self.settings.api_key
+        return request
+
     def _look_soon(self) -> asyncio.Task[None]:
         if self._looking is None or self._looking.done():
             self._looking = asyncio.create_task(self._look())
         return self._looking
 
     async def _look(self) -> None:
-        settings = self._config_file.current().upstream
-        if settings != self._settings:
-            self._problem = ""
-            if settings.url and await is_own_address(settings.url, self.own_ports):
-                self._problem = f"the upstream {settings.url} is thinktap itself; give the model server's address"
-        url = settings.url or (self.url if settings == self._settings else "")
+        settings = self.settings
+        if settings != self._looked_with:
+            self.problem = ""
+            if settings.url and await is_own_address(settings.url, self._own_ports):
+                self.problem = f"the upstream {settings.url} is thinktap itself; give the model server's address"
+        url = settings.url or (self.url if settings == self._looked_with else "")
         known = self.server if url == self.url else None
-        server = await probe(self._client, url, known) if url and not self._problem else None
+        server = await probe(self._client, url, known) if url and not self.problem else None
         if not settings.url and not (server and server.recognised):
-            self.found = await find_servers(self._client, [p for p in settings.ports if p not in self.own_ports])
+            self.found = await find_servers(self._client, [p for p in settings.ports if p not in self._own_ports])
             # A chat must not go to whatever else has taken the port.
             url = "" if server else url
             server = next(iter(self.found), None)
-        first_look, self._settings = self._settings is None, settings
+        first_look, self._looked_with = self._looked_with is None, settings
         self.url = server.url if server else url
+        if server and server.models:
+            self.models = set(server.models)
         if server != self.server:
             self.server = server
             self._refused.clear()

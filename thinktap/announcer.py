@@ -67,7 +67,7 @@ class Announcer:
             ("Recording", f"to {data_dir}" if config.thoughts.enabled else "off (thoughts.enabled)"),
             *([("Assist", _assisting(config))] if config.assists else []),
             *(("Also found", _name(server)) for server in upstream.found if server.url != upstream.url),
-            *self._server_rows(upstream.url, upstream.server),
+            *(row for each in self._runtime.upstreams.all for row in self._server_rows(each.url, each.server)),
         ]
         log.info("thinktap is running.\n%s\n%s", _table(rows), hint.replace("{proxy}", self._proxy_url))
         self._runtime.bus.subscribe(TurnEnded, self._turn_ended)

@@ -85,12 +85,12 @@ async def running(config_file: ConfigFile, data_dir: Path) -> AsyncIterator[Serv
         runtime = Runtime(config_file, path)
         stack.push_async_callback(runtime.aclose)
         readers = stack.enter_context(closing(Readers(path, 3)))
-        runtime.upstream.own_ports = {proxy_socket.getsockname()[1], viewer_socket.getsockname()[1]}
-        await runtime.upstream.start()
+        runtime.upstreams.own_ports |= {proxy_socket.getsockname()[1], viewer_socket.getsockname()[1]}
+        await runtime.upstreams.start()
         recorder = Recorder(runtime)
         await _serve_on(stack, viewer_socket, application(Site(config_file, readers, runtime, _url(proxy_socket))))
         await _serve_on(stack, proxy_socket, ProxyServer(recorder).application())
-        for chore in (runtime.upstream.watch(), recorder.expire_abandoned()):
+        for chore in (runtime.upstreams.watch(), recorder.expire_abandoned()):
             stack.push_async_callback(_cancel, asyncio.create_task(chore))
         stack.callback(setattr, runtime, "stopping", True)
         yield Service(runtime, _url(proxy_socket), _url(viewer_socket))

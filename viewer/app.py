@@ -7,8 +7,8 @@ from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 from pydantic import ValidationError
 
+from proxy.access import CHALLENGE, denial
 from proxy.errors import UserError, first_problem
-from proxy.guard import refusal
 from viewer import editing_api, live_api, numbers_api, pages, report, settings_api, turn_page, turns_api
 from viewer.site import SITE, Site, error_response, json_response
 
@@ -42,8 +42,12 @@ def application(site: Site) -> web.Application:
 
 @web.middleware
 async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if reason := refusal(request.headers, request.app[SITE].config_file.current().viewer, "viewer"):
-        return error_response(403, reason)
+    if denied := denial(request, request.app[SITE].config_file.current().viewer):
+        if denied.status == 401 and request.path == "/healthz":
+            return json_response({"status": "ok"})
+        response = error_response(*denied)
+        response.headers.update(CHALLENGE if denied.status == 401 else {})
+        return response
     try:
         return await handler(request)
     except ValidationError as error:
@@ -67,7 +71,11 @@ async def _health(request: web.Request) -> web.Response:
     runtime = request.app[SITE].runtime
     if runtime is None:
         return json_response({"status": "ok"})
-    server = runtime.upstream.server
-    upstream = {"url": runtime.upstream.url or None, "up": server is not None, "kind": server and server.kind}
+    upstreams = {
+        each.name: {"url": each.url or None, "up": each.server is not None, "kind": each.server and each.server.kind}
+        for each in runtime.upstreams.all
+    }
     recording = {"writable": not runtime.writer.stuck, "waiting": len(runtime.writer)}
-    return json_response({"status": "ok", "upstream": upstream, "recording": recording})
+    return json_response(
+        {"status": "ok", "upstream": upstreams[runtime.upstream.name], "upstreams": upstreams, "recording": recording}
+    )

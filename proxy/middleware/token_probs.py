@@ -15,7 +15,7 @@ class TokenProbs(Middleware):
             exchange.why_no_probs = "off"
         elif exchange.turn.kind == "background":
             exchange.why_no_probs = "background"
-        elif self.runtime.upstream.has_refused(exchange.shape):
+        elif exchange.upstream.has_refused(exchange.shape):
             exchange.why_no_probs = "refused"
         else:
             exchange.added |= fields

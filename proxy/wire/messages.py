@@ -14,7 +14,12 @@ _FINISH_REASONS = {
     "model_context_window_exceeded": "length",
     "tool_use": "tool_calls",
 }
-_ERROR_TYPES = {400: "invalid_request_error", 403: "permission_error", 413: "request_too_large"}
+_ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    413: "request_too_large",
+}
 
 
 class Messages(Dialect):

@@ -58,7 +58,7 @@ def start(
     """Serve, or run the demo if no model server is found."""
     config_file = open_config(config_path, address_overrides(upstream, host, port, viewer_port), assist)
     wanted = config_file.current().upstream
-    if wanted.url or find_servers_now(wanted.ports):
+    if wanted.url or config_file.current().upstreams or find_servers_now(wanted.ports):
         serve(config_file, data_dir)
         return
     click.echo(
