@@ -19,8 +19,10 @@ COMMANDS = {
     "report": "report",
     "config": "settings",
     "view": "viewing",
+    "backup": "backup",
     "export": "transfer",
     "import": "transfer",
+    "service": "service",
     "demo": "demo",
     "eval": "evaluation",
 }
