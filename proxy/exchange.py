@@ -77,7 +77,7 @@ class Exchange:
 
     def is_open(self, kinds: Sequence[Kind] = ("chat",)) -> bool:
         """Whether the reply is whole, ends the turn, and has a reader who may be given more."""
-        is_final = self.turn.status == "complete" and not self.turn.rounds[-1].tool_calls
+        is_final = self.turn.status == "complete" and not self.turn.rounds[-1].tool_calls and not self.turn.shortened
         is_plain = self.request.choices == 1 and not self.request.constrained and self.request.prefill is None
         return is_final and is_plain and self.turn.kind in kinds and not self.is_look and not self.hung_up
 
@@ -131,6 +131,7 @@ class Exchange:
         others = [choice for index, choice in sorted(reply.choices.items()) if index and choice.deltas]
         children = [replace(turn, id=new_id(), origin="choice", parent_id=turn.id, rounds=[]) for _ in others]
         for owner, choice in zip([turn, *children], [reply.choices[0], *others], strict=True):
+            owner.shortened |= choice.shorten() or reply.shortened
             round_ = self._round(choice)
             owner.rounds = [*owner.rounds, round_]
             owner.answer = joined_answer(owner.rounds)
@@ -147,7 +148,7 @@ class Exchange:
         scrub_round(round_)
         round_.api, round_.upstream_id = self.dialect.api, reply.id or None
         round_.error = reply.error and scrub_error(reply.error, self.credentials)
-        round_.usage, round_.timings = reply.usage, reply.timings
+        round_.usage, round_.timings = reply.usage, scrub(reply.timings)
         round_.first_token_s, round_.duration_s = self.first_token_s, round(time.monotonic() - self.started, 3)
         sent = self.body | self.added
         round_.settings = scrub({key: sent[key] for key in sent if key not in self.dialect.context_fields})

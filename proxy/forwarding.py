@@ -18,6 +18,7 @@ _HOP_BY_HOP = frozenset(
 )
 # aiohttp has decoded the body. X-Conversation-Id would stop llama-server from noticing a hang-up.
 _NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"content-length", b"content-encoding", b"expect", b"x-conversation-id"}
+_PEEKED_BYTES = 2**16
 
 
 def request_headers(
@@ -48,6 +49,27 @@ def response_headers(upstream: httpx.Response, *, to_be_read: bool) -> CIMultiDi
 def raw_chunks(upstream: httpx.Response) -> AsyncIterator[bytes]:
     """The body as it arrives, without the cost that httpx's own iterators add to every token."""
     return aiter(cast(httpx.AsyncByteStream, upstream.stream))
+
+
+async def peek(upstream: httpx.Response) -> bytes:
+    """The start of the body, which is left to be read again."""
+    stream = upstream.stream = _Peeked(cast(httpx.AsyncByteStream, upstream.stream))
+    while len(stream.start) < _PEEKED_BYTES and (piece := await anext(stream.rest, None)) is not None:
+        stream.start += piece
+    return stream.start
+
+
+class _Peeked(httpx.AsyncByteStream):
+    def __init__(self, stream: httpx.AsyncByteStream) -> None:
+        self._stream, self.start, self.rest = stream, b"", aiter(stream)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        yield self.start
+        async for piece in self.rest:
+            yield piece
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 async def pass_through(request: web.BaseRequest, upstream: httpx.Response) -> web.StreamResponse:

@@ -14,6 +14,7 @@ from proxy.analysis.stored_case import stored_case
 from proxy.caller import LONGEST_NAME, Caller
 from proxy.config import Config
 from proxy.exchange import Exchange
+from proxy.limits import LONGEST_QUESTION
 from proxy.middleware.chain import Chain
 from proxy.records import Status, Turn, new_id, to_json
 from proxy.runtime import Runtime
@@ -55,9 +56,10 @@ class Recorder:
         turn, conversation = await self.runtime.identity.place(history, caller.conversation)
         if turn is None:
             turn_id, system = new_id(), request.system
+            question = scrub_text(request.user_text)[-_RAW_PROMPT_TAIL if request.raw else 0 :]
             turn = Turn(
                 datetime.now(UTC),
-                scrub_text(request.user_text)[-_RAW_PROMPT_TAIL if request.raw else 0 :],
+                question[:LONGEST_QUESTION],
                 [],
                 id=turn_id,
                 agent=caller.agent,
@@ -65,6 +67,7 @@ class Recorder:
                 model=(request.model or next(iter(server.models), ""))[:LONGEST_NAME],
                 kind=caller.kind or kind_of(request, headers),
                 origin=origin,
+                shortened=len(question) > LONGEST_QUESTION,
                 upstream=server.url,
                 prompt_hash=sha256(system.encode()).hexdigest()[:12] if system else None,
             )

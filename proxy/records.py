@@ -211,6 +211,8 @@ class Turn:
     origin: str = "client"
     parent_id: str | None = None
     status: Status = "complete"
+    # The question or a reply passed a limit, so less is recorded than was relayed.
+    shortened: bool = False
     answer: str = ""
     delivered: str | None = None
     confidence: Share | None = None

@@ -10,6 +10,7 @@ from proxy.amending import amended_body, amended_events, keeping_alive
 from proxy.exchange import Exchange
 from proxy.forwarding import break_off, error_response, pass_through, raw_chunks, request_headers, response_headers
 from proxy.http_client import NETWORK_ERRORS, describe
+from proxy.limits import LARGEST_EVENT
 from proxy.recorder import Recorder
 from proxy.records import Status
 from proxy.sending import broke_off, send_exchange
@@ -94,6 +95,9 @@ class Relay:
         data = bytearray()
         while (piece := await _next(chunks)) is not None:
             data += piece
+            if len(data) > LARGEST_EVENT:
+                await self._unread(data, chunks, tap, response)
+                return
         body = tap.whole(bytes(data))
         if not tap.reply.error and (response.status >= 300 or not tap.reply.ended):
             tap.reply.fail(f"HTTP {response.status}: {body[:300].decode(errors='replace')}")
@@ -102,6 +106,23 @@ class Relay:
         response.content_length = len(body)
         await response.prepare(self._request)
         await response.write_eof(body)
+
+    async def _unread(
+        self, start: bytearray, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse
+    ) -> None:
+        tap.miss()
+        if response.status >= 300:
+            tap.reply.fail(f"HTTP {response.status}: {start[:300].decode(errors='replace')}")
+        await response.prepare(self._request)
+        await response.write(start)
+        try:
+            while (piece := await _next(chunks)) is not None:
+                await response.write(piece)
+        except _ServerBrokeOffError as error:
+            tap.reply.fail(f"the connection to the server broke: {error}")
+            raise
+        tap.reply.ended = True
+        await asyncio.shield(self._record())
 
     async def _stream(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> None:
         exchange, reply = self._exchange, tap.reply
@@ -121,6 +142,7 @@ class Relay:
         except _ServerBrokeOffError as error:
             await self._end(tap, response, f"the connection to the server broke: {error}")
             raise
+        reply.ended |= tap.missed_some
         await self._end(tap, response, "the server ended the stream before the reply was finished")
 
     async def _next_closing(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> bytes | None:
@@ -137,8 +159,9 @@ class Relay:
     async def _end(self, tap: Tap, response: web.StreamResponse, if_unfinished: str) -> None:
         tap.end()
         if not tap.reply.finished:
-            tap.reply.error = if_unfinished if tap.reply.has_output else "the server sent an empty stream"
-            self._record("interrupted" if tap.reply.has_output else "error")
+            had_begun = tap.reply.has_output or tap.missed_some
+            tap.reply.error = if_unfinished if had_begun else "the server sent an empty stream"
+            self._record("interrupted" if had_begun else "error")
         await self._close(tap, response)
 
     async def _close(self, tap: Tap, response: web.StreamResponse) -> None:

@@ -3,11 +3,12 @@
 import logging
 import re
 from functools import partial
-from typing import cast
 
 import httpx
+import orjson
 
 from proxy.exchange import Exchange
+from proxy.forwarding import peek
 from proxy.http_client import NETWORK_ERRORS, describe
 from proxy.records import to_json
 from proxy.runtime import Runtime
@@ -70,7 +71,10 @@ async def listen(runtime: Runtime, exchange: Exchange) -> None:
 
 def _our_version(exchange: Exchange) -> bytes | None:
     if exchange.edited:
-        return to_json(exchange.body | exchange.added)
+        try:
+            return to_json(exchange.body | exchange.added)
+        except orjson.JSONEncodeError:  # nested too deeply
+            exchange.body, exchange.edited = exchange.request.body, False
     return with_fields(exchange.raw_body, exchange.body, exchange.added) if exchange.added else None
 
 
@@ -79,13 +83,9 @@ def broke_off(exchange: Exchange, cause: object) -> UnreachableError:
 
 
 async def _peek(exchange: Exchange, response: httpx.Response) -> bytes:
-    """Reads the body, and leaves it to be read again."""
-    stream = cast(httpx.AsyncByteStream, response.stream)
+    """Reads the start of the body, and leaves all of it to be read."""
     try:
-        body = b"".join([piece async for piece in stream])
+        return await peek(response)
     except NETWORK_ERRORS as error:
+        await response.aclose()
         raise broke_off(exchange, describe(error)) from None
-    finally:
-        await stream.aclose()
-    response.stream = httpx.ByteStream(body)
-    return body

@@ -9,6 +9,7 @@ from proxy.forwarding import error_response, own_response, pass_through, request
 from proxy.recorder import Recorder
 from proxy.relay import Relay
 from proxy.upstream import UnreachableError
+from proxy.wire.loose_json import is_too_deep
 from proxy.wire.routes import CHAT, RECORDED_ROUTES
 
 
@@ -58,6 +59,9 @@ class ProxyServer:
                 else:
                     if exchange:
                         return await Relay(self._recorder, exchange, request, target).run()
+                    if caller.record and config.thoughts.enabled and is_too_deep(body):
+                        message = "the request's JSON is nested too deeply to be recorded"
+                        return error_response(request, dialect, 400, "invalid_request_error", message)
             try:
                 await upstream.ready()
                 headers = request_headers(request, config.proxy.api_keys, to_be_read=False)

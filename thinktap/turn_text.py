@@ -41,6 +41,8 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
         "" if turn.duration_s is None else f"{turn.duration_s:.1f} s",
     ]
     yield Text.assemble((f"Turn {printable(turn.id)}", "bold"), "  ", printable(" · ".join(filter(None, facts))))
+    if turn.shortened:
+        yield Text("Shortened: this turn passed a size limit, so only its start is recorded.", "yellow")
     yield from _section("Asked", Text(printable(turn.user_text)))
     if turn.highlight:
         yield from _section("Concluded", Text(printable(turn.highlight), "italic"))

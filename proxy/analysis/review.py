@@ -38,6 +38,8 @@ CHECKS: dict[str, Check] = {
 }
 # Without what they read, these keep their earlier findings.
 _NEED_THE_REQUEST = ("promised_tool", "date_math", "bad_tool_call", "broke_character")
+# These would take what a shortened record lacks for something that the model left out.
+_NEED_THE_WHOLE = ("promised_tool", "guessed", "date_math", "tool_failed", "bad_tool_call", "no_answer")
 
 
 def review(case: Case, on_failure: Callable[[str], None]) -> None:
@@ -63,7 +65,7 @@ def review(case: Case, on_failure: Callable[[str], None]) -> None:
             _find_facts(case, checks, has_sources and case.config.grounding.enabled)
     flags = [flag for flag in turn.flags if flag.code in kept and flag.code not in settings.disabled]
     for code, check in checks.items():
-        if code not in settings.disabled and code not in kept:
+        if code not in settings.disabled and code not in kept and not (turn.shortened and code in _NEED_THE_WHOLE):
             with guarded(code):
                 flags += check(case)
     dismissed = {_identity(flag) for flag in turn.flags if flag.dismissed}

@@ -22,6 +22,7 @@ DETAIL_COLUMNS = (
     "upstream",
     "model_file",
     "context_size",
+    "shortened",
     "user_text",
     "answer",
     "delivered",

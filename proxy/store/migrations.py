@@ -78,6 +78,7 @@ CREATE TABLE details (           -- The rest of a turn.
   upstream TEXT NOT NULL,
   model_file TEXT,
   context_size INTEGER,
+  shortened INTEGER NOT NULL,    -- 1 if less is recorded than was relayed
   note TEXT NOT NULL,
   user_text TEXT NOT NULL,
   answer TEXT NOT NULL,

@@ -8,7 +8,7 @@ from proxy.wire.chat import Chat, llama_fields, token_limit
 from proxy.wire.dialect import Message, Request, ServerKind, Withheld, is_constrained
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text
 from proxy.wire.probabilities import read_entries
-from proxy.wire.reply import Delta, Reply
+from proxy.wire.reply import MOST_CHOICES, Delta, Reply
 
 # A raw prompt holds the whole chat. Cut at line ends, its unchanged start is stored only once.
 _PIECE = re.compile(r".{1,1000}[^\n]*\n?", re.DOTALL)
@@ -46,7 +46,7 @@ class Native(Completions):
     api: ClassVar[Api] = "native"
 
     def read_event(self, event: Json, reply: Reply) -> None:
-        choice = reply.choices[as_count(event.get("index")) or 0]
+        choice = reply.choices[min(as_count(event.get("index")) or 0, MOST_CHOICES)]
         entries = as_objects(event.get("completion_probabilities"))
         reply.post_sampling = "prob" in entries[0] if entries else reply.post_sampling
         if event.get("content") or entries:

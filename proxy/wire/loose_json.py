@@ -37,6 +37,18 @@ def _load_leniently(data: bytes) -> Any:
         return None
 
 
+def is_too_deep(data: bytes) -> bool:
+    """Whether its nesting is the reason that `load_object` could not read an object."""
+    text = data.decode("utf-8-sig", "replace")
+    try:
+        json.loads(text)
+    except RecursionError:
+        return text.lstrip().startswith("{")
+    except ValueError:
+        pass
+    return False
+
+
 def edited_verbatim(data: bytes, edit: Callable[[Any], object]) -> bytes:
     """Slow, but broken characters, escapes and NaN come out as they went in."""
     text = data.removeprefix(BOM_UTF8).decode("latin-1")
@@ -71,8 +83,11 @@ def as_text(value: Any) -> str:
 def as_json_text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
-    # Unlike orjson, this writes what is nested more than 255 deep.
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    try:
+        # Unlike orjson, this writes what is nested more than 255 deep.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        return '"[nested too deeply]"'
 
 
 def as_object(value: Any) -> Json:

@@ -1,9 +1,11 @@
 """A reply as it arrives, in terms that are the same for every API."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from proxy.limits import LONGEST_TEXT, MOST_CALLS, MOST_TOKENS
 from proxy.records import Json, Round, Token, ToolCall, Usage
 from proxy.wire.alignment import Arrival, align
 from proxy.wire.loose_json import as_count, as_json_text, as_object, as_text
@@ -30,10 +32,10 @@ class PartialCall:
 class Choice:
     """One of a reply's alternatives. Deltas are only collected here; the work is done once, in `to_round`."""
 
-    def __init__(self) -> None:
+    def __init__(self, finish_reason: str | None = None) -> None:
         self.deltas: list[Delta] = []
         self.calls: list[PartialCall] = []
-        self.finish_reason: str | None = None
+        self.finish_reason = finish_reason
         self._call_at: dict[str, PartialCall] = {}
 
     def add_call(self, index: object, call_id: str, name: str, arguments: str) -> None:
@@ -47,6 +49,26 @@ class Choice:
         self._call_at[str(index)] = call
         call.id, call.name = call.id or call_id, call.name or name
         call.pieces.append(arguments)
+
+    def shorten(self) -> bool:
+        """Drops what a round has no room for, and says whether there was any."""
+        room, token_room, was_cut = LONGEST_TEXT, MOST_TOKENS, len(self.calls) > MOST_CALLS
+        for number, (reasoning, content, tokens, _) in enumerate(self.deltas):
+            length, count = len(reasoning) + len(content), len(tokens or ())
+            if length > room or count > token_room:
+                last = Delta(reasoning[:room], content[: max(0, room - len(reasoning))])
+                self.deltas, self.calls = [*self.deltas[:number], last], []
+                return True
+            room, token_room = room - length, token_room - count
+        for number, call in enumerate(self.calls[:MOST_CALLS]):
+            room -= len(call.id) + len(call.name)
+            if (length := sum(map(len, call.pieces))) > room:
+                last_call = PartialCall(call.id, call.name, ["".join(call.pieces)[:room]])
+                self.calls = self.calls[:number] + [last_call] * (room >= 0)
+                return True
+            room -= length
+        self.calls = self.calls[:MOST_CALLS]
+        return was_cut
 
     def to_round(self, pairs: TagPairs, opened: bool) -> Round:
         in_field = "".join(delta.reasoning for delta in self.deltas)
@@ -97,6 +119,8 @@ class Reply:
         # `closing`: the last event was one of those that end a reply. `ended`: nothing more will follow.
         self.closing = False
         self.ended = False
+        # The client gets more than is collected here.
+        self.shortened = False
 
     @property
     def finished(self) -> bool:
@@ -110,6 +134,18 @@ class Reply:
         """Choices may run one after another, and the reply is not finished between them."""
         for index in range(min(count, MOST_CHOICES)):
             self.choices.setdefault(index, Choice())
+
+    def skim(self, event: Json, read: Callable[[Json, "Reply"], None]) -> None:
+        """Reads an event only for how the reply ends."""
+        choices, blocks = self.choices, self.blocks
+        self.choices = defaultdict(Choice, {index: Choice(choice.finish_reason) for index, choice in choices.items()})
+        self.blocks = {}
+        try:
+            read(event, self)
+        finally:
+            for index, choice in choices.items():
+                choice.finish_reason = self.choices[index].finish_reason
+            self.choices, self.blocks = choices, blocks
 
     def describe(self, event: Json) -> None:
         self.id = as_text(event.get("id")) or self.id

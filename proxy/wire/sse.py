@@ -2,8 +2,16 @@
 
 import re
 
+from proxy.limits import LARGEST_EVENT
+
 _BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r){2}")
 _PAYLOAD_LINE = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|(?<=[\r\n]))(data|error): ?([^\r\n]*)")
+# A blank line that has yet to end began at most this many bytes ago.
+_OVERLAP = 3
+
+
+class Fragment(bytes):
+    """Part of an event that is too large to be gathered."""
 
 
 class EventSplitter:
@@ -11,6 +19,7 @@ class EventSplitter:
 
     def __init__(self) -> None:
         self.rest = bytearray()
+        self._kind: type[bytes] = bytes
         self._after_carriage_return = False
 
     def feed(self, data: bytes) -> list[bytes]:
@@ -23,15 +32,23 @@ class EventSplitter:
             events.append(b"\n")
             data = data[1:]
         # Old bytes are not searched again, so a long line costs linear time.
-        search_from = max(0, len(self.rest) - 3)
+        search_from = max(0, len(self.rest) - _OVERLAP)
         self.rest += data
         start = 0
         for blank in _BLANK_LINE.finditer(self.rest, search_from):
-            events.append(bytes(self.rest[start : blank.end()]))
-            start = blank.end()
+            events.append(self._kind(self.rest[start : blank.end()]))
+            start, self._kind = blank.end(), bytes
+        if len(self.rest) - start > (LARGEST_EVENT if self._kind is bytes else _OVERLAP):
+            events.append(Fragment(memoryview(self.rest)[start:-_OVERLAP]))
+            start, self._kind = len(self.rest) - _OVERLAP, Fragment
         del self.rest[:start]
         self._after_carriage_return = not self.rest and data.endswith(b"\r")
         return events
+
+    def end(self) -> bytes:
+        """What no blank line has ended."""
+        rest, self.rest = self._kind(self.rest), bytearray()
+        return rest
 
 
 def _is_one_data_line(event: bytes) -> bool:

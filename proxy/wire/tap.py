@@ -5,11 +5,15 @@ from typing import Any
 
 import orjson
 
+from proxy.limits import LARGEST_STREAM
 from proxy.records import Json
 from proxy.wire.dialect import Dialect, Withheld
-from proxy.wire.loose_json import Repaired, as_objects, edited_verbatim, load_object
+from proxy.wire.loose_json import Repaired, as_objects, edited_verbatim, is_too_deep, load_object
 from proxy.wire.reply import Reply
-from proxy.wire.sse import EventSplitter, payload, with_payload
+from proxy.wire.sse import EventSplitter, Fragment, payload, with_payload
+
+# Enough for any API's ending.
+_MOST_HELD_ONCE_SHORTENED = 4
 
 
 class Tap:
@@ -26,9 +30,15 @@ class Tap:
         self._added = added
         self._on_failure = on_failure
         self._splitter = EventSplitter()
+        self._room = LARGEST_STREAM
+        # An event went by unread, and may have been the one that ends the reply.
+        self.missed_some = False
 
     def feed(self, data: bytes) -> bytes:
         ready: list[bytes] = []
+        self._room -= len(data)
+        if self._room < 0:
+            self._shorten()
         for event in self._splitter.feed(data):
             event = self._pass_event(event)
             if self.reply.closing or self._holding:
@@ -37,13 +47,24 @@ class Tap:
                 ready += (self.release(), event)
             else:
                 ready.append(event)
+        if self.reply.shortened and (not self.reply.closing or len(self.held) > _MOST_HELD_ONCE_SHORTENED):
+            ready.append(self.release())
         return b"".join(ready)
 
     def end(self) -> None:
         """The stream is over, perhaps without the blank line that would have ended its last event."""
-        rest = bytes(self._splitter.rest)
-        self._splitter.rest.clear()
-        self.held.append(self.whole(rest) if rest.lstrip().startswith(b"{") else self._pass_event(rest))
+        rest = self._splitter.end()
+        is_whole = rest.lstrip().startswith(b"{") and type(rest) is not Fragment
+        self.held.append(self.whole(rest) if is_whole else self._pass_event(rest))
+
+    def miss(self) -> None:
+        """Something that is too large or too deep to be read goes by as it is."""
+        self.missed_some = True
+        self._shorten()
+
+    def _shorten(self) -> None:
+        """A shortened reply is never replaced or added to, so nothing has to wait for that."""
+        self.reply.shortened, self._holds, self._holding = True, None, False
 
     def release(self) -> bytes:
         held, self.held = self.held, []
@@ -52,8 +73,12 @@ class Tap:
     def whole(self, data: bytes) -> bytes:
         """A blocking reply."""
         several = data.lstrip().startswith(b"[")  # `/completion` answers several prompts with a list
-        body = load_object(b'{"replies":%b}' % data if several else data)
+        as_one = b'{"replies":%b}' % data if several else data
+        body = load_object(as_one)
         if body is None:
+            if is_too_deep(as_one):
+                self.miss()
+                self.reply.ended = True
             return data
         replies = as_objects(body["replies"]) if several else [body]
         withheld = {self._read(reply, self._dialect.read_whole) for reply in replies}
@@ -63,6 +88,9 @@ class Tap:
         return self._rewritten(data, body["replies"] if several else body, isinstance(body, Repaired))
 
     def _pass_event(self, event: bytes) -> bytes:
+        if type(event) is Fragment:
+            self.miss()
+            return event
         data = payload(event)
         if data is None:
             return event
@@ -73,6 +101,8 @@ class Tap:
         if chunk is None:
             if event.lstrip().startswith((b"event: error", b"error:")):
                 self.reply.fail(data.decode(errors="replace"))
+            elif is_too_deep(data):
+                self.miss()
             return event
         if self._holds:
             self._holding = self._holds(chunk)
@@ -98,7 +128,10 @@ class Tap:
 
     def _read(self, chunk: Json, read: Callable[[Json, Reply], None]) -> Withheld:
         try:
-            read(chunk, self.reply)
+            if self.reply.shortened:
+                self.reply.skim(chunk, read)
+            else:
+                read(chunk, self.reply)
             if error := chunk.get("error"):
                 self.reply.fail(error)
         except Exception:
