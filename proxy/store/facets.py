@@ -9,6 +9,7 @@ from sqlite_utils import Database
 from proxy.flag_codes import FLAG_LABELS, OWN_CHECKS, codes_in
 from proxy.records import Json
 from proxy.store.filters import TurnFilter
+from proxy.store.queries import count_turns
 
 _LONGEST_LIST = 30
 _TALLIED_COLUMNS = (
@@ -61,6 +62,7 @@ def facets(db: Database, wanted: TurnFilter) -> Json:
             facet: [{"name": name, "turns": turns} for name, turns in _commonest(rows[facet])]
             for facet in ("agents", "labels", "origins")
         },
+        "second_looks": count_turns(db, wanted.model_copy(update={"second_look": wanted.second_look or "any"})),
         "stored": db.execute("SELECT count(*) FROM turns").fetchone()[0],
     }
 

@@ -105,6 +105,12 @@ def load_round(db: Database, seq: int, number: int) -> Round | None:
     return _round(db, rows[0], tokens=False, context=True) if rows else None
 
 
+def token_columns(db: Database, turn_id: str) -> list[bytes]:
+    """Each round's tokens as JSON, in the form in which they are stored."""
+    blobs = db.execute("SELECT tokens FROM rounds JOIN turns USING (seq) WHERE id = ? ORDER BY number", [turn_id])
+    return [token_codec.columns_json(blob) if blob else b"null" for (blob,) in blobs]
+
+
 def each_turn(db: Database, wanted: TurnFilter, *, tokens: bool = True, context: bool = True) -> Iterator[Turn]:
     """Oldest first, in short reads, so that a slow consumer does not hold up the write-ahead log."""
     for turn_id in matching_ids(db, wanted):

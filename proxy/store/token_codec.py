@@ -44,10 +44,14 @@ def encode(tokens: list[Token]) -> bytes | None:
     return first_block + stream.compress(orjson.dumps(numbers)[1:]) + stream.flush()
 
 
+def columns_json(blob: bytes) -> bytes:
+    return zstandard.ZstdDecompressor().decompressobj().decompress(blob)
+
+
 def decode(blob: bytes | None) -> list[Token]:
     if blob is None:
         return []
-    columns = orjson.loads(zstandard.ZstdDecompressor().decompressobj().decompress(blob))
+    columns = orjson.loads(columns_json(blob))
     texts, ids = columns["texts"], columns["ids"]
     others = (
         Alternative(texts[word], logprob / _SCALE or 0.0, ids[word])

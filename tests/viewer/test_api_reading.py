@@ -84,6 +84,7 @@ async def test_facets(tap, varied):
         "agents": [{"name": "x", "turns": 1}, {"name": "y", "turns": 1}],
         "labels": [],
         "origins": [{"name": "client", "turns": 2}, {"name": "vote", "turns": 1}],
+        "second_looks": 0,
         "stored": 6,
     }
 
@@ -108,7 +109,7 @@ async def test_each_count_is_the_length_of_the_list_it_leads_to(tap, db, varied)
 
 async def test_numbers_count_only_what_was_measured(tap, db):
     empty = await got(tap, "numbers")
-    assert {name for name, value in empty.items() if value is not None} == {"turns", "disk_bytes"}
+    assert {name for name, value in empty.items() if value is not None} == {"turns", "disk_bytes", "second_looks"}
     store(
         db,
         make_turn(rounds=[Round("abcd", "Hi", usage=Usage(5, 20, None, 10))], duration_s=1),

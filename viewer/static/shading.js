@@ -2,6 +2,8 @@
 
 import { el } from "./dom.js";
 
+// Log-probabilities are stored to four decimals, which must not push a 90% into the next shade.
+const ROUNDING = 1e-4;
 const SHADES = [
   [0.9, "p90", "90% or more"],
   [0.6, "p60", "60–90%"],
@@ -9,7 +11,7 @@ const SHADES = [
   [0, "p0", "under 30%"],
 ];
 
-export const shadeOf = (p) => (p == null ? "unmeasured" : SHADES.find(([floor]) => p >= floor)[1]);
+export const shadeOf = (p) => (p == null ? "unmeasured" : SHADES.find(([floor]) => p + ROUNDING >= floor)[1]);
 
 export const legend = () =>
   el(

@@ -82,6 +82,8 @@ function draw(facets) {
     Object.entries(TOGGLES).map(([name, text]) => chip(name, "true", text, count(facets[name]))),
     (facets.background > 0 || param("kind")) &&
       chip("kind", "all", "Background too", facets.background > 0 && count(facets.background)),
+    (facets.second_looks > 0 || param("second_look")) &&
+      chip("second_look", param("second_look") || "any", "Second look", count(facets.second_looks)),
     wanted("agent", facets.agents) && menu("agent", "Any agent", facets.agents),
     wanted("label", facets.labels) && menu("label", "Any label", facets.labels),
     (param("origin") || facets.origins.some(({ name }) => name !== "client")) &&

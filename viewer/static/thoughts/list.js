@@ -3,6 +3,7 @@
 import { api, el, refill } from "../dom.js";
 import { clock, dayName, dayOf, plural } from "../format.js";
 import { clearFilters, filterBy, filterParams, go, linkTo, param } from "./address.js";
+import { assistTag } from "./looks.js";
 import { markTerms } from "./marks.js";
 import { flagTags, stateTags, sureness, weakFact } from "./tags.js";
 
@@ -47,6 +48,7 @@ function row(turn) {
       weakFact(turn),
       turn.call_count > 0 && el("span", { class: "quiet" }, plural(turn.call_count, "call")),
       turn.note && el("span", { class: "quiet" }, "✎ note"),
+      turn.assists.map(assistTag),
       stateTags(turn),
     ),
   );

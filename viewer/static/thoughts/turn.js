@@ -8,12 +8,14 @@ import { linkTo, param } from "./address.js";
 import { recountSoon } from "./filters.js";
 import { factButtons, flagItems } from "./findings.js";
 import { searchTerms } from "./list.js";
+import { looksSection } from "./looks.js";
 import { markTerms, unitsBefore, unwrap, wrapRanges } from "./marks.js";
 import { passage, textOf } from "./passage.js";
 import { requestSection } from "./request.js";
 import { foldable, roundSections } from "./rounds.js";
 import { hideToken, showToken, tokenOf, watchTokens } from "./runners_up.js";
 import { stateTags, sureness, tag, weakFact } from "./tags.js";
+import { unpackTokens } from "./tokens.js";
 
 const LONG_QUESTION = 700;
 const root = document.getElementById("turn");
@@ -116,6 +118,7 @@ function drawBody() {
       section("The thinking concluded", markTerms(el("p", { class: "concluded", dir: "auto" }, turn.highlight), terms)),
     answer(),
     turn.flags.length > 0 && section("Flags", flagList),
+    looksSection(turn),
   );
   fill(rounds, roundSections(view));
 }
@@ -198,6 +201,7 @@ export async function focusNote() {
 async function fetchView(id) {
   const draft = unsavedNotes.get(id);
   const turn = await api(pagePath(id));
+  turn.rounds.forEach(unpackTokens);
   turn.note = draft?.text ?? turn.note;
   const rendered = (localStorage.getItem(`markdown-${isMeasured(turn)}`) ?? `${!isMeasured(turn)}`) === "true";
   const markdown = rendered ? await api(`${pagePath(id)}/markdown`) : null;

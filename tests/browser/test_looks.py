@@ -1,0 +1,27 @@
+import pytest
+from playwright.async_api import expect
+
+from tests.support.script import Gate, Reply
+
+pytestmark = pytest.mark.browser
+
+
+async def test_a_vote_is_watched_live_and_then_read_side_by_side(page, tap, upstream, axe):
+    upstream.queue(Reply("Hello."))
+    await tap.ask("Hi")
+    tap.configure("adaptive = { enabled = true, always = true }")
+    upstream.queue(Reply("It is Sydney."), Reply("It is Canberra."), Reply(["It is", gate := Gate(), " Canberra."]))
+    await page.goto(f"{tap.viewer_url}/monitor/")
+    async with tap.asking("What is the capital of Australia?") as live:
+        await expect(page.get_by_text("vote of")).to_have_count(2)
+        gate.open()
+        await live.sees(b"[DONE]")
+    await page.goto(f"{tap.viewer_url}/thoughts/")
+    await page.get_by_role("button", name="Second look").click()
+    await expect(page.locator(".item")).to_have_count(1)
+    await expect(page.locator(".look p")).to_have_text(["It is Sydney.", "It is Canberra.", "It is Canberra."])
+    await expect(page.locator("#turn")).to_contain_text("2 of 3 answers agree on something else")
+    await expect(page.locator("#numbers")).to_contain_text("1 second look changed 1 answer")
+    assert await axe() == []
+    await page.locator(".won a").click()
+    await expect(page.get_by_role("link", name="Parent")).to_be_visible()
