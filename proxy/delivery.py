@@ -29,6 +29,8 @@ class Delivery:
     replacement: Replacement | None = None
     # Closes a think block that the first reply left open in its text.
     closing_tag: str = ""
+    # The server's id for the look that the conversation should go on from.
+    resumes_from: str | None = None
 
     @property
     def changes_reply(self) -> bool:
@@ -48,9 +50,9 @@ class Delivery:
 
     def amendment(self, streamed: bool) -> Amendment:
         text = _GAP.join(self.paragraphs)
-        if text and (self.parts[0].strip() or self.closing_tag):
+        if self.closing_tag or (text and self.parts[0].strip()):
             text = self.closing_tag + _GAP + text
-        completes = not self.first.answer.strip()
+        completes = not self.first.answer.strip() and self.standing.rounds[-1].finish_reason != "length"
         if self.replacement and not streamed:
             return Amendment(text, self.all_calls, self.replacement.round, completes)
         return Amendment(text, self.calls, None, completes)

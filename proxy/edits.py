@@ -25,6 +25,7 @@ class Edit(NamedTuple):
 class Edits:
     def __init__(self) -> None:
         self._by_anchor: OrderedDict[int, Edit] = OrderedDict()
+        self._successors: OrderedDict[int, str] = OrderedDict()
 
     def __len__(self) -> int:
         return len(self._by_anchor)
@@ -37,6 +38,15 @@ class Edits:
         self._by_anchor.move_to_end(anchor)
         if len(self._by_anchor) > MOST_EDITS:
             self._by_anchor.popitem(last=False)
+
+    def successor(self, anchor: int) -> str | None:
+        """Where the server keeps the history: its id for the look that took a reply's place."""
+        return self._successors.get(anchor)
+
+    def add_successor(self, anchor: int, reply_id: str) -> None:
+        self._successors[anchor] = reply_id
+        if len(self._successors) > MOST_EDITS:
+            self._successors.popitem(last=False)
 
     def load(self, db: Database) -> None:
         for anchor, keep, unsourced in db.execute("SELECT anchor, keep, unsourced FROM edits ORDER BY number"):

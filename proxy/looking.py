@@ -78,6 +78,8 @@ class Attempt:
         listening.result()
         if last.error:
             raise _StoppedError("failed", f"the server failed: {last.error[:200]}")
+        if look.turn.shortened:
+            raise _StoppedError("failed", "its reply was too long to be recorded whole")
         return look
 
     def adopt(self, look: Exchange) -> None:
@@ -87,6 +89,7 @@ class Attempt:
             call.id = call.id or f"call_{new_id()}"
         turn.rounds = [*turn.rounds, replace(last)]
         turn.answer = joined_answer(turn.rounds)
+        self._parent.delivery.resumes_from = last.upstream_id
         if last.tool_calls:
             # It is reviewed afresh when it ends.
             turn.status, turn.flags, turn.reviewed = "awaiting_tools", [], False
@@ -117,7 +120,9 @@ class Attempt:
             **{name: getattr(parent.turn, name) for name in shared},
         )
         fresh: Json = {"added": {}, "reply": Reply(), "started": time.monotonic(), "first_token_s": None}
-        return replace(parent, turn=turn, body=body, raw_body=to_json(body), edited=False, **fresh)
+        # The messages stay the client's, because our notes are no source for a fact.
+        request = replace(parent.dialect.read_request(body), messages=parent.request.messages)
+        return replace(parent, turn=turn, request=request, body=body, raw_body=to_json(body), edited=False, **fresh)
 
     def _reason_to_stop(self) -> _StoppedError | None:
         parent, now = self._parent, time.monotonic()

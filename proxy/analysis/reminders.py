@@ -3,11 +3,26 @@
 import re
 from collections.abc import Sequence
 
+from proxy.records import Fact, Turn
+
 _OPENING = "[Automatic note, not from the user: "
 _NOTE = re.compile(re.escape(_OPENING) + r".*\]")
 _MOST_DETAILS = 8
 
 NUDGE = f"{_OPENING}you said that you would do something, but you called no tool. Make that call now.]"
+
+
+def still_unsourced(turn: Turn) -> list[Fact]:
+    """The details with a grounding warning that the last round gives. An earlier round's may have been put right."""
+    warned = {(f.round, f.start) for f in turn.flags if (f.code, f.severity) == ("ungrounded", "warning")}
+    last, answer = len(turn.rounds) - 1, turn.rounds[-1].answer
+    return [
+        fact
+        for fact in turn.specifics
+        if (fact.round, fact.start) in warned
+        and fact.text in answer
+        and (fact.round == last or re.search(rf"(?<!\w){re.escape(fact.text)}(?![.,]?\w)", answer))
+    ]
 
 
 def reminder(details: Sequence[str]) -> str:

@@ -1,12 +1,12 @@
 """Acts on a strong specific that had no source: with a hedge, or by sending the model back to check."""
 
 from proxy.analysis.hedging import HEDGE
-from proxy.analysis.reminders import request_to_check
+from proxy.analysis.reminders import request_to_check, still_unsourced
 from proxy.analysis.second_look import makes_a_call
 from proxy.analysis.specifics import STRONG_KINDS
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
-from proxy.records import Assist, Turn
+from proxy.records import Assist
 from proxy.wire.editing.base import Editor
 
 
@@ -15,13 +15,14 @@ class GroundingActions(Middleware):
         grounding, turn, delivery = exchange.config.grounding, exchange.turn, exchange.delivery
         if grounding.mode == "flag" or not exchange.editor or not exchange.is_open():
             return
-        if not (details := _strong_unsourced(delivery.standing)):
+        details = [fact.text for fact in still_unsourced(delivery.standing) if fact.kind in STRONG_KINDS]
+        # Our lines would vanish into a code block that was cut off, and confuse a frontend's "continue".
+        if not details or delivery.standing.rounds[-1].finish_reason == "length":
             return
         may_check = grounding.mode == "check" and exchange.may_call_tools and not turn.had("check")
         if may_check and await self._check(exchange, exchange.editor, details):
             return
-        # The line would vanish into a code block that was cut off, and confuse a frontend's "continue".
-        if exchange.config.adaptive.speak_corrections and delivery.standing.rounds[-1].finish_reason != "length":
+        if exchange.config.adaptive.speak_corrections:
             delivery.paragraphs.append(grounding.hedge_line)
             turn.assists = [*turn.assists, Assist("hedge", "hedged", f"no source for {', '.join(details[:5])}")]
 
@@ -44,10 +45,3 @@ class GroundingActions(Middleware):
                 delivery.own = delivery.own if calls else slice(delivery.own.start, len(delivery.parts))
             return True
         return False
-
-
-def _strong_unsourced(turn: Turn) -> list[str]:
-    warned = {
-        (flag.round, flag.start) for flag in turn.flags if (flag.code, flag.severity) == ("ungrounded", "warning")
-    }
-    return [fact.text for fact in turn.specifics if fact.kind in STRONG_KINDS and (fact.round, fact.start) in warned]

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from proxy.analysis.reminders import reminder
+from proxy.analysis.reminders import reminder, still_unsourced
 from proxy.edits import Edit, save_edit
 from proxy.exchange import Exchange
 from proxy.hashing import hash_of
@@ -17,10 +17,13 @@ _VISIBLE = re.compile(r"\S")
 
 class ApplyEdits(Middleware):
     def prepare(self, exchange: Exchange) -> None:
-        if self.runtime.edits and exchange.editor and not exchange.is_look:
-            rewritten = exchange.editor.rewritten(exchange.body, partial(self._rewrite, exchange))
-            if rewritten:
-                exchange.edit(rewritten)
+        edits, editor, previous = self.runtime.edits, exchange.editor, exchange.request.previous_reply
+        if not editor or exchange.is_look:
+            return
+        if edits and (rewritten := editor.rewritten(exchange.body, partial(self._rewrite, exchange))):
+            exchange.edit(rewritten)
+        if previous and (successor := edits.successor(hash_of(exchange.turn.agent, previous))):
+            exchange.edit(editor.following(exchange.body, successor))
 
     def _rewrite(self, exchange: Exchange, question: str, text: str) -> Rewrite | None:
         tags = exchange.config.thoughts.tags
@@ -43,6 +46,8 @@ class ApplyEdits(Middleware):
 class RememberEdits(Middleware):
     async def finish(self, exchange: Exchange) -> None:
         delivery = exchange.delivery
+        if delivery.resumes_from and (reply_id := delivery.first.upstream_id):
+            self.runtime.edits.add_successor(hash_of(exchange.turn.agent, reply_id), delivery.resumes_from)
         if exchange.is_look or not exchange.config.assists or exchange.turn.kind != "chat":
             return
         of_text, of_exchange = _anchors(exchange.turn.agent, exchange.request.user_text, delivery.text)
@@ -50,13 +55,10 @@ class RememberEdits(Middleware):
         if any(map(str.strip, parts[: own.start] + parts[own.stop :])):
             keep = _visible("".join(parts[: own.start])), _visible("".join(parts[: own.stop]))
             self._add(exchange, of_text, Edit(keep=keep))
-        if exchange.config.grounding.remind:
-            number = len(delivery.standing.rounds) - 1
-            answer = delivery.standing.rounds[number].answer
-            flags = [
-                f for f in delivery.standing.flags if (f.code, f.severity, f.round) == ("ungrounded", "warning", number)
-            ]
-            if spans := tuple((_visible(answer[: flag.start]), _visible(answer[: flag.end])) for flag in flags):
+        if exchange.config.grounding.remind and not delivery.all_calls:
+            answer = delivery.standing.rounds[-1].answer
+            places = [(answer.index(fact.text), len(fact.text)) for fact in still_unsourced(delivery.standing)]
+            if spans := tuple((_visible(answer[:at]), _visible(answer[: at + length])) for at, length in places):
                 self._add(exchange, of_exchange, Edit(unsourced=spans))
 
     def _add(self, exchange: Exchange, anchor: int, edit: Edit) -> None:

@@ -98,13 +98,14 @@ def _settle(exchange: Exchange, attempt: Attempt, decision: Decision, looks: lis
     if decision.outcome == "tool":
         attempt.adopt(winner)
     round_ = winner.turn.rounds[-1]
-    delivery.standing = winner.turn
+    delivery.standing, delivery.resumes_from = winner.turn, round_.upstream_id
     if exchange.hold == "all":
         delivery.replacement = Replacement(round_, winner.tap)
         return
     delivery.closing_tag = exchange.unclosed_tag()
     if decision.outcome == "tool":
-        delivery.paragraphs, delivery.calls = [adaptive.check_line], round_.tool_calls
+        delivery.paragraphs = [adaptive.check_line] if delivery.first.answer.strip() else []
+        delivery.calls = round_.tool_calls
     else:
         delivery.paragraphs = [*([adaptive.correction_line] * (decision.outcome == "corrected")), round_.answer.strip()]
         delivery.own = slice(len(delivery.paragraphs), len(delivery.paragraphs) + 1)

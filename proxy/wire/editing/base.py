@@ -68,8 +68,12 @@ class Editor(ABC):
         given = [name for name in self.limit_fields if name in body]
         return body | dict.fromkeys(given or self.limit_fields[:1], tokens)
 
+    def following(self, body: Json, reply_id: str) -> Json:
+        """For a request that names the reply which it follows, and leaves the history to the server."""
+        return body
+
     def continued(self, body: Json, said: str, asked: str) -> Json:
-        more = [{"role": "assistant", "content": said}, {"role": "user", "content": asked}]
+        more = [self._reply_item(said), {"role": "user", "content": asked}]
         return body | {self.history_field: [*self._history(body), *more]}
 
     def rewritten(self, body: Json, rewrite: Callable[[str, str], Rewrite | None]) -> Json | None:
@@ -87,6 +91,9 @@ class Editor(ABC):
                 item, note, changed = _with_text(item, found) if found.text != text else item, found.note, True
             history.append(item)
         return body | {self.history_field: history} if changed else None
+
+    def _reply_item(self, text: str) -> Json:
+        return {"role": "assistant", "content": text}
 
     def _history(self, body: Json) -> list[Json]:
         given = body.get(self.history_field)

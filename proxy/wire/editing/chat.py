@@ -28,6 +28,7 @@ class ChatEditor(Editor):
             choices.insert(0, choice | {"finish_reason": None})
         ending = {"index": 0, "delta": {}, "finish_reason": _finish_reason(choice, amendment)}
         chunks = [*(head | {"choices": [each]} for each in choices), head | last | {"choices": [ending]}]
+        after = [_with_finish_reason(event, _finish_reason(choice, amendment)) for event in after]
         return b"".join([*events[:at], *map(_event, chunks), *after])
 
     def amend_whole(self, body: Json, amendment: Amendment) -> None:
@@ -61,6 +62,15 @@ def _event(chunk: Json) -> bytes:
 def _closes(event: bytes) -> bool:
     finishes = any(as_object(choice).get("finish_reason") for choice in as_objects(parsed(event).get("choices")))
     return finishes or (payload(event) or b"").startswith(b"[DONE]")
+
+
+def _with_finish_reason(event: bytes, reason: str) -> bytes:
+    """Some servers repeat it with the usage, and a client believes the last that it hears."""
+    chunk = parsed(event)
+    stale = [each for each in as_objects(chunk.get("choices")) if each.get("finish_reason") not in (None, reason)]
+    for choice in stale:
+        choice["finish_reason"] = reason
+    return _event(chunk) if stale else event
 
 
 def _calls(amendment: Amendment) -> list[Json]:

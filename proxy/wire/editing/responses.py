@@ -22,6 +22,9 @@ class ResponsesEditor(Editor):
     def is_ending(self, event: Json) -> bool:
         return event.get("type") in _ENDINGS
 
+    def following(self, body: Json, reply_id: str) -> Json:
+        return body | {"previous_response_id": reply_id}
+
     def amend_stream(self, events: list[bytes], amendment: Amendment, reply: Reply) -> bytes:
         *values, last = [value for event in events if (value := parsed(event))]
         first_number = next((value["sequence_number"] for value in (*values, last) if "sequence_number" in value), None)
@@ -47,6 +50,10 @@ class ResponsesEditor(Editor):
             output[:] = output * bool(instead.reasoning) + [_message(instead.answer)] * bool(instead.answer)
         output += _new_items("" if _extend_output(output, amendment.text) else amendment.text, amendment)
         _settle(body, amendment)
+
+    def _reply_item(self, text: str) -> Json:
+        # llama-server refuses an assistant's item that does not name its type.
+        return {"type": "message"} | super()._reply_item(text)
 
 
 def _last_text_part(item: Json) -> Json | None:

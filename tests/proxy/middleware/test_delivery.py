@@ -59,6 +59,8 @@ async def test_follow_through(tap, upstream, api, stream):
     turn = await tap.only_turn()
     assert (len(turn["rounds"]), turn["flags"], turn["delivered"]) == (3, [], f"{said}\n\n{RIGHT}")
     assert await tap.turns(parent_id=turn["id"]) == []
+    if api == "responses":  # llama-server insists on the type
+        assert upstream.asked[1].json["input"][-2] == {"type": "message", "role": "assistant", "content": said}
 
 
 @pytest.mark.parametrize("more", ["", f"{ALWAYS}adaptive.delivery = 'replace'"])
