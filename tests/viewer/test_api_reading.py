@@ -118,6 +118,7 @@ async def test_numbers_count_only_what_was_measured(tap, db):
         make_turn(status="cancelled"),
     )
     assert await got(tap, "numbers") | {"disk_bytes": 0} == {
+        "second_looks": {"turns": 0, "changed": 0, "outcomes": {}, "tokens": 0, "seconds": 0},
         "turns": 4,
         "median_thinking_tokens": 10,
         "median_thinking_chars": 5,
