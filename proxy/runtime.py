@@ -38,8 +38,8 @@ class Runtime:
         self.stopping = False
         self.bus = EventBus()
         self.metrics = Metrics()
-        self.writer = Writer(database, self._upkeep, self.metrics.recording_failed)
-        self.readers = Readers(database, 1, lock_wait_s=0.1)
+        self.writer = Writer(database, self._upkeep, self.metrics.recording_failed, replaces_damaged=True)
+        self.readers = Readers(database, 1, lock_wait_s=0.1, on_damage=self.writer.report_damage)
         self.identity = Identity(self.readers)
         self.upstreams = Upstreams(config_file, self.bus)
         # For whoever watches: what is under way, by turn id, and what has just been stored.

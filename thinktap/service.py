@@ -7,26 +7,31 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from proxy.access import unprotected
 from proxy.config import ProxyConfig, ThoughtsConfig, ViewerConfig
 from proxy.config_file import ConfigFile
 from proxy.errors import UserError
+from proxy.forwarding import error_response
+from proxy.otel.export import TraceExport
 from proxy.recorder import Recorder
 from proxy.runtime import Runtime
 from proxy.server import ProxyServer
-from proxy.store import database
+from proxy.store import damage, database
 from proxy.store.readers import Readers
 from proxy.store.upkeep import upkeep
 from proxy.store.writer import Writer
-from thinktap.announcer import Announcer, console_logging
+from proxy.wire.routes import CHAT
+from thinktap import notify
+from thinktap.announcer import Announcer, console_logging, log
 from viewer.app import application
 from viewer.site import Site
 
@@ -47,22 +52,56 @@ def serve(config_file: ConfigFile, data_dir: Path, *, hint: str = "") -> None:
     """Runs until SIGINT or SIGTERM."""
 
     async def run() -> None:
-        stop = stop_signal()
-        async with running(config_file, data_dir) as service:
+        hurry = asyncio.Event()
+        stop = stop_signal(again=hurry.set)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(_cancel, asyncio.create_task(notify.feed_watchdog()))
+            service = await stack.enter_async_context(running(config_file, data_dir, hurry))
             Announcer(service.runtime, service.proxy_url, service.viewer_url).start(data_dir, hint)
             # Everything made so far lives for good, so the collector need not walk it again.
             gc.freeze()
-            await stop.wait()
+            with _on_sighup(lambda: None if stop.is_set() else _reload(config_file)):
+                notify.ready()
+                await stop.wait()
+            notify.stopping(config_file.current().proxy.shutdown_s)
 
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with console_logging():
         run_loop(run())
 
 
-def stop_signal() -> asyncio.Event:
+@contextmanager
+def _on_sighup(act: Callable[[], object]) -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
+    loop = asyncio.get_running_loop()
+    # The loop's own signal handlers give way to the default when it closes, and the default kills.
+    before = signal.signal(signal.SIGHUP, lambda *_: loop.call_soon_threadsafe(act))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGHUP, before)
+
+
+def _reload(config_file: ConfigFile) -> None:
+    with notify.reloading():
+        try:
+            # `current` complains of a bad file only once, but whoever asks for a reload needs an answer.
+            config_file.parse(config_file.read())
+        except UserError as error:
+            log.warning("Not reloaded: %s.", error)
+        else:
+            config_file.current()
+            log.info("Reloaded the settings. A new host or port needs a restart.")
+
+
+def stop_signal(again: Callable[[], None] = lambda: None) -> asyncio.Event:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         with suppress(NotImplementedError):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            asyncio.get_running_loop().add_signal_handler(number, lambda: again() if stop.is_set() else stop.set())
     return stop
 
 
@@ -76,20 +115,26 @@ def run_loop(main: Coroutine[Any, Any, None]) -> None:
 
 
 @asynccontextmanager
-async def running(config_file: ConfigFile, data_dir: Path) -> AsyncIterator[Service]:
+async def running(
+    config_file: ConfigFile, data_dir: Path, hurry: asyncio.Event | None = None
+) -> AsyncIterator[Service]:
+    """Leaving the block waits for the replies in flight, until `proxy.shutdown_s` is over or `hurry` is set."""
     config = config_file.current()
     async with AsyncExitStack() as stack:
         proxy_socket = stack.enter_context(_listen(config.proxy, "proxy"))
         viewer_socket = stack.enter_context(_listen(config.viewer, "viewer"))
-        path = database.prepare(data_dir)
+        path, was_damaged = damage.prepare_or_replace(data_dir)
         runtime = Runtime(config_file, path)
+        if was_damaged:
+            runtime.metrics.recording_failed("damaged")
+        stack.push_async_callback(TraceExport(runtime).aclose)
         stack.push_async_callback(runtime.aclose)
-        readers = stack.enter_context(closing(Readers(path, 3)))
+        readers = stack.enter_context(closing(Readers(path, 3, on_damage=runtime.writer.report_damage)))
         runtime.upstreams.own_ports |= {proxy_socket.getsockname()[1], viewer_socket.getsockname()[1]}
         await runtime.upstreams.start()
         recorder = Recorder(runtime)
         await _serve_on(stack, viewer_socket, application(Site(config_file, readers, runtime, _url(proxy_socket))))
-        await _serve_on(stack, proxy_socket, ProxyServer(recorder).application())
+        await _serve_and_drain(stack, proxy_socket, ProxyServer(recorder).application(), runtime, hurry)
         for chore in (runtime.upstreams.watch(), recorder.expire_abandoned()):
             stack.push_async_callback(_cancel, asyncio.create_task(chore))
         stack.callback(setattr, runtime, "stopping", True)
@@ -125,12 +170,49 @@ def _listen(listener: ProxyConfig | ViewerConfig, table: str) -> socket.socket:
         raise UserError(f"cannot listen on {host}:{port}: {reason}") from None
 
 
-async def _serve_on(stack: AsyncExitStack, listening: socket.socket, app: web.Application) -> None:
+async def _serve_on(stack: AsyncExitStack, listening: socket.socket, app: web.Application) -> web.SockSite:
     # Cancelling the handler is how a hang-up is noticed while nothing is being written.
     runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=_SHUTDOWN_S)
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
-    await web.SockSite(runner, listening, backlog=1024).start()
+    site = web.SockSite(runner, listening, backlog=1024)
+    await site.start()
+    return site
+
+
+async def _serve_and_drain(
+    stack: AsyncExitStack, listening: socket.socket, app: web.Application, runtime: Runtime, hurry: asyncio.Event | None
+) -> None:
+    """aiohttp's own grace period cannot be cut short, and drops the rest of a request that is still arriving."""
+    methods: dict[asyncio.Task[Any], str] = {}
+
+    @web.middleware
+    async def track(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if runtime.stopping:
+            refusal = error_response(request, CHAT, 503, "shutting_down", "thinktap is stopping")
+            refusal.force_close()
+            return refusal
+        if task := asyncio.current_task():
+            methods[task] = request.method
+            task.add_done_callback(methods.pop)
+        return await handler(request)
+
+    async def drain() -> None:
+        await site.stop()
+        # A GET is no reply, and may be a server's event feed that never ends.
+        if replies := [task for task, method in methods.items() if method != "GET"]:
+            limit_s = runtime.config_file.current().proxy.shutdown_s
+            log.info("Stopping. Replies in flight (%d) get %g s; a second signal ends them now.", len(replies), limit_s)
+            endings = [asyncio.create_task(end) for end in (asyncio.wait(replies), (hurry or asyncio.Event()).wait())]
+            await asyncio.wait(endings, timeout=limit_s, return_when=asyncio.FIRST_COMPLETED)
+            for ending in endings:
+                ending.cancel()
+        for task in methods:
+            task.cancel()
+
+    app.middlewares.append(track)
+    site = await _serve_on(stack, listening, app)
+    stack.push_async_callback(drain)
 
 
 async def _cancel(task: asyncio.Task[None]) -> None:

@@ -3,8 +3,9 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Literal
 
 from sqlite_utils import Database
 
@@ -12,12 +13,23 @@ from proxy.errors import UserError
 from proxy.store.migrations import migrations
 
 FILE_NAME = "thinktap.db"
+SIDE_FILES = ("-wal", "-shm", "-journal")
 # Long work holds the lock for a step, then pauses: other writers only poll for it, and would never find it free.
 STEP_S, PAUSE_S = 0.05, 0.025
 
 
 class NotStoredError(UserError):
     """What was asked for is not in the database."""
+
+
+class DamagedError(UserError):
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(f"{path} is damaged ({reason}); `thinktap doctor` says what to do")
+        self.reason = reason
+
+
+class TooNewError(UserError):
+    """The database has had a migration that this release does not know."""
 
 
 def prepare(data_dir: Path) -> Path:
@@ -32,13 +44,27 @@ def prepare(data_dir: Path) -> Path:
         raise UserError(f"cannot write to the data folder {data_dir}: {error.strerror}") from None
     if not os.access(data_dir, os.W_OK) or not os.access(path, os.W_OK):
         raise UserError(f"cannot write to the data folder {data_dir}: Permission denied")
-    with opened(path) as db:
-        if migrations.pending(db):
+    with inspected(path) as db:
+        outdated = needs_migrating(db, path)
+    if outdated:
+        with opened(path) as db:
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             db.execute("PRAGMA journal_mode = WAL")
             with transaction(db):
                 migrations.apply(db)
     return path
+
+
+def needs_migrating(db: Database, path: Path) -> bool:
+    with closing(sqlite3.connect(":memory:")) as empty:
+        known = {migration.name for migration in migrations.pending(Database(empty, execute_plugins=False))}
+    applied = {migration.name for migration in migrations.applied(db)}
+    if unknown := applied - known:
+        raise TooNewError(
+            f"{path} is from a newer release of thinktap (migration {min(unknown)!r}) and was left as it is; "
+            "upgrade thinktap, or choose another --data-dir"
+        )
+    return applied != known
 
 
 def connect(path: Path, lock_wait_s: float = 10) -> Database:
@@ -57,14 +83,64 @@ def connect(path: Path, lock_wait_s: float = 10) -> Database:
 @contextmanager
 def opened(path: Path) -> Iterator[Database]:
     """A connection for a command, whose database errors are the user's to hear about."""
-    try:
+    with _explained(path):
         db = connect(path)
-        try:
+        with closing(db.conn):
             yield db
-        finally:
-            db.conn.close()
+
+
+@contextmanager
+def inspected(path: Path) -> Iterator[Database]:
+    """For a file that may be damaged or too new, and has to stay as it is."""
+    # On closing, a writable connection folds the log into the file. A read-only one leaves a new log behind.
+    mode = "ro" if Path(f"{path}-wal").exists() else "rw"
+    address = f"{path.absolute().as_uri()}?mode={mode}"
+    with _explained(path), closing(sqlite3.connect(address, uri=True, timeout=10, isolation_level=None)) as connection:
+        yield Database(connection, execute_plugins=False)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except sqlite3.DatabaseError as error:
+        if is_damage(error):
+            raise DamagedError(path, str(error)) from None
         raise UserError(f"cannot use {path}: {error}") from None
+
+
+def is_damage(error: Exception) -> bool:
+    # The low byte of an extended code is its family.
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def first_damage(connection: sqlite3.Connection, check: Literal["quick_check", "integrity_check"]) -> str | None:
+    (verdict,) = connection.execute(f"PRAGMA {check}(1)").fetchone()
+    return None if verdict == "ok" else str(verdict).splitlines()[-1]
+
+
+class Handle:
+    """A lasting connection, which moves on when another file has taken the database's name."""
+
+    def __init__(self, path: Path, lock_wait_s: float) -> None:
+        self.path, self._lock_wait_s = path, lock_wait_s
+        self.inode = path.stat().st_ino
+        self._db = connect(path, lock_wait_s)
+
+    def current(self) -> Database:
+        if (inode := self.inode_now()) != self.inode:
+            old, self._db, self.inode = self._db, connect(self.path, self._lock_wait_s), inode
+            old.conn.close()
+        return self._db
+
+    def inode_now(self) -> int:
+        try:
+            return self.path.stat().st_ino
+        except OSError:
+            return self.inode  # for a moment, between two renames, no file has the name
+
+    def close(self) -> None:
+        self._db.conn.close()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Reads for the servers, off the event loop."""
 
 import asyncio
+import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,18 +10,24 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlite_utils import Database
 
-from proxy.store.database import connect
+from proxy.store.database import Handle, is_damage
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
 class Readers:
-    def __init__(self, path: Path, count: int, lock_wait_s: float = 5) -> None:
+    """`on_damage` is told the inode of a file that turned out damaged, and how that showed."""
+
+    def __init__(
+        self, path: Path, count: int, lock_wait_s: float = 5, on_damage: Callable[[int, str], None] | None = None
+    ) -> None:
+        self.path = path
+        self._on_damage = on_damage
         self._threads = ThreadPoolExecutor(count, "reader")
-        self._idle: SimpleQueue[Database] = SimpleQueue()
+        self._idle: SimpleQueue[Handle] = SimpleQueue()
         for _ in range(count):
-            self._idle.put(connect(path, lock_wait_s))
+            self._idle.put(Handle(path, lock_wait_s))
 
     async def run(
         self,
@@ -29,15 +36,21 @@ class Readers:
         **kwargs: Arguments.kwargs,
     ) -> Result:
         def read() -> Result:
-            db = self._idle.get()
+            handle = self._idle.get()
             try:
-                return query(db, *args, **kwargs)
+                return query(handle.current(), *args, **kwargs)
+            except sqlite3.DatabaseError as error:
+                if not is_damage(error):
+                    raise
+                if self._on_damage:
+                    self._on_damage(handle.inode, str(error))
+                raise sqlite3.OperationalError(f"it is damaged ({error})") from error
             finally:
-                self._idle.put(db)
+                self._idle.put(handle)
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, read)
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
         while not self._idle.empty():
-            self._idle.get().conn.close()
+            self._idle.get().close()

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from proxy.store.database import PAUSE_S, connect, transaction
+from proxy.errors import UserError
+from proxy.store.damage import set_aside
+from proxy.store.database import PAUSE_S, Handle, is_damage, transaction
 
 log = logging.getLogger(__name__)
 MOST_WAITING = 2000
@@ -31,9 +33,18 @@ class Write(NamedTuple):
 class Writer:
     """Applies writes in order. `upkeep` runs between them, and returns whether it has more to do."""
 
-    def __init__(self, path: Path, upkeep: Callable[[Database], bool], on_failure: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        upkeep: Callable[[Database], bool],
+        on_failure: Callable[[str], None],
+        replaces_damaged: bool = False,
+    ) -> None:
         self.stuck = False
-        self._db = connect(path, _LOCK_WAIT_S)
+        self._handle = Handle(path, _LOCK_WAIT_S)
+        self._replaces_damaged = replaces_damaged
+        self._damage: dict[int, str] = {}
+        self._met_damage: Future[None] | None = None
         self._upkeep = upkeep
         self._on_failure = on_failure
         self._waiting: deque[Write] = deque()
@@ -62,12 +73,19 @@ class Writer:
             write.done.set_result(None)
         return write.done
 
+    def report_damage(self, inode: int, reason: str) -> None:
+        """From any thread. A late report about a file that has been replaced does nothing."""
+        if self._replaces_damaged:
+            with self._wake:
+                self._damage[inode] = reason
+                self._wake.notify()
+
     def close(self) -> None:
         with self._wake:
             self._closing.set()
             self._wake.notify()
         self._thread.join()
-        self._db.conn.close()
+        self._handle.close()
         if self._waiting:
             log.error("%d turns were not recorded: the database could still not be written.", len(self._waiting))
 
@@ -75,10 +93,10 @@ class Writer:
         busy, kept_up = True, 0.0
         while True:
             with self._wake:
-                if not self._waiting and not self._closing.is_set():
+                if not self._waiting and not self._damage and not self._closing.is_set():
                     self._wake.wait(PAUSE_S if busy else _UPKEEP_EVERY_S)
             closing = self._closing.is_set()
-            if self._waiting and not self._write(self._waiting[0]):
+            if not self._replace_if_damaged() or (self._waiting and not self._write(self._waiting[0])):
                 if closing:
                     return
                 self._closing.wait(_RETRY_S)
@@ -87,17 +105,42 @@ class Writer:
             elif not self._waiting or time.monotonic() - kept_up > _RETRY_S:
                 busy, kept_up = self._keep_up(), time.monotonic()
 
+    def _replace_if_damaged(self) -> bool:
+        """False if that is due, but cannot be done yet."""
+        with self._wake:
+            reports, self._damage = self._damage, {}
+        inode = self._handle.inode_now()
+        if inode not in reports:
+            return True
+        try:
+            set_aside(self._handle.path, reports[inode])
+        except UserError as error:
+            self.report_damage(inode, reports[inode])
+            return self._wait_for(error)
+        self.stuck = False
+        self._on_failure("damaged")
+        return True
+
+    def _wait_for(self, error: Exception) -> bool:
+        if not self.stuck:
+            log.warning("The database cannot be written (%s). Turns wait, and are retried.", error)
+        self.stuck = True
+        self._on_failure("retry")
+        return False
+
     def _write(self, write: Write) -> bool:
         try:
-            with transaction(self._db):
-                write.apply(self._db)
+            db = self._handle.current()
+            with transaction(db):
+                write.apply(db)
         except Exception as error:
+            # Once for each write, so that one which fails in any file cannot set aside one after another.
+            if is_damage(error) and self._replaces_damaged and write.done is not self._met_damage:
+                self._met_damage = write.done
+                self.report_damage(self._handle.inode, str(error))
+                return True
             if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
-                if not self.stuck:
-                    log.warning("The database cannot be written (%s). Turns wait, and are retried.", error)
-                self.stuck = True
-                self._on_failure("retry")
-                return False
+                return self._wait_for(error)
             log.exception("A turn could not be recorded.")
             self._on_failure("error")
         if self.stuck:
@@ -110,10 +153,13 @@ class Writer:
 
     def _keep_up(self) -> bool:
         try:
-            return self._upkeep(self._db)
+            return self._upkeep(self._handle.current())
         except sqlite3.OperationalError as error:
             log.debug("Upkeep has to wait: %s", error)
-        except Exception:
+        except Exception as error:
+            if is_damage(error) and self._replaces_damaged:
+                self.report_damage(self._handle.inode, str(error))
+                return False
             log.exception("Upkeep failed.")
             self._on_failure("error")
         return False

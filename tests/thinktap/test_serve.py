@@ -103,13 +103,6 @@ async def test_an_unwritable_data_folder(refusal, tmp_path):
     assert str(tmp_path / "file") in await refusal("--data-dir", tmp_path / "file" / "data")
 
 
-async def test_a_database_that_is_something_else_is_left_alone(refusal, tmp_path):
-    path = tmp_path / "thinktap.db"
-    path.write_text("not a database\n" * 100)
-    assert str(path) in await refusal("--data-dir", tmp_path)
-    assert path.read_text() == "not a database\n" * 100
-
-
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 async def test_an_upstream_that_is_the_proxy_itself(refusal, host):
     with socket.create_server(("127.0.0.1", 0)) as probe:
