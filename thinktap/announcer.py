@@ -1,12 +1,17 @@
 """What `serve` prints. It holds no prompt text, because it may end up in a journal."""
 
 import logging
+import os
+import re
+import sqlite3
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
 from queue import Full, Queue
+from typing import TextIO
 
 from proxy.config import Config
 from proxy.discovery import Server
@@ -29,6 +34,50 @@ _REASONING = {
 }
 
 
+class _DiscreetFormatter(logging.Formatter):
+    """Says where an exception arose and of what kind it is. Its message may quote a prompt, and is left out."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        message = record.getMessage()
+        if record.name == "asyncio":
+            # It goes on to print the arguments and results of whatever failed.
+            message = re.split(r"[\n(<]", message)[0]
+        error = record.exc_info[1] if record.exc_info else None
+        chain: list[BaseException] = []
+        while error is not None and error not in chain:
+            chain.append(error)
+            error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+        return "\n".join([message, *map(_trace, reversed(chain))])
+
+
+def _trace(error: BaseException) -> str:
+    kind = type(error).__name__
+    if isinstance(error, sqlite3.Error) and hasattr(error, "sqlite_errorname"):
+        kind += f": {error.sqlite_errorname}"
+    elif isinstance(error, OSError) and isinstance(error.errno, int):
+        kind += f": {os.strerror(error.errno)}"
+    return "".join(["Traceback (most recent call last):\n", *traceback.format_tb(error.__traceback__), kind])
+
+
+class _JournalFormatter(logging.Formatter):
+    """The journal makes an entry of each line, and reads its priority from a prefix."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        priority = 3 if record.levelno >= logging.ERROR else 4 if record.levelno >= logging.WARNING else 6
+        return "\n".join(f"<{priority}>{line}" for line in record.getMessage().splitlines() if line)
+
+
+def _printer(stream: TextIO) -> logging.Handler:
+    printer = logging.StreamHandler(stream)
+    # A desktop's terminals inherit the variable, so it counts only if it names this very stream.
+    if journal := os.environ.get("JOURNAL_STREAM"):
+        with suppress(OSError):
+            status = os.fstat(stream.fileno())
+            if journal == f"{status.st_dev}:{status.st_ino}":
+                printer.setFormatter(_JournalFormatter())
+    return printer
+
+
 class _DroppingHandler(QueueHandler):
     def enqueue(self, record: logging.LogRecord) -> None:
         with suppress(Full):
@@ -38,11 +87,12 @@ class _DroppingHandler(QueueHandler):
 @contextmanager
 def console_logging() -> Iterator[None]:
     """Printing has a thread of its own, so that a paused terminal or an unread pipe cannot stall replies."""
-    news, problems = logging.StreamHandler(sys.stdout), logging.StreamHandler(sys.stderr)
+    news, problems = _printer(sys.stdout), _printer(sys.stderr)
     news.addFilter(lambda record: record.levelno < logging.WARNING)
     problems.setLevel(logging.WARNING)
     lines: Queue[logging.LogRecord] = Queue(2000)
     handler, listener = _DroppingHandler(lines), QueueListener(lines, news, problems, respect_handler_level=True)
+    handler.setFormatter(_DiscreetFormatter())
     logging.getLogger().addHandler(handler)
     log.setLevel(logging.INFO)
     listener.start()

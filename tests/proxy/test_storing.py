@@ -66,7 +66,7 @@ async def test_stopping_keeps_the_turn_that_was_under_way(tap, upstream):
         await tap.restart()
     turn = await tap.only_turn()
     assert turn["answer"] == "Half"
-    assert turn["status"] in ("cancelled", "interrupted")
+    assert turn["status"] == "interrupted"
 
 
 async def test_the_oldest_turns_are_trimmed(tap):

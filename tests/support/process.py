@@ -43,13 +43,15 @@ class TapProcess(Tap):
     def output(self):
         return self.config_path.with_name("output.txt").read_text()
 
-    async def start(self):
+    async def start(self, **variables):
+        # No test may speak to a service manager that happens to run the suite.
+        env = os.environ | _environment(self) | {"NOTIFY_SOCKET": "", "THINKTAP_PROXY_SHUTDOWN_S": str(self.shutdown_s)}
         arguments = ["--port", "0", "--viewer-port", "0"]
         arguments += ["--upstream", self.upstream_url] if self.upstream_url else []
         with self.config_path.with_name("output.txt").open("wb") as output:
             pipes = {"stdin": asyncio.subprocess.DEVNULL, "stdout": output, "stderr": output}
             command = [*_command_line(self, "serve"), *arguments]
-            self.process = await asyncio.create_subprocess_exec(*command, env=os.environ | _environment(self), **pipes)
+            self.process = await asyncio.create_subprocess_exec(*command, env=env | variables, **pipes)
         self.proxy_url, self.viewer_url = await eventually(self._printed_urls)
 
     async def stop(self):

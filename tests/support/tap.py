@@ -21,6 +21,8 @@ _NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 class Tap:
     """Runs the service in this process. `TapProcess` runs the command."""
 
+    shutdown_s = 0.5  # so that a reply which a test leaves hanging does not hold up the suite
+
     def __init__(self, folder, upstream_url="", ports=()):
         self.config_path = folder / "config.toml"
         self.data_dir = folder / "data"
@@ -35,6 +37,7 @@ class Tap:
 
     async def start(self):
         overrides = {"upstream.url": self.upstream_url or None, "upstream.ports": self.ports}
+        overrides["proxy.shutdown_s"] = self.shutdown_s
         config = ConfigFile(self.config_path, overrides | {"proxy.port": 0, "viewer.port": 0})
         service = await self._running.enter_async_context(running(config, self.data_dir))
         self.proxy_url, self.viewer_url = service.proxy_url, service.viewer_url
