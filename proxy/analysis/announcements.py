@@ -51,7 +51,10 @@ _VERB = phrases("(?:" + "|".join(f"({verb.forms})" for verb in _VERBS) + r")\b")
 _ADVERBS = r"(?:(?:now|just|quickly|first|also|successfully|(?:go|gone|went) ahead and|do a(?: quick)?(?: web)?) ){0,3}"
 _SUBJECT = phrases(
     r"\b(?:(?P<will>i'll|i (?:will|need to|should)|i(?:'m| am) (?:going|about) to|let me|i(?:'m| am)"
-    r"(?= (?:now )?\w+ing\b))"
+    r"(?= (?:now )?\w+ing\b)"
+    # Without a subject, as in "Got it, setting that for you!"
+    r"|(?:got it|sure(?: thing)?|ok(?:ay)?|on it|alright|will do|no problem)[,.!](?= (?:now )?\w+ing (?:[\w:]+ ){0,5}"
+    r"(?:for you|now|right away)\b))"
     rf"|i've|i have|(?P<bare>i)) {_ADVERBS}"
 )
 _PAST = phrases(r"\w+ed\b|set|sent|put|wrote|ran")

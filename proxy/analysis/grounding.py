@@ -108,7 +108,7 @@ class _Turn:
         if stance == "hedged" or (claim.qualifier == "about" and not self._has_material):
             return "hedged", None
         can_be_known = not specific.strong or specific.kind in ("measurement", "percentage")
-        if can_be_known and not unsure and not self._has_material:
+        if can_be_known and not unsure and not self._has_material and not self._has_rival(specific):
             return "from_memory", "note" if specific.strong and stance == "stated" else None
         whole = abs(specific.value or 0) if specific.kind == "number" and specific.step >= 1 else None
         if stance == "incidental" or (whole is not None and whole <= _SMALL_COUNT and not unsure):
@@ -118,6 +118,18 @@ class _Turn:
         is_working = specific.kind == "price" and self._is_money_puzzle
         is_doubtful = stance == "proposed" or (not unsure and (may_be_in_words or is_working))
         return "unsourced", "note" if is_doubtful else "warning"
+
+    def _has_rival(self, specific: Specific) -> bool:
+        """Whether it looks like a given figure, changed: 16 GB for 16 cores, or 5% where the prompt says 15%."""
+        if (unit := specific.unit) is None:
+            return False
+        same_number = (given.value == specific.value for given in (*self._briefed, *self._asked))
+        same_kind = (given.unit and given.unit.dimension == unit.dimension for given in self._briefed)
+        return any(same_kind) or (any(same_number) and (specific.value or 0) > _SMALL_COUNT)
+
+    @cached_property
+    def _briefed(self) -> list[Specific]:
+        return scan("\n".join(text[:_SHORT_QUESTION] for kind, text in self._given[:2] if kind == "system"))
 
     def _is_worked_out(self, claim: Claim, known: Sequence[Specific], stances: Stances) -> bool:
         specific = claim.specific

@@ -137,3 +137,18 @@ async def test_a_search_that_the_server_ran_is_a_source_that_we_cannot_see(tap, 
     body = {"input": "How much is it?", "tools": [{"type": "web_search"}]}
     turn = await tap.turn(await tap.http.post(f"{tap.proxy_url}/v1/responses", json=body))
     assert [(flag["code"], flag["severity"]) for flag in turn["flags"]] == [("ungrounded", "note")]
+
+
+@pytest.mark.parametrize(
+    ("given", "answer", "expected"),
+    [
+        ("The machine has 16 cores.", "It has 16 GB of memory.", ["ungrounded"]),
+        ("The discount is 15%.", "The discount is 5%.", ["ungrounded"]),
+        ("You are Ada, 30 years old.", "Water boils at 100 °C.", []),
+        ("Be brief.", "Got it, setting that for you!", ["promised_tool"]),
+        ("Be brief.", "Sure, setting a reminder is easy in most apps.", []),
+    ],
+)
+async def test_a_short_system_prompt_and_a_short_reply(tap, upstream, given, answer, expected):
+    upstream.queue(Reply(answer))
+    assert warnings(await tap.record([system(given), user("Well?")], tools=["set_reminder"])) == expected
