@@ -19,6 +19,7 @@ COMMANDS = {
     "report": "report",
     "config": "settings",
     "view": "viewing",
+    "doctor": "doctor",
     "backup": "backup",
     "export": "transfer",
     "import": "transfer",

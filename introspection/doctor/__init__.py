@@ -1,0 +1,1 @@
+"""Checks an installation and its model servers. It returns findings, and changes nothing."""

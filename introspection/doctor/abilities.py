@@ -1,0 +1,104 @@
+"""What a server and its model really give."""
+
+from collections.abc import Awaitable
+
+from introspection.doctor.cost import probability_cost
+from introspection.doctor.findings import Cause, Finding
+from introspection.doctor.fixes import fix_for
+from introspection.doctor.trial import PATIENCE_S, NoAnswerError, RefusedError, Trial, fetch
+from proxy.records import Json, Round
+from proxy.wire.loose_json import as_objects
+
+_QUESTION = "A train leaves at 9:40 and travels for 2 hours and 35 minutes. When does it arrive, and why?"
+_TOKENS = 64
+_BUDGET = 4
+# Thinking of fewer characters could have fitted the budget by chance.
+_ENOUGH_THINKING = 80
+_TOOL = {
+    "name": "get_weather",
+    "description": "Gives the weather in a city.",
+    "parameters": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+}
+
+
+async def check_abilities(trial: Trial, embedder: str | None) -> list[Finding]:
+    """Raises if even a plain request fails."""
+    plain = (await trial.chat(_QUESTION, _TOKENS)).round
+    probabilities = await _tried(trial, "probabilities", _probabilities(trial))
+    findings = [_reasoning(trial, plain), probabilities]
+    if probabilities.status == "ok":
+        findings.append(await probability_cost(trial))
+    return [
+        *findings,
+        await _tried(trial, "thinking budget", _budget(trial, plain)),
+        await _tried(trial, "tools", _tools(trial)),
+        await _tried(trial, "embeddings", _embeddings(trial, embedder)),
+    ]
+
+
+async def _tried(trial: Trial, check: str, test: Awaitable[Finding]) -> Finding:
+    try:
+        return await test
+    except RefusedError as error:
+        return _gap(trial, check, "refused", str(error))
+    except NoAnswerError as error:
+        return Finding(check, "untested", str(error), "Try again when it is idle.")
+
+
+def _gap(trial: Trial, check: str, cause: Cause, detail: str) -> Finding:
+    return Finding(check, "gap", detail, fix_for(check, trial.server.kind), cause)
+
+
+def _reasoning(trial: Trial, plain: Round) -> Finding:
+    if plain.reasoning.strip():
+        return Finding("reasoning", "ok", "Thinking arrives, and can be told from the answer.")
+    why = " Its chat template has no place for it." if trial.server.thinks is False else ""
+    return _gap(trial, "reasoning", "model", f"This model showed no thinking.{why}")
+
+
+async def _probabilities(trial: Trial) -> Finding:
+    tokens = (await trial.chat(_QUESTION, 16, trial.probability_fields)).round.tokens
+    measured = sum(token.logprob is not None for token in tokens)
+    if not measured:
+        detail = "The server took the chat request but sent none, so replies get no confidence."
+        return _gap(trial, "probabilities", "ignored", detail)
+    unused = "" if trial.thoughts.token_probs else " thinktap does not ask for them: thoughts.token_probs is off."
+    return Finding("probabilities", "ok", f"They came for {measured} tokens of a short reply.{unused}")
+
+
+async def _budget(trial: Trial, plain: Round) -> Finding:
+    check, free = "thinking budget", len(plain.reasoning.strip())
+    if free < _ENOUGH_THINKING:
+        return Finding(check, "untested", "This model thought too little for a budget to show.")
+    limited = (await trial.chat(_QUESTION, _TOKENS, {"thinking_budget_tokens": _BUDGET})).round
+    thought = len(limited.reasoning.strip())
+    detail = f"It thought {thought} characters on a budget of {_BUDGET} tokens, and {free} without."
+    if thought <= free / 2:
+        return Finding(check, "ok", detail)
+    return _gap(trial, check, "ignored", f"The server took the budget but did not keep to it. {detail}")
+
+
+async def _tools(trial: Trial) -> Finding:
+    fields: Json = {"tools": [{"type": "function", "function": _TOOL}]}
+    if trial.server.kind == "llama-server":
+        fields |= {"chat_template_kwargs": {"enable_thinking": False}, "thinking_budget_tokens": _TOKENS}
+    reply = (await trial.chat("Use your tool to get the weather in Oslo.", 4 * _TOKENS, fields)).round
+    if any(call.name == _TOOL["name"] for call in reply.tool_calls):
+        return Finding("tools", "ok", "The model called the tool that it was offered.")
+    if reply.finish_reason == "length" and not reply.answer.strip():
+        return Finding("tools", "untested", "The server took the tool, but this model was still thinking at the limit.")
+    return _gap(trial, "tools", "model", "The server took the tool, but this model did not call it.")
+
+
+async def _embeddings(trial: Trial, model: str | None) -> Finding:
+    if model is None:
+        return Finding(
+            "embeddings", "untested", "No embedding model is loaded.", fix_for("embeddings", trial.server.kind)
+        )
+    reply = await fetch(
+        trial.client, f"{trial.server.url}/v1/embeddings", PATIENCE_S, {"model": model, "input": "Oslo"}
+    )
+    vector = next((entry.get("embedding") for entry in as_objects(reply.get("data"))), None)
+    if isinstance(vector, list) and vector:
+        return Finding("embeddings", "ok", f"{model} gives vectors of {len(vector)} numbers.")
+    return _gap(trial, "embeddings", "ignored", "The server took the request but sent no vector.")

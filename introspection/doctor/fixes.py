@@ -1,0 +1,50 @@
+"""How to close each gap, by kind of server."""
+
+from proxy.wire.dialect import ServerKind
+
+_NO_BUDGET = "thinktap sets a budget only on llama-server. Here, choose a lower reasoning effort in your frontend."
+# The entry under None serves every kind that has none of its own.
+_FIXES: dict[str, dict[ServerKind | None, str]] = {
+    "chat": {
+        "llama-server": "Wait until the model has loaded, and read llama-server's log.",
+        "LM Studio": "Load a chat model, and read the log in LM Studio's Developer tab.",
+        None: "Read the server's log, or choose a chat model with --model.",
+    },
+    "model": {
+        "LM Studio": "Load one with `lms load`, or name one with `thinktap doctor --model NAME`, which may load it.",
+        "Ollama": "Load one with `ollama run NAME`, or name one with `thinktap doctor --model NAME`, which loads it.",
+        None: "Name one with `thinktap doctor --model NAME`, which may load it.",
+    },
+    "reasoning": {
+        "llama-server": "Use a reasoning model such as Qwen3, with --jinja and without --reasoning-budget 0.",
+        "LM Studio": "Load a reasoning model such as Qwen3, and leave its thinking on.",
+        "Ollama": "Use a model for which `ollama show NAME` lists thinking, such as qwen3.",
+        None: "Use a reasoning model. On vLLM add --reasoning-parser; for unusual tags, set thoughts.tags.",
+    },
+    "probabilities": {
+        "llama-server": "Update llama.cpp, and start it without speculative decoding (--model-draft).",
+        "LM Studio": "Use a frontend that calls /v1/responses (LM Studio 0.3.39 or later), or use llama-server.",
+        "Ollama": "Update Ollama to a release that has logprobs, and use a local model.",
+        None: "Switch logprobs on in the server (on vLLM, --max-logprobs), or serve the model with llama-server.",
+    },
+    "thinking budget": {
+        "llama-server": "Update llama.cpp, and start it without --reasoning-budget, which beats a request's budget.",
+        None: _NO_BUDGET,
+    },
+    "tools": {
+        "llama-server": "Start it with --jinja, and use a model whose chat template has tools, such as Qwen3.",
+        "LM Studio": "Load a model that LM Studio marks as trained for tool use.",
+        "Ollama": "Use a model for which `ollama show NAME` lists tools.",
+        None: "Use a model trained for tools. On vLLM add --enable-auto-tool-choice and --tool-call-parser.",
+    },
+    "embeddings": {
+        "llama-server": "If a frontend needs them, run a second llama-server with --embeddings and an embedding model.",
+        "LM Studio": "If a frontend needs them, load an embedding model beside the chat model.",
+        "Ollama": "If a frontend needs them, give it an embedding model: `ollama pull nomic-embed-text`.",
+        None: "If a frontend needs them, serve an embedding model.",
+    },
+}
+
+
+def fix_for(check: str, kind: ServerKind) -> str:
+    return _FIXES[check].get(kind) or _FIXES[check][None]

@@ -1,0 +1,104 @@
+"""Short requests straight to a server. None is recorded."""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass
+
+import httpx
+
+from proxy.config import ThoughtsConfig
+from proxy.discovery import Server
+from proxy.http_client import NETWORK_ERRORS, describe
+from proxy.records import Json, Round
+from proxy.wire.loose_json import as_object, as_text, load_object
+from proxy.wire.routes import CHAT
+from proxy.wire.tap import Tap
+from proxy.wire.think_tags import opens_thinking
+
+log = logging.getLogger(__name__)
+PATIENCE_S = 90.0
+_LONGEST_MESSAGE = 300
+_MOST_BYTES = 4 * 2**20
+
+
+class NoAnswerError(Exception):
+    """The request ran out of time, or its connection failed."""
+
+
+class RefusedError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        message = " ".join(message.split())[:_LONGEST_MESSAGE].rstrip(".")
+        super().__init__(f"The server refused (HTTP {status}): {message or 'it gave no reason'}.")
+        self.status = status
+
+
+@dataclass
+class Outcome:
+    round: Round
+    # When each piece of text arrived.
+    arrivals: list[float]
+
+
+@dataclass
+class Trial:
+    client: httpx.AsyncClient
+    server: Server
+    model: str
+    thoughts: ThoughtsConfig
+
+    @property
+    def probability_fields(self) -> Json:
+        return CHAT.ask_for_probs({}, self.server.kind, self.thoughts.top_tokens) or {}
+
+    async def chat(self, prompt: str, max_tokens: int, fields: Json | None = None) -> Outcome:
+        """Streamed, because only then does hanging up always free the server's slot."""
+        messages = [{"role": "user", "content": prompt}]
+        body = {"model": self.model, "messages": messages, "max_tokens": max_tokens, "temperature": 0, "stream": True}
+        request = httpx.Request("POST", f"{self.server.url}/v1/chat/completions", json=body | (fields or {}))
+        tap = Tap(CHAT, {}, lambda: log.exception("A piece of the reply could not be read."))
+        choice, received = tap.reply.choices[0], bytearray()
+        arrivals: list[float] = []
+        try:
+            async with asyncio.timeout(PATIENCE_S):
+                response = await self.client.send(request, stream=True)
+                try:
+                    async for data in response.aiter_bytes():
+                        received += data
+                        if len(received) > _MOST_BYTES:
+                            raise NoAnswerError("The reply went on far past its token limit.")
+                        tap.feed(data)
+                        pieces = sum(bool(delta.reasoning or delta.content) for delta in choice.deltas)
+                        arrivals += [time.perf_counter()] * (pieces - len(arrivals))
+                finally:
+                    await response.aclose()
+        except NETWORK_ERRORS as error:
+            raise _no_answer(error) from None
+        tap.end()
+        if tap.reply.error or not response.is_success:
+            raise RefusedError(response.status_code, tap.reply.error or received.decode(errors="replace"))
+        if not tap.reply.finished:
+            raise NoAnswerError("The server ended its reply early.")
+        tags, in_field = self.thoughts.tags, any(delta.reasoning for delta in choice.deltas)
+        opened = not in_field and opens_thinking(self.server.prompt_ending or "", tags)
+        return Outcome(choice.to_round(tags, opened), arrivals)
+
+
+async def fetch(client: httpx.AsyncClient, url: str, patience_s: float, body: Json | None = None) -> Json:
+    try:
+        async with asyncio.timeout(patience_s):
+            response = await client.send(httpx.Request("POST" if body else "GET", url, json=body))
+    except NETWORK_ERRORS as error:
+        raise _no_answer(error) from None
+    reply = load_object(response.content) or {}
+    # LM Studio sends its errors with 200.
+    if (problem := reply.get("error")) or not response.is_success:
+        message = as_text(as_object(problem).get("message")) or as_text(problem) or response.text
+        raise RefusedError(response.status_code, message)
+    return reply
+
+
+def _no_answer(error: Exception) -> NoAnswerError:
+    if isinstance(error, TimeoutError):
+        return NoAnswerError("The server did not answer in time; it may be busy.")
+    return NoAnswerError(f"The server did not answer: {describe(error)}.")

@@ -1,0 +1,13 @@
+import pytest
+
+pytestmark = pytest.mark.real
+
+
+async def test_what_the_real_server_gives(start_tap, llama_url):
+    tap = await start_tap(llama_url)
+    response = await tap.http.post(tap.viewer_url + "/api/doctor", json={}, timeout=300)
+    found = {finding["check"]: finding for finding in response.json()["sections"][1]["findings"]}
+    assert [found[check]["status"] for check in ("reasoning", "probabilities", "thinking budget")] == ["ok"] * 3, found
+    assert "ms a token" in found["cost of probabilities"]["detail"]
+    assert found["tools"]["cause"] != "refused"
+    assert (found["embeddings"]["cause"], "--embeddings" in found["embeddings"]["detail"]) == ("refused", True)
