@@ -70,3 +70,23 @@ async def test_follow_through(start_tap, llama_url):
     await assert_cache_survived(
         tap, turn, [*messages, assistant(heard.text, call), result(call, "01:15")], tools=["get_time"]
     )
+
+
+@pytest.mark.parametrize("api", ["responses", "messages"])
+async def test_the_server_accepts_a_nudge_on_the_other_apis(start_tap, llama_url, api):
+    tap = await start_tap(llama_url, config="adaptive.follow_through = true")
+    said = "Let me check the time."
+    if api == "responses":
+        thought = {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": " "}]}
+        reply = [thought, any_assistant(said) | {"type": "message"}]
+    else:
+        thought = {"type": "thinking", "thinking": " ", "signature": ""}
+        reply = [any_assistant([thought, {"type": "text", "text": said}])]
+    messages = [each for city in ("Tokyo", "Lima", "Oslo", "Rome") for each in (user(f"Time in {city}?"), *reply)]
+    messages.append(user("Time in Paris?"))
+    fields = {"extra_body": PLAIN["extra_body"] | {"temperature": 0}}
+    fields |= {"input": messages, "max_output_tokens": 40} if api == "responses" else {"max_tokens": 40}
+    heard = await hear(tap, api, True, [] if api == "responses" else messages, tools=["get_time"], **fields)
+    assert heard.text.strip() == said
+    [nudge] = (await tap.only_turn())["assists"]
+    assert nudge["outcome"] == ("tool" if heard.calls else "kept")
