@@ -1,11 +1,9 @@
 """Wires the proxy and the viewer into one running process."""
 
 import asyncio
-import errno
 import gc
 import os
 import signal
-import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
@@ -13,14 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from aiohttp import web
-from aiohttp.typedefs import Handler
-
-from proxy.access import unprotected
-from proxy.config import ProxyConfig, ThoughtsConfig, ViewerConfig
+from proxy.config import ThoughtsConfig
 from proxy.config_file import ConfigFile
 from proxy.errors import UserError
-from proxy.forwarding import error_response
 from proxy.otel.export import TraceExport
 from proxy.recorder import Recorder
 from proxy.runtime import Runtime
@@ -29,14 +22,12 @@ from proxy.store import damage, database
 from proxy.store.readers import Readers
 from proxy.store.upkeep import upkeep
 from proxy.store.writer import Writer
-from proxy.wire.routes import CHAT
 from thinktap import notify
 from thinktap.announcer import Announcer, console_logging, log
+from thinktap.ports import listen, serve_and_drain, serve_on, url_of
 from viewer.app import application
 from viewer.site import Site
 
-_PORT_FLAGS = {"proxy": "--port", "viewer": "--viewer-port"}
-_SHUTDOWN_S = 1.0
 # Looking at a database must not trim it.
 _NO_LIMITS = ThoughtsConfig(max_records=0, max_size_gb=0)
 
@@ -49,7 +40,8 @@ class Service:
 
 
 def serve(config_file: ConfigFile, data_dir: Path, *, hint: str = "") -> None:
-    """Runs until SIGINT or SIGTERM."""
+    """Runs until SIGINT or SIGTERM. SIGHUP reloads, except on a terminal, where it means that the window has closed."""
+    on_terminal = os.isatty(1)
 
     async def run() -> None:
         hurry = asyncio.Event()
@@ -60,7 +52,7 @@ def serve(config_file: ConfigFile, data_dir: Path, *, hint: str = "") -> None:
             Announcer(service.runtime, service.proxy_url, service.viewer_url).start(data_dir, hint)
             # Everything made so far lives for good, so the collector need not walk it again.
             gc.freeze()
-            with _on_sighup(lambda: None if stop.is_set() else _reload(config_file)):
+            with _on_sighup(stop.set if on_terminal else lambda: None if stop.is_set() else _reload(config_file)):
                 notify.ready()
                 await stop.wait()
             notify.stopping(config_file.current().proxy.shutdown_s)
@@ -121,8 +113,8 @@ async def running(
     """Leaving the block waits for the replies in flight, until `proxy.shutdown_s` is over or `hurry` is set."""
     config = config_file.current()
     async with AsyncExitStack() as stack:
-        proxy_socket = stack.enter_context(_listen(config.proxy, "proxy"))
-        viewer_socket = stack.enter_context(_listen(config.viewer, "viewer"))
+        proxy_socket = stack.enter_context(listen(config.proxy, "proxy"))
+        viewer_socket = stack.enter_context(listen(config.viewer, "viewer"))
         path, was_damaged = damage.prepare_or_replace(data_dir)
         runtime = Runtime(config_file, path)
         if was_damaged:
@@ -133,98 +125,29 @@ async def running(
         runtime.upstreams.own_ports |= {proxy_socket.getsockname()[1], viewer_socket.getsockname()[1]}
         await runtime.upstreams.start()
         recorder = Recorder(runtime)
-        await _serve_on(stack, viewer_socket, application(Site(config_file, readers, runtime, _url(proxy_socket))))
-        await _serve_and_drain(stack, proxy_socket, ProxyServer(recorder).application(), runtime, hurry)
+        await serve_on(stack, viewer_socket, application(Site(config_file, readers, runtime, url_of(proxy_socket))))
+        await serve_and_drain(stack, proxy_socket, ProxyServer(recorder).application(), runtime, hurry)
         for chore in (runtime.upstreams.watch(), recorder.expire_abandoned()):
             stack.push_async_callback(_cancel, asyncio.create_task(chore))
         stack.callback(setattr, runtime, "stopping", True)
-        yield Service(runtime, _url(proxy_socket), _url(viewer_socket))
+        yield Service(runtime, url_of(proxy_socket), url_of(viewer_socket))
 
 
 @asynccontextmanager
 async def viewing(config_file: ConfigFile, data_dir: Path) -> AsyncIterator[str]:
     """The viewer alone. Gives its URL."""
     async with AsyncExitStack() as stack:
-        listening = stack.enter_context(_listen(config_file.current().viewer, "viewer"))
+        listening = stack.enter_context(listen(config_file.current().viewer, "viewer"))
         path = database.prepare(data_dir)
         readers = stack.enter_context(closing(Readers(path, 3)))
         # It writes no turns, but it is what clears deleted ones out of the files.
         writer = Writer(path, lambda db: upkeep(db, _NO_LIMITS), lambda reason: None)
         stack.push_async_callback(asyncio.to_thread, writer.close)
-        await _serve_on(stack, listening, application(Site(config_file, readers)))
-        yield _url(listening)
-
-
-def _listen(listener: ProxyConfig | ViewerConfig, table: str) -> socket.socket:
-    host, port = listener.host, listener.port
-    if problem := unprotected(listener, host):
-        raise UserError(problem)
-    try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
-        )
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise UserError(f"port {port} is already in use; choose another with {_PORT_FLAGS[table]}") from None
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise UserError(f"cannot listen on {host}:{port}: {reason}") from None
-
-
-async def _serve_on(stack: AsyncExitStack, listening: socket.socket, app: web.Application) -> web.SockSite:
-    # Cancelling the handler is how a hang-up is noticed while nothing is being written.
-    runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=_SHUTDOWN_S)
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    site = web.SockSite(runner, listening, backlog=1024)
-    await site.start()
-    return site
-
-
-async def _serve_and_drain(
-    stack: AsyncExitStack, listening: socket.socket, app: web.Application, runtime: Runtime, hurry: asyncio.Event | None
-) -> None:
-    """aiohttp's own grace period cannot be cut short, and drops the rest of a request that is still arriving."""
-    methods: dict[asyncio.Task[Any], str] = {}
-
-    @web.middleware
-    async def track(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if runtime.stopping:
-            refusal = error_response(request, CHAT, 503, "shutting_down", "thinktap is stopping")
-            refusal.force_close()
-            return refusal
-        if task := asyncio.current_task():
-            methods[task] = request.method
-            task.add_done_callback(methods.pop)
-        return await handler(request)
-
-    async def drain() -> None:
-        await site.stop()
-        # A GET is no reply, and may be a server's event feed that never ends.
-        if replies := [task for task, method in methods.items() if method != "GET"]:
-            limit_s = runtime.config_file.current().proxy.shutdown_s
-            log.info("Stopping. Replies in flight (%d) get %g s; a second signal ends them now.", len(replies), limit_s)
-            endings = [asyncio.create_task(end) for end in (asyncio.wait(replies), (hurry or asyncio.Event()).wait())]
-            await asyncio.wait(endings, timeout=limit_s, return_when=asyncio.FIRST_COMPLETED)
-            for ending in endings:
-                ending.cancel()
-        for task in methods:
-            task.cancel()
-
-    app.middlewares.append(track)
-    site = await _serve_on(stack, listening, app)
-    stack.push_async_callback(drain)
+        await serve_on(stack, listening, application(Site(config_file, readers)))
+        yield url_of(listening)
 
 
 async def _cancel(task: asyncio.Task[None]) -> None:
     task.cancel()
     with suppress(asyncio.CancelledError):
         await task
-
-
-def _url(listening: socket.socket) -> str:
-    return root_url(*listening.getsockname()[:2])
-
-
-def root_url(host: str, port: int) -> str:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sqlite3
+import sys
 import time
 import uuid
 from contextlib import closing, suppress
@@ -206,3 +207,19 @@ async def test_exceptions_are_logged_without_their_text(capsys):
     assert prompt not in logged
     for fact in ("Recording failed.", "SQLITE_ERROR", "ValueError", "int(prompt)", "Exception in callback read"):
         assert fact in logged
+
+
+async def test_closing_its_terminal_stops_it(upstream, tmp_path):
+    ours, theirs = os.openpty()
+    places = ["--upstream", upstream.url, "--port", "0", "--viewer-port", "0", "--data-dir", tmp_path]
+    process = await asyncio.create_subprocess_exec(sys.executable, "-m", "thinktap", "serve", *places, stdout=theirs)
+    try:
+        await asyncio.to_thread(os.read, ours, 1)
+        await eventually(lambda: process.returncode is not None or process.send_signal(signal.SIGHUP))
+        assert process.returncode == 0
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+        os.close(ours)
+        os.close(theirs)

@@ -12,7 +12,8 @@ from proxy.config_file import ConfigFile
 from proxy.store.queries import find_turn
 from thinktap.filter_options import open_store
 from thinktap.options import address_overrides, host_option, locations, open_config, viewer_port_option
-from thinktap.service import root_url, run_loop, stop_signal, viewing
+from thinktap.ports import root_url
+from thinktap.service import run_loop, stop_signal, viewing
 
 
 @click.command("open")
