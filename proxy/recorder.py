@@ -89,7 +89,8 @@ class Recorder:
             if delivery.changes_reply or turn.delivered is not None:
                 delivered = "\n\n".join(filter(None, (earlier, delivery.text)))
                 turn.delivered = None if delivered == turn.answer else delivered
-            stateful_id = last.upstream_id if last.api == "responses" else None
+            heard = delivery.replacement.round if delivery.replacement and exchange.request.stream else last
+            stateful_id = heard.upstream_id if last.api == "responses" else None
             anchors = exchange.history.of_reply(delivery.text, delivery.all_calls, stateful_id)
             self.runtime.identity.remember(turn, anchors)
             if not exchange.record:
