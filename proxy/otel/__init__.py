@@ -1,0 +1,1 @@
+"""Ended turns as OpenTelemetry traces. Only `sender` imports the SDK."""
