@@ -1,0 +1,2 @@
+# compose.yaml mounts this as targets.yml.
+- targets: ["thinktap:8792"]
