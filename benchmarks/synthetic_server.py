@@ -9,6 +9,7 @@ import random
 import sys
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from proxy.records import Json
 
@@ -65,6 +66,12 @@ def make_app() -> web.Application:
             await asyncio.sleep(gap_s)
         await response.write_eof(_event({}, finish_reason="stop") + b"data: [DONE]\n\n")
         return response
+
+    return describing_app(chat)
+
+
+def describing_app(chat: Handler) -> web.Application:
+    """Passes for llama-server, and leaves the replies to `chat`."""
 
     async def describe(_: web.Request) -> web.Response:
         return web.json_response(_DESCRIPTION, headers=_SERVER)

@@ -4,7 +4,8 @@ import re
 
 from proxy.limits import LARGEST_EVENT
 
-_BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r){2}")
+# Spelled out, because a pattern that starts with a repeat is searched several times more slowly.
+_BLANK_LINE = re.compile(rb"(?:\n|\r\n?+)(?:\n|\r\n?+)")
 _PAYLOAD_LINE = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|(?<=[\r\n]))(data|error): ?([^\r\n]*)")
 # A blank line that has yet to end began at most this many bytes ago.
 _OVERLAP = 3
