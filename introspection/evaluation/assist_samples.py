@@ -33,7 +33,7 @@ async def name_run(recorder: Recorder, questions: Sequence[Question], settings: 
     shaping = config.adaptive.model_dump(include={"vote_temperature", "first_budget", "deep_budget"})
     asked = [question.question for question in questions]
     label = f"eval assist {_digest([SYSTEM_PROMPT, asked, settings, shaping])}"
-    server = await runtime.upstream.ready(config.upstream)
+    server = await runtime.upstream.ready()
     model = settings.get("model") or next(iter(server.models), "")
     conversation = f"eval-{_digest([label, model, server.model_file])}"
     # Only the server can say which model it has. Without it, the latest such run is meant.
@@ -61,7 +61,7 @@ async def gather(
         key = f"{look} of {_digest(question.question)}"
         if key in stored:
             return stored[key]
-        server = await runtime.upstream.ready(config.upstream)
+        server = await runtime.upstream.ready()
         request = _request(look, settings, config.adaptive, has_budget=server.kind == "llama-server")
         caller = Caller(run.agent, run.conversation, run.kind, run.label, {"sample": key}, record=True)
         turn = await put_question(recorder, question, request | {"seed": crc32(key.encode()) >> 1}, caller)

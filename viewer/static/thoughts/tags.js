@@ -28,5 +28,6 @@ export const stateTags = (turn) => [
   tag(STATUSES[turn.status]),
   turn.origin !== "client" && tag(turn.origin),
   turn.kind === "background" && tag("background"),
+  turn.shortened && tag("shortened: the record holds only the start"),
   tag(turn.label),
 ];
