@@ -9,7 +9,7 @@ import httpx
 from introspection.doctor.abilities import check_abilities
 from introspection.doctor.findings import Finding, Section
 from introspection.doctor.fixes import fix_for
-from introspection.doctor.trial import NoAnswerError, RefusedError, Trial, fetch
+from introspection.doctor.trial import BusyError, NoAnswerError, RefusedError, Trial, fetch
 from proxy.config import Config
 from proxy.discovery import Server, find_servers, probe
 from proxy.guard import is_own_address
@@ -66,7 +66,10 @@ async def check_servers(config: Config, thorough: bool, model: str | None, say: 
                 findings.append(_refusal(target, server, error))
             except NoAnswerError as error:
                 fix = fix_for("chat", server.kind) if server else target.start_it
-                findings.append(Finding("chat" if server else "server", "fault", str(error), fix))
+                if server and isinstance(error, BusyError):
+                    findings.append(Finding("chat", "untested", str(error), "Try again when it is idle."))
+                else:
+                    findings.append(Finding("chat" if server else "server", "fault", str(error), fix))
         sections.append(Section(f"[{target.table}] {target.url}", findings))
     if model and listed and model not in listed:
         fix = f"Choose from: {', '.join(sorted(listed))}."

@@ -9,8 +9,8 @@ import httpx
 
 from proxy.config import ThoughtsConfig
 from proxy.discovery import Server
-from proxy.http_client import NETWORK_ERRORS, describe
-from proxy.records import Json, Round
+from proxy.http_client import NETWORK_ERRORS, describe, new_request
+from proxy.records import Json, Round, to_json
 from proxy.wire.loose_json import as_object, as_text, load_object
 from proxy.wire.routes import CHAT
 from proxy.wire.tap import Tap
@@ -23,7 +23,11 @@ _MOST_BYTES = 4 * 2**20
 
 
 class NoAnswerError(Exception):
-    """The request ran out of time, or its connection failed."""
+    """No whole reply came."""
+
+
+class BusyError(NoAnswerError):
+    """It ran out of time, which a sound server with a long queue also causes."""
 
 
 class RefusedError(Exception):
@@ -55,7 +59,7 @@ class Trial:
         """Streamed, because only then does hanging up always free the server's slot."""
         messages = [{"role": "user", "content": prompt}]
         body = {"model": self.model, "messages": messages, "max_tokens": max_tokens, "temperature": 0, "stream": True}
-        request = httpx.Request("POST", f"{self.server.url}/v1/chat/completions", json=body | (fields or {}))
+        request = _request(f"{self.server.url}/v1/chat/completions", body | (fields or {}))
         tap = Tap(CHAT, {}, lambda: log.exception("A piece of the reply could not be read."))
         choice, received = tap.reply.choices[0], bytearray()
         arrivals: list[float] = []
@@ -87,7 +91,7 @@ class Trial:
 async def fetch(client: httpx.AsyncClient, url: str, patience_s: float, body: Json | None = None) -> Json:
     try:
         async with asyncio.timeout(patience_s):
-            response = await client.send(httpx.Request("POST" if body else "GET", url, json=body))
+            response = await client.send(_request(url, body))
     except NETWORK_ERRORS as error:
         raise _no_answer(error) from None
     reply = load_object(response.content) or {}
@@ -98,7 +102,13 @@ async def fetch(client: httpx.AsyncClient, url: str, patience_s: float, body: Js
     return reply
 
 
+def _request(url: str, body: Json | None) -> httpx.Request:
+    if body is None:
+        return new_request("GET", url, [], b"")
+    return new_request("POST", url, [(b"Content-Type", b"application/json")], to_json(body))
+
+
 def _no_answer(error: Exception) -> NoAnswerError:
     if isinstance(error, TimeoutError):
-        return NoAnswerError("The server did not answer in time; it may be busy.")
+        return BusyError("The server did not answer in time; it may be busy.")
     return NoAnswerError(f"The server did not answer: {describe(error)}.")

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from proxy.errors import UserError
-from proxy.store.database import FILE_NAME, SIDE_FILES, DamagedError, opened, prepare
+from proxy.store.database import FILE_NAME, SIDE_FILES, DamagedError, inspected, prepare
 
 log = logging.getLogger(__name__)
 _MARK = f"{FILE_NAME}.damaged-"
@@ -21,7 +21,7 @@ def prepare_or_replace(data_dir: Path) -> tuple[Path, bool]:
     """
     path = data_dir / FILE_NAME
     try:
-        with opened(prepare(data_dir)) as db:
+        with inspected(prepare(data_dir)) as db:
             for table in ("counters", "edits"):
                 db.execute(f"SELECT * FROM {table}").fetchall()
     except DamagedError as error:

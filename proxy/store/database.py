@@ -14,6 +14,8 @@ from proxy.store.migrations import migrations
 
 FILE_NAME = "thinktap.db"
 SIDE_FILES = ("-wal", "-shm", "-journal")
+# Damage that has no error code of its own.
+_GARBLED = ("unsupported file format", "Could not decode to UTF-8")
 # Long work holds the lock for a step, then pauses: other writers only poll for it, and would never find it free.
 STEP_S, PAUSE_S = 0.05, 0.025
 
@@ -96,7 +98,14 @@ def inspected(path: Path) -> Iterator[Database]:
     mode = "ro" if Path(f"{path}-wal").exists() else "rw"
     address = f"{path.absolute().as_uri()}?mode={mode}"
     with _explained(path), closing(sqlite3.connect(address, uri=True, timeout=10, isolation_level=None)) as connection:
-        yield Database(connection, execute_plugins=False)
+        try:
+            yield Database(connection, execute_plugins=False)
+        except UnicodeDecodeError:  # SQLite's complaint quotes the garbled bytes
+            raise DamagedError(path, "malformed database schema") from None
+        except sqlite3.OperationalError as error:
+            if str(error).startswith(_GARBLED):
+                raise DamagedError(path, "its header or its text is garbled") from None
+            raise
 
 
 @contextmanager

@@ -139,7 +139,9 @@ class Writer:
                 self._met_damage = write.done
                 self.report_damage(self._handle.inode, str(error))
                 return True
-            if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+            # Errors that Python raises itself, as for garbled text, have no code.
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+            if isinstance(error, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR:
                 return self._wait_for(error)
             log.exception("A turn could not be recorded.")
             self._on_failure("error")

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import socket
 
@@ -105,7 +106,18 @@ async def test_a_named_server_gets_its_own_key_and_the_chosen_model(stopped, ups
 async def test_a_server_that_hangs_is_left(tap, upstream, monkeypatch):
     monkeypatch.setattr(trial, "PATIENCE_S", 0.2)
     upstream.queue(Raw(Gate()))
-    assert "in time" in (await from_viewer(tap))["chat"]["detail"]
+    chat = (await from_viewer(tap))["chat"]
+    assert (chat["status"], "in time" in chat["detail"]) == ("untested", True)
+
+
+async def test_a_slow_start_outlasts_the_http_client_s_own_five_seconds(tap, upstream):
+    gate = Gate()
+    upstream.queue(Reply("At noon.", reasoning=[gate, "Hm."]))
+    testing = asyncio.create_task(from_viewer(tap))
+    await gate.reached()
+    await asyncio.sleep(5.5)
+    gate.open()
+    assert (await testing)["reasoning"]["status"] == "ok"
 
 
 async def test_a_broken_config_and_a_damaged_database_are_findings(stopped):

@@ -9,5 +9,5 @@ async def test_what_the_real_server_gives(start_tap, llama_url):
     found = {finding["check"]: finding for finding in response.json()["sections"][1]["findings"]}
     assert [found[check]["status"] for check in ("reasoning", "probabilities", "thinking budget")] == ["ok"] * 3, found
     assert "ms a token" in found["cost of probabilities"]["detail"]
-    assert found["tools"]["cause"] != "refused"
+    assert found["tools"]["status"] == "ok" or "The server took the tool" in found["tools"]["detail"]
     assert (found["embeddings"]["cause"], "--embeddings" in found["embeddings"]["detail"]) == ("refused", True)

@@ -5,7 +5,7 @@ import { api, el, fill } from "./dom.js";
 const HINT = "Sends a loaded model about 15 short requests, and checks the whole database. Nothing is recorded.";
 const findings = el("div");
 const progress = el("span", { class: "quiet", role: "status" }, "Checking…");
-const button = el("button", { disabled: true, onclick: () => check("POST") }, "Test the server");
+const button = el("button", { disabled: true, onclick: () => examine("POST") }, "Test the server");
 
 const row = ({ check, status, detail, fix }) =>
   el(
@@ -18,7 +18,7 @@ const row = ({ check, status, detail, fix }) =>
 
 const withCode = (text) => text.split("`").map((piece, at) => (at % 2 ? el("code", {}, piece) : piece));
 
-async function check(method) {
+async function examine(method) {
   button.disabled = true;
   if (method === "POST") progress.textContent = "Testing. On a slow model this takes a few minutes.";
   try {
@@ -34,4 +34,4 @@ async function check(method) {
 }
 
 fill(document.getElementById("doctor"), el("h2", {}, "Doctor"), el("div", { class: "row" }, button, progress), findings);
-check("GET");
+examine("GET");

@@ -47,6 +47,21 @@ def test_damage_to_what_starting_reads_is_found(tmp_path, table):
     assert not damage.prepare_or_replace(tmp_path)[1]
 
 
+@pytest.mark.parametrize(("good", "bad"), [(b"TABLE turns", b"TAB\xffE turns"), (b"m001_", b"m\xff01_")])
+def test_garbled_bytes_that_have_no_error_code_count_as_damage(tmp_path, good, bad):
+    path = database.prepare(tmp_path)
+    path.write_bytes(path.read_bytes().replace(good, bad))
+    assert damage.prepare_or_replace(tmp_path)[1]
+
+
+def test_garbled_text_does_not_stop_the_writer(db, tmp_path):
+    failures = []
+    with closing(Writer(tmp_path / "thinktap.db", lambda db: False, failures.append)) as writer:
+        writer.submit(lambda db: db.execute("SELECT CAST(x'ff' AS TEXT)").fetchall())
+        writer.submit(lambda db: save_turn(db, make_turn()))
+    assert (failures, db["turns"].count) == (["error"], 1)
+
+
 @pytest.mark.parametrize("met_by", ["writer", "reader"])
 async def test_a_new_file_takes_over_while_serving(tap_process, met_by):
     tap = tap_process
