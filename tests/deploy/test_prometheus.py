@@ -106,6 +106,7 @@ async def test_every_rule_and_dashboard_query_returns_data(deploy, prometheus_fo
         assert not missing
 
     async with prometheus(prometheus_folder, tap) as has_data:
+        assert (await tap.get("/metrics")).status_code == 401
         # A series grows only from its first scrape on.
         await vote()
         await chat(1, Reply("All is well."))
