@@ -73,7 +73,7 @@ class Metrics:
         self.waiting = Gauge("thinktap_recording_queue_length", "Writes waiting for the database.", registry=registry)
         self.middleware_failures = counter("middleware_failures", "Errors in a middleware or a check.", "middleware")
         self._recording_failures = counter("recording_failures", "Writes retried, dropped or failed.", "reason")
-        for reason in ("retry", "overflow", "error"):
+        for reason in ("retry", "overflow", "error", "damaged"):
             self._recording_failures.labels(reason)
 
     def watch_upstreams(self, are_up: Callable[[], dict[str, bool]]) -> None:
