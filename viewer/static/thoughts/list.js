@@ -113,7 +113,7 @@ export async function loadList() {
 }
 
 /** Adds what is new, and keeps what is shown: no row drops off the end, and reading does not reorder them. */
-export async function refreshList() {
+export async function refreshList(redraw = false) {
   if (isLoading || shown.error?.status === 400) return;
   const request = latestRequest;
   let page = await fetchPage(Math.max(PAGE, shown.turns.length));
@@ -129,15 +129,17 @@ export async function refreshList() {
     places.has(id) ? (place = Math.max(place, places.get(id))) : places.set(id, place + 0.5),
   );
   page.turns = [...page.turns, ...kept].sort((a, b) => places.get(a.id) - places.get(b.id));
-  if (JSON.stringify(page) === JSON.stringify(shown)) return;
+  if (!redraw && JSON.stringify(page) === JSON.stringify(shown)) return;
   shown = page;
   draw();
 }
 
 /** After a deletion. Rows that `mayBeGone` stay only if the server still lists them. */
 export function dropRows(mayBeGone) {
-  shown.turns.filter(mayBeGone).forEach(({ id }) => touched.delete(id));
-  return refreshList();
+  // An answer that is still on its way, to a refresh or to a mark, must not bring them back.
+  if (!isLoading) latestRequest++;
+  shown.turns = shown.turns.filter((turn) => !mayBeGone(turn));
+  return refreshList(true);
 }
 
 export function updateRow(summary) {
