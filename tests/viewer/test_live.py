@@ -107,7 +107,7 @@ async def test_text_without_a_probability_stays_unmeasured(tap, upstream):
 )
 def test_inline_thinking_is_split_live_as_it_will_be_stored(chunks, in_field):
     request = CHAT.read_request({"stream": True})
-    exchange = Exchange(Config(), CHAT, request, b"", Server(""), None, make_turn())
+    exchange = Exchange(Config(), CHAT, request, b"", None, Server(""), None, make_turn(), {})
     live, shown, choice = LiveRound(exchange), {}, exchange.reply.choices[0]
     choice.deltas.append(Delta(in_field))
     for chunk in chunks:
