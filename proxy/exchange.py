@@ -98,6 +98,11 @@ class Exchange:
         self.reply.expect(self.request.choices)
         return self.tap
 
+    def catch_up(self) -> None:
+        """Call this before reading a reply that may still be arriving."""
+        if self.tap:
+            self.tap.catch_up()
+
     def note_first_token(self) -> None:
         if self.reply.has_output:
             self.first_token_s = round(time.monotonic() - self.started, 4)
@@ -119,6 +124,7 @@ class Exchange:
 
     async def take_reply(self, broken_off: Status | None) -> list[Turn]:
         """Adds the reply to the turn as a round, and returns a child turn for each further choice."""
+        self.catch_up()
         deltas = [delta for choice in self.reply.choices.values() for delta in choice.deltas]
         if len(deltas) > _QUICK_DELTAS or any(len(delta.tokens or ()) > _QUICK_DELTAS for delta in deltas[:1]):
             return await asyncio.to_thread(self._take_reply, broken_off)

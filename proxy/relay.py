@@ -80,7 +80,8 @@ class Relay:
         try:
             if streamed and upstream.is_success:
                 async with keeping_alive(exchange, response):
-                    await self._stream(chunks, tap, response)
+                    # In a task of its own, each token wakes one coroutine and not the dozen that lead here.
+                    await asyncio.create_task(self._stream(chunks, tap, response))
             else:
                 await self._whole(chunks, tap, response)
         except _ServerBrokeOffError as error:

@@ -52,6 +52,8 @@ def serve(config_file: ConfigFile, data_dir: Path, *, hint: str = "") -> None:
             Announcer(service.runtime, service.proxy_url, service.viewer_url).start(data_dir, hint)
             # Everything made so far lives for good, so the collector need not walk it again.
             gc.freeze()
+            # A reply keeps several objects for each token, and at the default rate they are walked again and again.
+            gc.set_threshold(20_000)
             with _on_sighup(stop.set if on_terminal else lambda: None if stop.is_set() else _reload(config_file)):
                 notify.ready()
                 await stop.wait()

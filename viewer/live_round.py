@@ -31,6 +31,7 @@ class LiveRound:
     def advance(self) -> Json:
         """What is new in the thinking and the answer, for each that has changed."""
         # Indexing would add a choice to the reply.
+        self.exchange.catch_up()
         choice = self.exchange.reply.choices.get(0)
         deltas = choice.deltas[self._deltas_read : self._deltas_read + _DELTAS_PER_POLL] if choice else []
         if not choice or not deltas:

@@ -9,11 +9,14 @@ from proxy.limits import LARGEST_STREAM
 from proxy.records import Json
 from proxy.wire.dialect import Dialect, Withheld
 from proxy.wire.loose_json import Repaired, as_objects, edited_verbatim, is_too_deep, load_object
+from proxy.wire.plain_tokens import without_probabilities
 from proxy.wire.reply import Reply
 from proxy.wire.sse import EventSplitter, Fragment, payload, with_payload
 
 # Enough for any API's ending.
 _MOST_HELD_ONCE_SHORTENED = 4
+_READ_AT_ONCE = 64
+_LLAMA_FIELDS = {"n_probs", "post_sampling_probs"}
 
 
 class Tap:
@@ -31,6 +34,8 @@ class Tap:
         self._on_failure = on_failure
         self._splitter = EventSplitter()
         self._room = LARGEST_STREAM
+        self._unread: list[bytes] = []
+        self._may_defer = False
         # An event went by unread, and may have been the one that ends the reply.
         self.missed_some = False
 
@@ -39,6 +44,12 @@ class Tap:
         self._room -= len(data)
         if self._room < 0:
             self._shorten()
+        if self._may_defer and not self._splitter.rest and (plain := without_probabilities(data)):
+            self._unread.append(data)
+            if len(self._unread) >= _READ_AT_ONCE:
+                self.catch_up()
+            return plain if "n_probs" in self._added else data
+        self.catch_up()
         for event in self._splitter.feed(data):
             event = self._pass_event(event)
             if self.reply.closing or self._holding:
@@ -49,10 +60,21 @@ class Tap:
                 ready.append(event)
         if self.reply.shortened and (not self.reply.closing or len(self.held) > _MOST_HELD_ONCE_SHORTENED):
             ready.append(self.release())
+        is_mid_reply = not (self.held or self._holds or self.reply.shortened or self.reply.finished)
+        self._may_defer = is_mid_reply and self._added.keys() <= _LLAMA_FIELDS and self.reply.has_output
         return b"".join(ready)
+
+    def catch_up(self) -> None:
+        """Plain tokens are passed on unread, because reading them in a batch takes half the time. This reads them."""
+        if self._unread:
+            unread, self._unread = self._unread, []
+            for event in unread:
+                if chunk := load_object(event[6:]):
+                    self._read(chunk, self._dialect.read_event)
 
     def end(self) -> None:
         """The stream is over, perhaps without the blank line that would have ended its last event."""
+        self.catch_up()
         rest = self._splitter.end()
         is_whole = rest.lstrip().startswith(b"{") and type(rest) is not Fragment
         self.held.append(self.whole(rest) if is_whole else self._pass_event(rest))
@@ -64,7 +86,8 @@ class Tap:
 
     def _shorten(self) -> None:
         """A shortened reply is never replaced or added to, so nothing has to wait for that."""
-        self.reply.shortened, self._holds, self._holding = True, None, False
+        self.catch_up()
+        self.reply.shortened, self._holds, self._holding, self._may_defer = True, None, False, False
 
     def release(self) -> bytes:
         held, self.held = self.held, []

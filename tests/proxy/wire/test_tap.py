@@ -91,3 +91,26 @@ def test_withholding_repairs_nothing(value):
     wanted = b'{"choices":[{"delta":{"content":%b}}]}' % value
     assert Tap(CHAT, {"n_probs": 3}, pytest.fail).feed(b"data: %b\n\n" % sent) == b"data: %b\n\n" % wanted
     assert Tap(CHAT, {"n_probs": 3}, pytest.fail).whole(b"[%b]" % sent) == b"[%b]" % wanted
+
+
+def llama_event(word, probs=True, **more):
+    entry = {"id": 1, "token": word, "logprob": -1.5}
+    choice = {"finish_reason": None, "index": 0, "delta": {"content": word}}
+    choice |= {"logprobs": {"content": [entry | {"top_logprobs": [entry]}]}} if probs else {}
+    return event({"choices": [choice | more], "created": 1, "id": "a", "model": "m", "object": "chat.completion.chunk"})
+
+
+@seeded
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["a", "é", '"', "\\", "\n", '}],"created":1', ']},"']), st.booleans()), min_size=1
+    ),
+    st.sampled_from([{}, {"unknown": {"a": [{"b": [{}]}]}}]),
+    st.sampled_from([{}, {"n_probs": 3}]),
+)
+def test_tokens_that_are_passed_on_unread_come_out_the_same_and_are_all_recorded(steps, more, added):
+    tap, steps = Tap(CHAT, added, pytest.fail), steps * 9
+    for word, probs in steps:
+        assert tap.feed(llama_event(word, probs=probs, **more)) == llama_event(word, probs=probs and not added, **more)
+    tap.catch_up()
+    assert [(delta.content, bool(delta.tokens)) for delta in tap.reply.choices[0].deltas] == steps
