@@ -73,8 +73,8 @@ class Upstreams:
         return self.all[0]
 
     async def for_request(self, body: bytes, model_in_query: str) -> Upstream:
-        if len(self.all) == 1:
-            return self.all[0]
+        if len(servers := self.all) == 1:
+            return servers[0]
         return await self.for_model(as_text((load_object(body) or {}).get("model")) or model_in_query)
 
     async def models(self, headers: Headers) -> list[Json] | None:
