@@ -13,6 +13,7 @@ from proxy.analysis.review import review
 from proxy.analysis.stored_case import stored_case
 from proxy.caller import LONGEST_NAME, Caller
 from proxy.config import Config
+from proxy.delivery import Delivery
 from proxy.exchange import Exchange
 from proxy.limits import LONGEST_QUESTION
 from proxy.middleware.chain import Chain
@@ -96,7 +97,9 @@ class Recorder:
             if not exchange.record:
                 return
             for child in children:
-                await self._chain.finish(replace(exchange, turn=child))
+                choice = replace(exchange, turn=child)
+                choice.delivery = Delivery(child, child.rounds[-1])
+                await self._chain.finish(choice)
             request_size = len(exchange.raw_body)
             if request_size > _BULKY_REQUEST and last.context:
                 # Images must not take up the room of turns that wait for the database.

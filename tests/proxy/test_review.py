@@ -6,7 +6,7 @@ import pytest
 
 from proxy.analysis import review
 from tests.support.messages import assistant, result, system, user
-from tests.support.script import Call, Reply, eventually
+from tests.support.script import Call, Raw, Reply, data, eventually, finish
 
 QUESTION = "When was the Orvane bridge built?"
 
@@ -152,3 +152,11 @@ async def test_a_search_that_the_server_ran_is_a_source_that_we_cannot_see(tap, 
 async def test_a_short_system_prompt_and_a_short_reply(tap, upstream, given, answer, expected):
     upstream.queue(Reply(answer))
     assert warnings(await tap.record([system(given), user("Well?")], tools=["set_reminder"])) == expected
+
+
+async def test_a_further_choice_goes_through_every_middleware(tap, upstream):
+    choices = [{"index": index, "delta": {"content": "It costs $499."}, "finish_reason": "stop"} for index in (0, 1)]
+    upstream.queue(Raw(data({"choices": choices}), finish()))
+    await tap.record(n=2)
+    [child] = await eventually(lambda: tap.turns(origin="choice"))
+    assert (warnings(child), await tap.metric("thinktap_middleware_failures_total")) == (["ungrounded"], 0)
