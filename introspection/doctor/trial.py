@@ -72,6 +72,7 @@ class Trial:
                         if len(received) > _MOST_BYTES:
                             raise NoAnswerError("The reply went on far past its token limit.")
                         tap.feed(data)
+                        tap.catch_up()
                         pieces = sum(bool(delta.reasoning or delta.content) for delta in choice.deltas)
                         arrivals += [time.perf_counter()] * (pieces - len(arrivals))
                 finally:
