@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -250,6 +250,12 @@ TURN = TypeAdapter(Turn)
 
 def new_id() -> str:
     return secrets.token_hex(8)
+
+
+def as_dismissed(flags: list[Flag], earlier: list[Flag]) -> list[Flag]:
+    """`flags`, each dismissed exactly if the same finding is dismissed among the `earlier` ones."""
+    dismissed = {(flag.code, flag.round, flag.evidence) for flag in earlier if flag.dismissed}
+    return [replace(flag, dismissed=(flag.code, flag.round, flag.evidence) in dismissed) for flag in flags]
 
 
 def joined_answer(rounds: list[Round]) -> str:

@@ -20,7 +20,7 @@ from proxy.analysis.checks.promised_tool import promised_tool
 from proxy.analysis.checks.tool_failed import tool_failed
 from proxy.analysis.facts import Facts
 from proxy.analysis.highlight import highlight
-from proxy.records import Flag
+from proxy.records import as_dismissed
 
 CHECKS: dict[str, Check] = {
     "promised_tool": promised_tool,
@@ -68,9 +68,7 @@ def review(case: Case, on_failure: Callable[[str], None]) -> None:
         if code not in settings.disabled and code not in kept and not (turn.shortened and code in _NEED_THE_WHOLE):
             with guarded(code):
                 flags += check(case)
-    dismissed = {_identity(flag) for flag in turn.flags if flag.dismissed}
-    for flag in flags:
-        flag.dismissed = _identity(flag) in dismissed
+    flags = as_dismissed(flags, turn.flags)
     turn.flags, turn.reviewed = sorted(flags, key=lambda flag: flag.severity != "warning"), True
 
 
@@ -81,7 +79,3 @@ def _find_facts(case: Case, checks: dict[str, Check], grounding: bool) -> None:
     turn.fact_confidence = min(scores, default=None)
     if grounding:
         checks["ungrounded"] = lambda _: facts.ungrounded()
-
-
-def _identity(flag: Flag) -> tuple[str, int, str]:
-    return flag.code, flag.round, flag.evidence

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import orjson
 from sqlite_utils import Database
 
-from proxy.records import Flag, Json, Round, Turn, to_json
+from proxy.records import Flag, Json, Round, Turn, as_dismissed, to_json
 from proxy.store import search, token_codec
 from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, release_context, save_context
@@ -34,7 +34,8 @@ def save_turn(db: Database, turn: Turn, anchors: Iterable[int] = ()) -> None:
     """Adds a turn, or brings a stored one up to date without touching what its reader put on it."""
     seq = seq_of(db, turn.id)
     if seq is not None:
-        turn = replace(turn, flags=_as_dismissed(turn.flags, stored_flags(db, seq)))
+        # The reader may have dismissed a flag, or restored one, since the turn was loaded.
+        turn = replace(turn, flags=as_dismissed(turn.flags, stored_flags(db, seq)))
     summary = _columns(turn, TURN_COLUMNS) | measures(turn) | flag_columns(turn.flags) | {"changed": count_change(db)}
     summary["second_look"] = next((each.outcome for each in turn.assists if each.kind in ("vote", "rethink")), None)
     details = _columns(turn, DETAIL_COLUMNS)
@@ -89,12 +90,6 @@ def delete_turns(db: Database, seqs: Iterable[int]) -> None:
         [(parent_id,)] = db.execute("DELETE FROM turns WHERE seq = ? RETURNING parent_id", [seq]).fetchall()
         _count_roots(db, parent_id, -1)
     count_change(db)
-
-
-def _as_dismissed(flags: list[Flag], stored: list[Flag]) -> list[Flag]:
-    """The reader may have dismissed a flag, or restored one, since the turn was loaded."""
-    dismissed = {(flag.code, flag.round, flag.evidence) for flag in stored if flag.dismissed}
-    return [replace(flag, dismissed=(flag.code, flag.round, flag.evidence) in dismissed) for flag in flags]
 
 
 def _insert_round(db: Database, seq: int, number: int, round_: Round) -> None:
