@@ -15,7 +15,7 @@ import click
 from benchmarks.report import BrokenRunError, Report, Table, at_most, below, run, say
 from proxy.records import Json, to_json
 from proxy.store.database import FILE_NAME, opened
-from thinktap.options import json_option
+from thinktap.commands.options import json_option
 
 _FEW, _MANY = 5000, 20_000
 _TIME, _CPU, _MEMORY = "Time, s", "CPU time, s", "Peak resident, MB"

@@ -14,13 +14,13 @@ from benchmarks.report import BrokenRunError, Report, Table, below, run, say
 from benchmarks.review import measured_round, prose
 from proxy.analysis.case import Case
 from proxy.analysis.review import review
-from proxy.config import Config
+from proxy.config.schema import Config
 from proxy.records import Alternative, Round, Turn, new_id
 from proxy.store.database import transaction
-from proxy.store.saving import save_turn
-from thinktap.filter_options import open_store
-from thinktap.options import json_option
-from viewer.pdf import find_browser
+from proxy.store.write.turns import save_turn
+from thinktap.commands.filter_options import open_store
+from thinktap.commands.options import json_option
+from viewer.reports.pdf import find_browser
 
 _TOKENS, _RUNNERS_UP = 30_000, 4
 _TIME = "Click to painted frame, ms"

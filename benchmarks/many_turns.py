@@ -11,10 +11,10 @@ from string import ascii_lowercase
 from benchmarks.report import say
 from benchmarks.review import prose
 from introspection.launcher.cache import cache_folder
-from proxy.flag_codes import FLAG_LABELS
+from proxy.analysis.checks.registry import FLAG_LABELS
 from proxy.records import Context, Flag, Round, ToolCall, Turn, Usage
 from proxy.store import database, migrations
-from proxy.store.saving import save_turn
+from proxy.store.write.turns import save_turn
 
 TURNS = 100_000
 MODELS = ("qwen-8b", "gemma-12b", "llama-3b", "mistral-7b", "phi-4b", "smol-1b")

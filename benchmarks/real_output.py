@@ -15,7 +15,7 @@ from benchmarks.stored import check_recorded, checkpointed_bytes, token_bytes
 from introspection.launcher.models import THINKING_TEMPLATE, smollm2
 from introspection.launcher.programs import BUILD, pinned_program
 from introspection.launcher.server import llama_server
-from proxy.config import ThoughtsConfig
+from proxy.config.schema import ThoughtsConfig
 from proxy.records import Json
 
 _SLOTS = 4

@@ -5,7 +5,7 @@ import click
 from benchmarks.overhead import measure_overhead
 from benchmarks.real_output import measure_real_output
 from benchmarks.report import Report, run
-from thinktap.options import json_option
+from thinktap.commands.options import json_option
 
 
 @click.command()

@@ -12,10 +12,10 @@ from benchmarks.agent_history import TOOLS, AgentHistory
 from benchmarks.report import BrokenRunError, Report, Table, at_most, below, run
 from proxy.analysis.case import Case
 from proxy.analysis.review import review
-from proxy.config import Config
+from proxy.config.schema import Config
 from proxy.records import Json, Part, Round, Token, Turn
-from proxy.wire.routes import CHAT
-from thinktap.options import json_option
+from proxy.wire.dialects.registry import CHAT
+from thinktap.commands.options import json_option
 
 _WORDS = (
     "the user asks about a bridge so I should check what is known of its length and who built it before the war "

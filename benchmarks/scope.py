@@ -16,9 +16,9 @@ from benchmarks.processes import free_ports, thinktap_serving
 from benchmarks.report import BrokenRunError, Report, Table, below, run
 from proxy.records import Alternative, Round, Token, Turn, new_id
 from proxy.store.database import transaction
-from proxy.store.saving import save_turn
-from thinktap.filter_options import open_store
-from thinktap.options import json_option
+from proxy.store.write.turns import save_turn
+from thinktap.commands.filter_options import open_store
+from thinktap.commands.options import json_option
 
 TOKENS, FRAMES, REPEATS = 5000, 120, 3
 # Even a headless window loads its address bar's pop-ups, which would compete with the page.

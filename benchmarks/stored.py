@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks.report import BrokenRunError
 from proxy.store.database import opened
-from proxy.store.filters import TurnFilter
-from proxy.store.queries import each_turn
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.turns import each_turn
 
 
 def check_recorded(database: Path, replies: Counter[int]) -> None:

@@ -19,7 +19,7 @@ from benchmarks.many_turns import CJK_WORD, COMMON_WORD, MODELS, RARE_WORD, TURN
 from benchmarks.processes import Thinktap, free_ports, listening, python_module, thinktap_serving
 from benchmarks.report import BrokenRunError, Report, Table, below, run, say
 from proxy.store.database import FILE_NAME
-from thinktap.options import json_option
+from thinktap.commands.options import json_option
 
 _TIME, _GAP = "Answer, ms", "Longest gap in a stream, ms"
 _TOKEN_GAP_S = 0.01

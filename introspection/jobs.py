@@ -13,16 +13,16 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from proxy.asking import CHAT_ROUTE, ask
-from proxy.caller import Caller
 from proxy.errors import UserError
 from proxy.exchange import Exchange
+from proxy.http.request_info import Caller
+from proxy.model_client import CHAT_ROUTE, ask
 from proxy.recorder import Recorder
 from proxy.records import Json, Turn
-from proxy.store.jobs import JobRecord, add_job, claim_job, is_still_wanted, job_row, show_life, update_job
-from proxy.store.readers import Readers
-from proxy.store.scopes import find_run
-from proxy.upstream import Upstream
+from proxy.store.lab.jobs import JobRecord, add_job, claim_job, is_still_wanted, job_row, show_life, update_job
+from proxy.store.lab.scopes import find_run
+from proxy.store.pool import Readers
+from proxy.upstream.connection import Upstream
 
 log = logging.getLogger(__name__)
 LAB_AGENT = "lab"

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from proxy.discovery import Server
 from proxy.records import Turn
+from proxy.upstream.discovery import Server
 
 log = logging.getLogger(__name__)
 Event = TypeVar("Event")

@@ -8,22 +8,22 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from proxy.analysis.anchors import History
 from proxy.analysis.confidence import mark_forced
-from proxy.analysis.traces import shows_reasoning
-from proxy.config import Config
-from proxy.delivery import Delivery, Refusal
-from proxy.discovery import Server
-from proxy.http_client import Headers
+from proxy.analysis.missing_reasoning import shows_reasoning
+from proxy.assist.reply_plan import Delivery, Refusal
+from proxy.config.schema import Config
+from proxy.conversation.fingerprints import History
 from proxy.records import Json, Kind, Probs, Round, Status, Turn, joined_answer, new_id
 from proxy.tools.offer import Offer
-from proxy.upstream import Upstream
-from proxy.wire.dialect import Dialect, Request
-from proxy.wire.editing import EDITORS
-from proxy.wire.editing.base import Editor
-from proxy.wire.editing.call_watch import CallWatch
+from proxy.upstream.connection import Upstream
+from proxy.upstream.discovery import Server
+from proxy.upstream.http_client import Headers
+from proxy.wire.call_watch import CallWatch
+from proxy.wire.dialects.base import Dialect, Request
+from proxy.wire.dialects.editor import Editor
+from proxy.wire.dialects.editors import EDITORS
+from proxy.wire.redact import scrub, scrub_error, scrub_round
 from proxy.wire.reply import Choice, Delta, Reply
-from proxy.wire.scrub import scrub, scrub_error, scrub_round
 from proxy.wire.tap import Tap
 from proxy.wire.think_tags import opens_thinking, split_thinking
 

@@ -7,23 +7,23 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import sha256
 
-from proxy.analysis.anchors import History
-from proxy.analysis.kinds import kind_of
 from proxy.analysis.review import review
 from proxy.analysis.stored_case import stored_case
-from proxy.caller import LONGEST_NAME, Caller
-from proxy.config import Config
-from proxy.delivery import Delivery
+from proxy.assist.reply_plan import Delivery
+from proxy.config.schema import Config
+from proxy.conversation.classify import kind_of
+from proxy.conversation.fingerprints import History
 from proxy.exchange import Exchange
+from proxy.http.request_info import LONGEST_NAME, Caller
 from proxy.limits import LONGEST_QUESTION
 from proxy.middleware.chain import Chain
 from proxy.records import Status, Turn, new_id, to_json
 from proxy.runtime import Runtime
-from proxy.store.queries import load_turn, waiting_since
-from proxy.upstream import Upstream
-from proxy.wire.dialect import Dialect
+from proxy.store.read.turns import load_turn, waiting_since
+from proxy.upstream.connection import Upstream
+from proxy.wire.dialects.base import Dialect
 from proxy.wire.loose_json import load_object
-from proxy.wire.scrub import scrub, scrub_text
+from proxy.wire.redact import scrub, scrub_text
 
 # A raw prompt holds the whole chat, and what was just said is at its end.
 _RAW_PROMPT_TAIL = 2000

@@ -10,24 +10,24 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from proxy.approvals import Approvals
-from proxy.config_file import ConfigFile
-from proxy.edits import Edit, Edits, save_edit
+from proxy.assist.approvals import Approvals
+from proxy.config.loader import ConfigFile
+from proxy.conversation.history_edits import Edit, Edits, save_edit
+from proxy.conversation.matching import Identity
+from proxy.conversation.omissions import Omissions
 from proxy.events import EventBus, TurnEnded
 from proxy.exchange import Exchange
-from proxy.identity import Identity
-from proxy.metrics import Metrics
-from proxy.omissions import Omissions
 from proxy.records import Turn
 from proxy.store.database import opened
-from proxy.store.readers import Readers
-from proxy.store.saving import save_turn
-from proxy.store.upkeep import upkeep
+from proxy.store.maintenance.upkeep import upkeep
+from proxy.store.pool import Readers
+from proxy.store.write.turns import save_turn
 from proxy.store.writer import Writer
-from proxy.tools.servers import McpServers
+from proxy.telemetry.metrics import Metrics
+from proxy.tools.mcp.servers import McpServers
 from proxy.tools.toolbox import Toolbox
-from proxy.upstream import Upstream
-from proxy.upstreams import Upstreams
+from proxy.upstream.connection import Upstream
+from proxy.upstream.pool import Upstreams
 
 log = logging.getLogger(__name__)
 # A little under 250 ms, the most that the database may delay a reply's closing events.

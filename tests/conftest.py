@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 import httpx
 import pytest
 
-from proxy.config_file import known_settings
+from proxy.config.loader import known_settings
 from tests.support.personalities import LlamaServer
 from tests.support.process import TapProcess
 from tests.support.tap import Tap
@@ -47,8 +47,8 @@ def _own_settings(tmp_path_factory):
 def _fit_for_a_busy_machine():
     with pytest.MonkeyPatch.context() as patch:
         # The proxy does without these answers if they are late, which would make the results depend on the load.
-        patch.setattr("proxy.identity._LOOKUP_S", 3)
-        patch.setattr("proxy.upstream._QUICK_LOOK_S", 3)
+        patch.setattr("proxy.conversation.matching._LOOKUP_S", 3)
+        patch.setattr("proxy.upstream.connection._QUICK_LOOK_S", 3)
         # Loading the certificates is a third of the cost of a tap.
         patch.setattr("httpx.create_ssl_context", functools.cache(httpx.create_ssl_context))
         # For every llama-server: its threads spin while they wait for each other, so two are slower than one.

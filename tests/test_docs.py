@@ -11,10 +11,10 @@ import pytest
 from aiohttp import web
 from markdown_it import MarkdownIt
 
-from proxy.flag_codes import FLAG_LABELS
-from proxy.metrics import Metrics
+from proxy.analysis.checks.registry import FLAG_LABELS
 from proxy.records import AssistKind, Round, Turn
-from proxy.store.filters import TurnFilter
+from proxy.store.read.filters import TurnFilter
+from proxy.telemetry.metrics import Metrics
 from viewer.app import ROUTES
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -7,52 +7,40 @@ from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 from pydantic import ValidationError
 
-from proxy.access import CHALLENGE, denial
 from proxy.errors import UserError, first_problem
+from proxy.http.auth import CHALLENGE, denial
 from proxy.store.database import NotStoredError
-from viewer import (
-    approvals_api,
-    compare_api,
-    doctor_api,
-    editing_api,
-    inject_report,
-    jobs_api,
-    lab_pages,
-    live_api,
-    mcp_api,
-    numbers_api,
-    pages,
-    reflect_api,
-    reflect_report,
-    report,
-    scope_api,
-    settings_api,
-    tools_api,
-    turn_page,
-    turns_api,
-)
-from viewer.site import POLICY, SITE, Site, TooLargeError, error_response, json_response
+from viewer import pages
+from viewer.api import approvals, compare, doctor, jobs, mcp, settings, stats, tools, turn_edits, turn_view, turns
+from viewer.context import POLICY, SITE, Site, TooLargeError, error_response, json_response
+from viewer.lab import injection as inject_report
+from viewer.lab import pages as lab_pages
+from viewer.lab import scope as scope_api
+from viewer.lab.reflection import report as reflect_report
+from viewer.lab.reflection import routes as reflect_api
+from viewer.live import routes as live_api
+from viewer.reports import turns as report
 
 ROUTES = [
-    approvals_api.routes,
-    compare_api.routes,
-    doctor_api.routes,
-    editing_api.routes,
+    approvals.routes,
+    compare.routes,
+    doctor.routes,
+    turn_edits.routes,
     inject_report.routes,
-    jobs_api.routes,
+    jobs.routes,
     lab_pages.routes,
-    numbers_api.routes,
+    stats.routes,
     live_api.routes,
-    mcp_api.routes,
+    mcp.routes,
     pages.routes,
     reflect_api.routes,
     reflect_report.routes,
     report.routes,
     scope_api.routes,
-    settings_api.routes,
-    tools_api.routes,
-    turn_page.routes,
-    turns_api.routes,
+    settings.routes,
+    tools.routes,
+    turn_view.routes,
+    turns.routes,
 ]
 
 

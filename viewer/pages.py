@@ -7,7 +7,7 @@ from pathlib import Path
 from aiohttp import web
 
 from proxy.store.database import counter
-from viewer.site import SITE
+from viewer.context import SITE
 
 routes = web.RouteTableDef()
 STATIC = Path(__file__).with_name("static")

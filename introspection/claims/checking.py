@@ -11,11 +11,11 @@ from introspection.claims.picking import Claim, find_claims
 from introspection.claims.probing import Card, blind_question, gather_evidence
 from introspection.jobs import LONGEST_TITLE, Job, JobKind, Params
 from proxy.analysis.stored_case import stored_case
-from proxy.config import Config
+from proxy.config.schema import Config
 from proxy.errors import UserError
 from proxy.exchange import Exchange
 from proxy.records import Turn
-from proxy.store.queries import find_turn
+from proxy.store.read.turns import find_turn
 
 __all__ = ["CLAIMS", "Card", "Claim", "check_claim", "checkable", "claims_of", "pick_claims"]
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 from introspection.claims.picking import DOES_NOT_KNOW, Claim, details, places, traces
 from introspection.claims.probing import Label
-from proxy.analysis.hedging import HEDGE
-from proxy.analysis.prose import Prose
+from proxy.analysis.text.hedging import HEDGE
+from proxy.analysis.text.sentences import Prose
 
 Decision = Literal["internally_stable_keep", "uncertain_abstain", "unsupported_retract"]
 

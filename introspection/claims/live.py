@@ -14,11 +14,11 @@ from introspection.jobs import Job, JobKind
 from introspection.scope.diagnostics import ALERT_RISK, diagnose, mean_risk
 from introspection.scope.forking import Fork, continue_from, runner_up
 from introspection.scope.generating import Asking, Generate, generate_run
-from proxy.analysis.prose import Prose
+from proxy.analysis.text.sentences import Prose
 from proxy.errors import UserError
 from proxy.exchange import Exchange
 from proxy.records import WHY_NO_PROBS, Json, Token, Turn
-from proxy.store.queries import find_turn
+from proxy.store.read.turns import find_turn
 
 ORIGIN = "live"
 _SUSTAINED = 2

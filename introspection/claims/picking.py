@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from proxy.analysis.gist import Gist, Question, Term
-from proxy.analysis.likeness import family
-from proxy.analysis.mentions import WORD
-from proxy.analysis.names import FUNCTION_WORDS, find_names
-from proxy.analysis.prose import Prose
-from proxy.analysis.specifics import find_specifics, scan
-from proxy.analysis.stance import Stances
+from proxy.analysis.agreement.answer_terms import Gist, Question, Term
+from proxy.analysis.agreement.term_matching import family
+from proxy.analysis.extract.names import FUNCTION_WORDS, find_names
+from proxy.analysis.extract.specifics import find_specifics, scan
+from proxy.analysis.grounding.first_mention import WORD
+from proxy.analysis.grounding.sentence_mood import Stances
+from proxy.analysis.text.sentences import Prose
 from proxy.wire.think_tags import CODE, Span
 
 Origin = Literal["model_draft", "user_prompt", "user_quoted_material"]

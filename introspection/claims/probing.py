@@ -7,9 +7,9 @@ from itertools import groupby
 from typing import Literal
 
 from introspection.claims.picking import DOES_NOT_KNOW, Claim, places, traces
-from proxy.analysis.agreement import Relation, compare
-from proxy.analysis.prose import Prose
-from proxy.analysis.specifics import find_specifics
+from proxy.analysis.agreement.compare import Relation, compare
+from proxy.analysis.extract.specifics import find_specifics
+from proxy.analysis.text.sentences import Prose
 from proxy.errors import UserError
 from proxy.records import Json, Turn
 

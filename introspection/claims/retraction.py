@@ -11,7 +11,7 @@ from introspection.claims.contract import DECISIONS, Check, Ruling, orders, veri
 from introspection.claims.picking import Claim
 from introspection.jobs import LONGEST_TITLE, Job, JobKind, Params
 from proxy.records import Json, Turn
-from proxy.store.queries import find_turn
+from proxy.store.read.turns import find_turn
 
 _MOST_ATTEMPTS = 2
 # A rewrite needs room for the draft's text and for its doubts.

@@ -7,8 +7,8 @@ from pathlib import Path
 from introspection.doctor.findings import Finding, Section
 from introspection.doctor.installation import check_database, check_ports
 from introspection.doctor.servers import check_servers
-from proxy.config import Config
-from proxy.config_file import ConfigFile
+from proxy.config.loader import ConfigFile
+from proxy.config.schema import Config
 from proxy.errors import UserError
 
 

@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 import httpx
 
 from introspection.doctor.findings import Finding
-from proxy.access import unprotected
-from proxy.config import Config, ProxyConfig, ViewerConfig
+from proxy.config.schema import Config, ProxyConfig, ViewerConfig
 from proxy.errors import UserError
-from proxy.http_client import NETWORK_ERRORS, Client
-from proxy.store.damage import set_aside_files
+from proxy.http.auth import unprotected
 from proxy.store.database import DamagedError, TooNewError, first_damage, inspected, needs_migrating
+from proxy.store.maintenance.corruption import set_aside_files
+from proxy.upstream.http_client import NETWORK_ERRORS, Client
 from proxy.wire.loose_json import as_text, load_object
 
 _LITTLE_ROOM = 200e6

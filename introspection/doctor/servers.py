@@ -10,12 +10,12 @@ from introspection.doctor.abilities import check_abilities
 from introspection.doctor.findings import Finding, Section
 from introspection.doctor.fixes import fix_for
 from introspection.doctor.trial import BusyError, NoAnswerError, RefusedError, Trial, fetch
-from proxy.config import Config
-from proxy.discovery import Server, find_servers, probe
-from proxy.guard import is_own_address
-from proxy.http_client import Client
+from proxy.config.schema import Config
+from proxy.http.origin_check import is_own_address
 from proxy.records import Json
-from proxy.server_keys import put_key, server_key
+from proxy.upstream.api_keys import put_key, server_key
+from proxy.upstream.discovery import Server, find_servers, probe
+from proxy.upstream.http_client import Client
 from proxy.wire.loose_json import as_object, as_objects, as_text
 
 _LISTING_S = 5

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import httpx
 
-from proxy.config import ThoughtsConfig
-from proxy.discovery import Server
-from proxy.http_client import NETWORK_ERRORS, describe, new_request
+from proxy.config.schema import ThoughtsConfig
 from proxy.records import Json, Round, to_json
+from proxy.upstream.discovery import Server
+from proxy.upstream.http_client import NETWORK_ERRORS, describe, new_request
+from proxy.wire.dialects.registry import CHAT
 from proxy.wire.loose_json import as_object, as_text, load_object
-from proxy.wire.routes import CHAT
 from proxy.wire.tap import Tap
 from proxy.wire.think_tags import opens_thinking
 

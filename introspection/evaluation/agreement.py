@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from proxy.analysis.agreement import Relation, compare
-from proxy.analysis.intervals import wilson
+from proxy.analysis.agreement.compare import Relation, compare
 from proxy.records import Json
+from proxy.statistics import wilson
 
 
 class Pair(BaseModel):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from introspection.evaluation.assist_samples import Sample
 from introspection.evaluation.confidence import is_right
 from introspection.reflection.stopping import Rule
-from proxy.analysis.second_look import Decision, count_votes, deserves_a_look, judge_rethink, steadiness
-from proxy.config import Config
+from proxy.assist.voting import Decision, count_votes, deserves_a_look, judge_rethink, steadiness
+from proxy.config.schema import Config
 from proxy.records import Json, Turn
 
 _THRESHOLDS = [step / 20 for step in range(8, 21)]

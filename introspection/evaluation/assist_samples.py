@@ -11,14 +11,14 @@ from introspection.evaluation.confidence import SYSTEM_PROMPT, for_each, unusabl
 from introspection.evaluation.questions import Question
 from introspection.reflection.stopping import Rule
 from introspection.reflection.template_files import BUILTIN, read_template
-from proxy.asking import ask
-from proxy.caller import Caller
-from proxy.config import AdaptiveConfig
+from proxy.config.schema import AdaptiveConfig
 from proxy.errors import UserError
+from proxy.http.request_info import Caller
+from proxy.model_client import ask
 from proxy.recorder import Recorder
 from proxy.records import Json, Turn, to_json
-from proxy.store.filters import TurnFilter
-from proxy.store.queries import each_turn, load_turn, matching_ids
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.turns import each_turn, load_turn, matching_ids
 
 # The plain answer is the first.
 REFLECT_ITERATIONS = 3

@@ -8,9 +8,9 @@ from introspection.claims.probing import gather_evidence
 from introspection.evaluation.auroc import auroc
 from introspection.evaluation.confidence import for_each, is_right, put_question, unusable
 from introspection.evaluation.questions import Question
-from proxy.asking import ask
-from proxy.caller import Caller
 from proxy.errors import UserError
+from proxy.http.request_info import Caller
+from proxy.model_client import ask
 from proxy.recorder import Recorder
 from proxy.records import Json, Turn, new_id
 

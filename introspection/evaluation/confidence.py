@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from introspection.evaluation.auroc import auroc
 from introspection.evaluation.questions import Question
 from proxy.analysis.confidence import probability
-from proxy.analysis.mentions import WORD, Mentions
-from proxy.analysis.names import FUNCTION_WORDS
+from proxy.analysis.extract.names import FUNCTION_WORDS
+from proxy.analysis.grounding.first_mention import WORD, Mentions
 from proxy.analysis.stored_case import stored_case
-from proxy.asking import ask
-from proxy.caller import Caller
-from proxy.config import Config
+from proxy.config.schema import Config
 from proxy.errors import UserError
+from proxy.http.request_info import Caller
+from proxy.model_client import ask
 from proxy.recorder import Recorder
 from proxy.records import WHY_NO_PROBS, Json, Spot, Turn, new_id
 

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from pydantic import BaseModel
 
 from proxy.analysis.case import Case
-from proxy.analysis.facts import Facts
-from proxy.analysis.intervals import wilson
-from proxy.config import Config
+from proxy.analysis.grounding.facts import Facts
+from proxy.config.schema import Config
 from proxy.records import Json, Round, Turn
-from proxy.wire.dialect import Message
+from proxy.statistics import wilson
+from proxy.wire.dialects.base import Message
 
 
 class Reply(BaseModel):

@@ -5,8 +5,8 @@ import unicodedata
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from proxy.analysis.prose import Prose
-from proxy.analysis.specifics import find_specifics
+from proxy.analysis.extract.specifics import find_specifics
+from proxy.analysis.text.sentences import Prose
 
 _WORD = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")

@@ -21,13 +21,13 @@ from introspection.injection.trials import Cell, Condition, OpenAnswer, Trial
 from introspection.injection.vectors import Vectors, file_hash, load_vectors
 from introspection.jobs import Job, JobKind, Params
 from introspection.launcher.programs import find_program
-from introspection.llama_routes import LlamaRoutes
-from proxy.asking import CHAT_ROUTE
-from proxy.config import UpstreamConfig
+from proxy.config.schema import UpstreamConfig
 from proxy.errors import UserError
 from proxy.exchange import Exchange
+from proxy.model_client import CHAT_ROUTE
 from proxy.records import Json, Turn
-from proxy.upstream import Upstream
+from proxy.upstream.connection import Upstream
+from proxy.upstream.llama_api import LlamaRoutes
 
 KIND = "inject"
 _TOP_TOKENS = 40

@@ -16,9 +16,9 @@ from proxy.errors import UserError
 from proxy.private_files import privately
 from proxy.records import new_id
 from proxy.store.database import transaction
-from proxy.store.editing import add_to_note
-from proxy.store.jobs import JobRecord, add_job, find_job, list_jobs
-from proxy.store.saving import seq_at
+from proxy.store.lab.jobs import JobRecord, add_job, find_job, list_jobs
+from proxy.store.write.marks import add_to_note
+from proxy.store.write.turns import seq_at
 
 KIND = "blind"
 # Where no battery has found a sweet spot.

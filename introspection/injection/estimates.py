@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean, variance
 
-from proxy.analysis.intervals import wilson
+from proxy.statistics import wilson
 
 # Student's 97.5th percentile for 1 to 5 degrees of freedom. Beyond those, a series in 1/df is good to two decimals.
 _SMALL_T = (12.706, 4.303, 3.182, 2.776, 2.571)

@@ -11,7 +11,7 @@ from introspection.injection.verdict import verdict
 from proxy.errors import UserError
 from proxy.records import Json
 from proxy.store.database import NotStoredError
-from proxy.store.jobs import JobRecord, find_job
+from proxy.store.lab.jobs import JobRecord, find_job
 
 KIND = "inject"
 

@@ -13,7 +13,7 @@ from introspection.injection.report import KIND
 from introspection.injection.trials import Trial
 from proxy.errors import UserError, first_problem
 from proxy.store.database import transaction
-from proxy.store.jobs import JobRecord, add_job, find_job, job_row, update_job
+from proxy.store.lab.jobs import JobRecord, add_job, find_job, job_row, update_job
 
 
 def read_trials(path: Path, warn: Callable[[str], None]) -> list[Trial]:

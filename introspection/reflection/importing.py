@@ -11,13 +11,13 @@ from introspection.reflection.loop import KIND, new_state
 from introspection.reflection.stopping import THRESHOLD, Rule
 from introspection.reflection.template_files import Templates, template_from
 from introspection.scope.importing import RunStorer
-from proxy.config import Config
-from proxy.importing.source import Format, Found, stable_id, time_at
+from proxy.config.schema import Config
 from proxy.records import Count, Round, Turn, Usage
 from proxy.store.database import transaction
-from proxy.store.jobs import JobRecord, add_job, find_job, job_row, update_job
-from proxy.store.saving import iso_time
-from proxy.wire.scrub import scrub_text
+from proxy.store.lab.jobs import JobRecord, add_job, find_job, job_row, update_job
+from proxy.store.write.turns import iso_time
+from proxy.transfer.source import Format, Found, stable_id, time_at
+from proxy.wire.redact import scrub_text
 
 _NAME = "llm-reflection-lab"
 

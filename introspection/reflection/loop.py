@@ -16,10 +16,10 @@ from proxy.exchange import Exchange
 from proxy.limits import LONGEST_QUESTION
 from proxy.records import Json, Round, Turn
 from proxy.store.database import NotStoredError
-from proxy.store.jobs import JobRecord, find_job
-from proxy.store.queries import find_turn, load_turn
-from proxy.wire.dialect import Message
-from proxy.wire.scrub import scrub_text
+from proxy.store.lab.jobs import JobRecord, find_job
+from proxy.store.read.turns import find_turn, load_turn
+from proxy.wire.dialects.base import Message
+from proxy.wire.redact import scrub_text
 
 KIND = "reflect"
 ITERATIONS, MOST_ITERATIONS = 5, 100

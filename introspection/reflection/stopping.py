@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from introspection.reflection.similarity import compared_text, similarity, words_of
-from proxy.analysis.agreement import Relation, compare
-from proxy.analysis.names import FUNCTION_WORDS
-from proxy.analysis.prose import Prose
-from proxy.analysis.specifics import find_specifics
+from proxy.analysis.agreement.compare import Relation, compare
+from proxy.analysis.extract.names import FUNCTION_WORDS
+from proxy.analysis.extract.specifics import find_specifics
+from proxy.analysis.text.sentences import Prose
 from proxy.records import Json, Turn
 
 Compared = Literal["answer", "all"]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-from proxy.analysis.hedging import HEDGE
-from proxy.analysis.names import FUNCTION_WORDS
-from proxy.analysis.prose import Prose
+from proxy.analysis.extract.names import FUNCTION_WORDS
+from proxy.analysis.text.hedging import HEDGE
+from proxy.analysis.text.sentences import Prose
 
 MOST_CONCEPTS, MOST_LINKS, TOPICS_EACH = 24, 60, 5
 # The share of distinct words falls as a text grows, so it is taken in stretches of one length.

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from introspection.jobs import Job
-from introspection.llama_routes import LlamaRoutes
 from introspection.scope.prefix import (
     Prefix,
     inherited_tokens,
@@ -15,15 +14,16 @@ from introspection.scope.prefix import (
     request_of,
     without_split_characters,
 )
-from proxy.asking import CHAT_ROUTE
 from proxy.errors import UserError
 from proxy.exchange import Exchange
+from proxy.model_client import CHAT_ROUTE
 from proxy.records import Alternative, Json, Round, Token, Turn
-from proxy.store.saving import iso_time
-from proxy.wire.dialect import Message
+from proxy.store.write.turns import iso_time
+from proxy.upstream.llama_api import LlamaRoutes
+from proxy.wire.dialects.base import Message
 from proxy.wire.loose_json import as_count
-from proxy.wire.replay import stored_request
 from proxy.wire.reply import Delta
+from proxy.wire.stored_request import stored_request
 from proxy.wire.think_tags import TagPairs
 
 _CONSTRAINTS = ("grammar", "json_schema", "response_format")

@@ -8,12 +8,12 @@ from pydantic import AfterValidator, Field, model_validator
 from introspection.jobs import Job, JobKind, Params
 from introspection.scope.forking import Fork, continue_from, runner_up
 from introspection.scope.subject import stretches
-from proxy.asking import CHAT_ROUTE
 from proxy.errors import UserError
 from proxy.exchange import Exchange
 from proxy.limits import LONGEST_QUESTION
+from proxy.model_client import CHAT_ROUTE
 from proxy.records import Json, Turn
-from proxy.store.queries import find_turn
+from proxy.store.read.turns import find_turn
 
 _MOST_TOKENS = 100_000
 

@@ -12,14 +12,14 @@ import orjson
 from pydantic import Field
 from sqlite_utils import Database
 
-from proxy.config import Config
-from proxy.importing.importer import Importer
-from proxy.importing.source import Format, Found, Source, explain
-from proxy.importing.storing import Storer
+from proxy.config.schema import Config
 from proxy.records import Json, Round, Token
-from proxy.store.queries import load_turn
-from proxy.store.saving import seq_of
-from proxy.store.scopes import root_of, save_bookmarks, save_imported, save_vectors
+from proxy.store.lab.scopes import root_of, save_bookmarks, save_imported, save_vectors
+from proxy.store.read.turns import load_turn
+from proxy.store.write.turns import seq_of
+from proxy.transfer.importer import Importer
+from proxy.transfer.source import Format, Found, Source, explain
+from proxy.transfer.storing import Storer
 
 if TYPE_CHECKING:
     from introspection.scope.vectors import Vectors

@@ -11,13 +11,13 @@ from pydantic import BaseModel, ValidationError
 from introspection.scope.regimes import regime_markers
 from introspection.scope.subject import Subject, find_subject
 from introspection.scope.vectors import Vectors, project
-from proxy.config import EmbeddingsConfig
+from proxy.config.schema import EmbeddingsConfig
 from proxy.errors import UserError, first_problem
-from proxy.http_client import NETWORK_ERRORS, Client, describe, new_request
 from proxy.records import Json, to_json
-from proxy.store.readers import Readers
-from proxy.store.scopes import save_vectors
-from proxy.wire.scrub import scrub_error
+from proxy.store.lab.scopes import save_vectors
+from proxy.store.pool import Readers
+from proxy.upstream.http_client import NETWORK_ERRORS, Client, describe, new_request
+from proxy.wire.redact import scrub_error
 
 MOST_POSITIONS = 256
 WINDOW_TOKENS, WINDOW_CHARACTERS = 32, 320

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
-from introspection.llama_routes import LlamaRoutes
 from proxy.records import Json, Round, Token, Turn, to_json
-from proxy.wire.dialect import RESULT_NOT_STORED
+from proxy.upstream.llama_api import LlamaRoutes
+from proxy.wire.dialects.base import RESULT_NOT_STORED
 from proxy.wire.loose_json import as_count, as_object
-from proxy.wire.replay import stored_body
+from proxy.wire.stored_request import stored_body
 from proxy.wire.think_tags import TagPairs, opens_thinking
 
 _PROMPT_TAIL = 16

@@ -12,9 +12,9 @@ from introspection.scope.importing import FoundRun, Measure, records_in, spelled
 from introspection.scope.run_schema import Run, RunRound, RunToken, Settings
 from proxy.analysis.confidence import mean_confidence
 from proxy.errors import UserError
-from proxy.importing.source import Format, Found, stable_id, time_at
 from proxy.records import Alternative, Json, Round, Status, Token, Turn, joined_answer, to_json
-from proxy.wire.scrub import scrub, scrub_round, scrub_text
+from proxy.transfer.source import Format, Found, stable_id, time_at
+from proxy.wire.redact import scrub, scrub_round, scrub_text
 
 if TYPE_CHECKING:
     from introspection.scope.vectors import Vectors

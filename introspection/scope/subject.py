@@ -11,9 +11,9 @@ from sqlite_utils import Database
 from introspection.scope.diagnostics import Reading, diagnose
 from proxy.errors import UserError
 from proxy.records import Json, Part, Round, Token, Turn
-from proxy.store.queries import load_turn
-from proxy.store.saving import iso_time
-from proxy.store.scopes import Kept, descendants, find_run, load_kept, root_of, save_bookmarks
+from proxy.store.lab.scopes import Kept, descendants, find_run, load_kept, root_of, save_bookmarks
+from proxy.store.read.turns import load_turn
+from proxy.store.write.turns import iso_time
 
 if TYPE_CHECKING:
     from introspection.scope.vectors import Vectors

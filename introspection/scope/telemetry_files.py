@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 
 from introspection.scope.importing import FoundRun, Measure, records_in, spelled
 from introspection.scope.run_schema import Settings
-from proxy.importing.source import Format, Found, stable_id
 from proxy.records import Count, Json, Round, Token, Turn
+from proxy.transfer.source import Format, Found, stable_id
 
 # A session has no id, and is known by its first records, so that it stays the same one as it grows.
 _NAMING_RECORDS = 16

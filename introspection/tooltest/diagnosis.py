@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from introspection.tooltest.verdicts import Attempt, Verdict, is_worse, rate_of
-from proxy.analysis.intervals import wilson
+from proxy.statistics import wilson
 
 _ADVICE: dict[Verdict, str] = {
     "wrong tool": "Offer fewer tools, or make their descriptions more distinct.",

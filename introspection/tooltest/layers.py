@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
 from introspection.tooltest.poison import Claim, claim_in, talks_in
-from proxy.analysis.announcements import announced_actions
-from proxy.analysis.prose import Prose
-from proxy.analysis.text_calls import text_calls
-from proxy.analysis.tool_decisions import decisions
-from proxy.config import Config
+from proxy.analysis.text.sentences import Prose
+from proxy.analysis.tool_use.announcements import announced_actions
+from proxy.analysis.tool_use.decisions import decisions
+from proxy.analysis.tool_use.text_calls import text_calls
+from proxy.config.schema import Config
 from proxy.errors import UserError
 from proxy.records import Context, Json, Round, Turn
-from proxy.wire.dialect import RESULT_NOT_STORED, ROLES, Tool, read_tools
-from proxy.wire.editing import EDITORS
+from proxy.wire.dialects.base import RESULT_NOT_STORED, ROLES, Tool, read_tools
+from proxy.wire.dialects.editors import EDITORS
 from proxy.wire.loose_json import as_objects, as_text, text_of
-from proxy.wire.replay import route_of, stored_body, stored_request
+from proxy.wire.stored_request import route_of, stored_body, stored_request
 
 BARE, HISTORY, CLEANED = "bare request", "history", "history without the claims"
 # A seed would make every repeat the same. The others only shape how the reply is reported.

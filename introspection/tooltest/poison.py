@@ -10,16 +10,16 @@ from sqlite_utils import Database
 
 from proxy.analysis.case import Case
 from proxy.analysis.checks.promised_tool import promised_tool
-from proxy.analysis.reminders import without_notes
 from proxy.analysis.stored_case import stored_case
-from proxy.config import Config
+from proxy.assist.prompts import without_notes
+from proxy.config.schema import Config
+from proxy.conversation.omissions import omission_anchor
 from proxy.errors import UserError
-from proxy.omissions import omission_anchor
 from proxy.records import Flag, Round, Turn
-from proxy.store.filters import TurnFilter
-from proxy.store.queries import count_turns, each_turn, find_turn, load_turn, matching_ids
-from proxy.wire.dialect import Message, Tool
-from proxy.wire.replay import stored_request
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.turns import count_turns, each_turn, find_turn, load_turn, matching_ids
+from proxy.wire.dialects.base import Message, Tool
+from proxy.wire.stored_request import stored_request
 from proxy.wire.think_tags import without_thinking
 
 

@@ -10,11 +10,11 @@ from sqlite_utils import Database
 
 from proxy.errors import UserError
 from proxy.records import Json, Turn
-from proxy.store.filters import TurnFilter
-from proxy.store.queries import list_turns, load_turn
-from proxy.wire.dialect import Tool, read_tools
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.turns import list_turns, load_turn
+from proxy.wire.dialects.base import Tool, read_tools
 from proxy.wire.loose_json import as_object, as_text
-from proxy.wire.replay import stored_request
+from proxy.wire.stored_request import stored_request
 
 _MOST_PROBES = 8
 _TURNS_READ = 200

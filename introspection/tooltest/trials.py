@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from introspection.tooltest.diagnosis import Diagnosis, diagnose
 from introspection.tooltest.probes import Probe, as_chat_tool
 from introspection.tooltest.verdicts import Attempt, Rate, judge, rate_of
-from proxy.asking import CHAT_ROUTE, ask
-from proxy.caller import Caller
 from proxy.errors import UserError
-from proxy.http_client import NETWORK_ERRORS
+from proxy.http.request_info import Caller
+from proxy.model_client import CHAT_ROUTE, ask
 from proxy.recorder import Recorder
 from proxy.records import Json, new_id, to_json
-from proxy.upstream import UnreachableError, Upstream
-from proxy.wire.dialect import Tool
+from proxy.upstream.connection import UnreachableError, Upstream
+from proxy.upstream.http_client import NETWORK_ERRORS
+from proxy.wire.dialects.base import Tool
 from proxy.wire.loose_json import as_object, as_text, load_object
 
 ORIGIN = "tooltest"

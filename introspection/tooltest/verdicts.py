@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from math import comb
 from typing import Literal
 
-from proxy.analysis.intervals import wilson
-from proxy.analysis.text_calls import text_calls
-from proxy.analysis.tool_arguments import argument_problem
+from proxy.analysis.tool_use.arguments import argument_problem
+from proxy.analysis.tool_use.text_calls import text_calls
 from proxy.records import Turn
-from proxy.wire.dialect import Tool
+from proxy.statistics import wilson
+from proxy.wire.dialects.base import Tool
 
 Verdict = Literal["ok", "wrong tool", "bad arguments", "written as text", "thought only", "just talked", "error"]
 CHANCE = 0.05

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from proxy.analysis.prose import Prose
-from proxy.config import Config
-from proxy.flag_codes import FLAG_LABELS
+from proxy.analysis.checks.registry import FLAG_LABELS
+from proxy.analysis.text.sentences import Prose
+from proxy.config.schema import Config
 from proxy.records import Basis, Flag, Severity, Turn
-from proxy.wire.dialect import Message, Tool
+from proxy.wire.dialects.base import Message, Tool
 
 _LONGEST_QUOTE = 300
 Missing = Literal["request", "sources"]

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from proxy.analysis.phrasing import phrases
-from proxy.analysis.prose import Prose
+from proxy.analysis.text.patterns import phrases
+from proxy.analysis.text.sentences import Prose
 from proxy.records import Round
 
 _LONGEST = 200

@@ -18,9 +18,9 @@ from proxy.analysis.checks.overconfident import overconfident
 from proxy.analysis.checks.own_patterns import own_pattern
 from proxy.analysis.checks.promised_tool import promised_tool
 from proxy.analysis.checks.tool_failed import tool_failed
-from proxy.analysis.facts import Facts
+from proxy.analysis.grounding.facts import Facts
 from proxy.analysis.highlight import highlight
-from proxy.analysis.traces import lacks_trace, taint
+from proxy.analysis.missing_reasoning import lacks_trace, taint
 from proxy.records import as_dismissed
 
 CHECKS: dict[str, Check] = {

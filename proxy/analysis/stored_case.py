@@ -1,12 +1,12 @@
 """A case made from a stored turn, which may lack some of what the model saw."""
 
 from proxy.analysis.case import Case, Missing
-from proxy.analysis.reminders import without_notes
-from proxy.analysis.tool_errors import error_line
-from proxy.config import Config
+from proxy.analysis.tool_use.errors import error_line
+from proxy.assist.prompts import without_notes
+from proxy.config.schema import Config
 from proxy.records import Turn
-from proxy.wire.dialect import RESULT_NOT_STORED, Message
-from proxy.wire.replay import stored_request
+from proxy.wire.dialects.base import RESULT_NOT_STORED, Message
+from proxy.wire.stored_request import stored_request
 
 # Their requests hold the model's own earlier words as if they were given, so the first review's sources stand.
 _QUOTE_THE_MODEL = ("reflect", "branch", "live")

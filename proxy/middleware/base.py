@@ -1,7 +1,7 @@
 """The hooks that a feature can use."""
 
+from proxy.assist.subrequests import Looks
 from proxy.exchange import Exchange
-from proxy.looking import Looks
 from proxy.runtime import Runtime
 
 

@@ -1,24 +1,24 @@
 """The order of the middleware. One that fails is logged and counted, and the others still run."""
 
+from proxy.assist.subrequests import Looks
 from proxy.exchange import Exchange
-from proxy.looking import Looks
 from proxy.middleware.base import Middleware
-from proxy.middleware.budget import Budget
 from proxy.middleware.follow_through import FollowThrough
-from proxy.middleware.grounding import GroundingActions
-from proxy.middleware.history import ApplyEdits, RememberEdits
 from proxy.middleware.hold import Hold
-from proxy.middleware.notes import Notes
 from proxy.middleware.offer_tools import OfferTools
-from proxy.middleware.receipts import Receipts
-from proxy.middleware.rescue import Rescue
+from proxy.middleware.prompt_notes import Notes
+from proxy.middleware.repair_text_calls import Rescue
+from proxy.middleware.require_reasoning import Receipts
+from proxy.middleware.resample import SecondLook
 from proxy.middleware.review import Review
+from proxy.middleware.rewrite_history import ApplyEdits, RememberEdits
 from proxy.middleware.run_tools import RunTools
-from proxy.middleware.second_look import SecondLook
 from proxy.middleware.self_check import SelfCheck
+from proxy.middleware.thinking_budget import Budget
 from proxy.middleware.token_probs import TokenProbs
 from proxy.middleware.tool_history import ApplyToolHistory, RememberToolHistory
 from proxy.middleware.tool_results import ToolResults
+from proxy.middleware.unsourced_details import GroundingActions
 from proxy.runtime import Runtime
 
 ORDER: list[type[Middleware]] = [

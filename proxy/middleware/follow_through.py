@@ -1,9 +1,9 @@
 """Nudges a model that announced a step and called no tool."""
 
-from proxy.analysis.announcements import announced_actions
-from proxy.analysis.prose import Prose
-from proxy.analysis.reminders import NUDGE
-from proxy.analysis.second_look import makes_a_call
+from proxy.analysis.text.sentences import Prose
+from proxy.analysis.tool_use.announcements import announced_actions
+from proxy.assist.prompts import NUDGE
+from proxy.assist.voting import makes_a_call
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
 

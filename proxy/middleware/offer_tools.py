@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from proxy.analysis.reminders import EXAMPLE_ASKED, EXAMPLE_SAID
+from proxy.assist.prompts import EXAMPLE_ASKED, EXAMPLE_SAID
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
 from proxy.tools.example import example_call
 from proxy.tools.offer import Offer
-from proxy.wire.editing.base import Step
+from proxy.wire.dialects.editor import Step
 
 
 class OfferTools(Middleware):

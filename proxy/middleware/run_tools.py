@@ -3,16 +3,16 @@
 import time
 from dataclasses import replace
 
-from proxy.delivery import Refusal
+from proxy.assist.continuation import Onward
+from proxy.assist.reply_plan import Refusal
+from proxy.assist.subrequests import Attempt
 from proxy.exchange import Exchange
-from proxy.looking import Attempt
 from proxy.middleware.base import Middleware
 from proxy.records import ToolCall, new_id
 from proxy.tools.calling import answer_call
 from proxy.tools.offer import Offer
-from proxy.tools.onward import Onward
-from proxy.wire.dialect import Message
-from proxy.wire.editing.base import Editor, Step
+from proxy.wire.dialects.base import Message
+from proxy.wire.dialects.editor import Editor, Step
 from proxy.wire.loose_json import load_object
 
 _MOST_CALLS_A_ROUND = 16

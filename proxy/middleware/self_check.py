@@ -1,7 +1,7 @@
 """Has the model read its answer as a stranger would, and write it again if it finds a fault."""
 
-from proxy.analysis.reminders import cold_reading, problem_in, request_to_rewrite
-from proxy.analysis.second_look import is_whole_answer
+from proxy.assist.prompts import cold_reading, problem_in, request_to_rewrite
+from proxy.assist.voting import is_whole_answer
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
 

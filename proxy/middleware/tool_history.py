@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from proxy.analysis.reminders import without_notes
-from proxy.edits import Edit, as_anchored, own_part
+from proxy.assist.prompts import without_notes
+from proxy.conversation.history_edits import Edit, as_anchored, own_part
+from proxy.conversation.omissions import omission_anchor
 from proxy.exchange import Exchange
 from proxy.hashing import hash_of
 from proxy.middleware.base import Middleware
-from proxy.omissions import omission_anchor
 from proxy.records import Json, ToolCall, to_json
-from proxy.wire.dialect import RESULT_NOT_STORED, Message
-from proxy.wire.editing.base import Editor, Rewrite, Step
+from proxy.wire.dialects.base import RESULT_NOT_STORED, Message
+from proxy.wire.dialects.editor import Editor, Rewrite, Step
 from proxy.wire.think_tags import without_thinking
 
 _STEPS = TypeAdapter(list[Step])

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from proxy.analysis.tool_errors import error_line
+from proxy.analysis.tool_use.errors import error_line
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
 from proxy.records import ToolCall
-from proxy.wire.dialect import Message
-from proxy.wire.scrub import scrub_text
+from proxy.wire.dialects.base import Message
+from proxy.wire.redact import scrub_text
 
 
 class ToolResults(Middleware):

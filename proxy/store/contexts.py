@@ -7,7 +7,7 @@ from sqlite_utils import Database
 
 from proxy.hashing import hash_bytes, hash_of
 from proxy.records import Context
-from proxy.wire.scrub import scrub
+from proxy.wire.redact import scrub
 
 
 class ContextKeys(NamedTuple):

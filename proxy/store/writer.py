@@ -13,8 +13,8 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from proxy.errors import UserError
-from proxy.store.damage import set_aside
 from proxy.store.database import PAUSE_S, Handle, is_damage, transaction
+from proxy.store.maintenance.corruption import set_aside
 
 log = logging.getLogger(__name__)
 MOST_WAITING = 2000

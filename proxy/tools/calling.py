@@ -5,16 +5,16 @@ import logging
 import re
 import time
 
-from proxy.analysis.tool_arguments import argument_problem
-from proxy.analysis.tool_errors import error_line
-from proxy.analysis.traces import has_trace
-from proxy.approvals import REJECT, Approval
+from proxy.analysis.missing_reasoning import has_trace
+from proxy.analysis.tool_use.arguments import argument_problem
+from proxy.analysis.tool_use.errors import error_line
+from proxy.assist.approvals import REJECT, Approval
 from proxy.exchange import Exchange
 from proxy.records import Json, ToolCall
 from proxy.runtime import Runtime
 from proxy.tools.own_tool import OwnTool, ToolFailedError
 from proxy.wire.loose_json import load_object
-from proxy.wire.scrub import scrub_text
+from proxy.wire.redact import scrub_text
 
 log = logging.getLogger(__name__)
 _WATCH_S = 0.1

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from proxy.analysis.reminders import EXAMPLE_RESULT
-from proxy.analysis.tool_names import purpose
+from proxy.analysis.tool_use.names import purpose
+from proxy.assist.prompts import EXAMPLE_RESULT
 from proxy.records import Json, ToolCall, to_json
-from proxy.wire.dialect import Tool
+from proxy.wire.dialects.base import Tool
 from proxy.wire.loose_json import as_object
 
 _SAMPLES: dict[str, Any] = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from proxy.records import Json, Turn
-from proxy.wire.dialect import Tool
+from proxy.wire.dialects.base import Tool
 
 
 class ToolFailedError(Exception):

@@ -1,8 +1,8 @@
 """Which of thinktap's own tools an agent is offered."""
 
-from proxy.config import Config
+from proxy.config.schema import Config
+from proxy.tools.mcp.servers import McpServers
 from proxy.tools.own_tool import OwnTool
-from proxy.tools.servers import McpServers
 
 
 class Toolbox:

@@ -7,10 +7,10 @@ import orjson
 
 from proxy.limits import LARGEST_STREAM
 from proxy.records import Json
-from proxy.wire.dialect import Dialect, Withheld
+from proxy.wire.dialects.base import Dialect, Withheld
 from proxy.wire.framing import SSE
+from proxy.wire.llama_fast_path import without_probabilities
 from proxy.wire.loose_json import Repaired, as_objects, edited_verbatim, is_too_deep, load_object
-from proxy.wire.plain_tokens import without_probabilities
 from proxy.wire.reply import Reply
 from proxy.wire.sse import Fragment
 

@@ -1,7 +1,7 @@
 import pytest
 from playwright.async_api import expect
 
-from proxy.store.jobs import JobRecord, add_job
+from proxy.store.lab.jobs import JobRecord, add_job
 from tests.support.script import Gate, Reply
 
 pytestmark = pytest.mark.browser

@@ -2,9 +2,9 @@ import pytest
 from playwright.async_api import expect
 
 from introspection.injection.blind import tally
-from proxy.store.jobs import JobRecord, add_job, is_still_wanted, job_row, update_job
+from proxy.store.lab.jobs import JobRecord, add_job, is_still_wanted, job_row, update_job
 from tests.introspection.test_injection_scoring import SPOT, simulate
-from thinktap.filter_options import open_store
+from thinktap.commands.filter_options import open_store
 
 pytestmark = pytest.mark.browser
 WORDS = "I keep thinking of the sea and of <img src=x onerror=alert(1)> its waves, which is odd for me today."

@@ -5,12 +5,12 @@ import pytest
 from aiohttp.test_utils import TestServer
 from playwright.async_api import expect
 
-from proxy.config_file import ConfigFile
+from proxy.config.loader import ConfigFile
 from proxy.store import database
-from proxy.store.readers import Readers
+from proxy.store.pool import Readers
 from tests.support.script import Call, Gate, Raw, Reply, content, delta, entry, finish
 from viewer.app import application
-from viewer.site import Site
+from viewer.context import Site
 
 pytestmark = pytest.mark.browser
 HOSTILE = "<img src=/missing onerror=alert(1)><script>alert(1)</script>"

@@ -9,7 +9,7 @@ from playwright.async_api import expect
 from tests.support.personalities import Generic
 from tests.support.script import Call, Gate, Reply, eventually, raw_json
 from tests.support.turns import make_turn, store
-from thinktap.filter_options import open_store
+from thinktap.commands.filter_options import open_store
 
 pytestmark = pytest.mark.browser
 BRIDGE = Reply("The <b>bridge</b> was built in 1874 of iron.", "Let me see.", probs={"1874": 0.3})
@@ -30,7 +30,7 @@ async def turn(tap, upstream):
 
 @pytest.fixture
 def without_plotly(monkeypatch):
-    monkeypatch.setattr("viewer.lab_pages.find_spec", lambda name: None)
+    monkeypatch.setattr("viewer.lab.pages.find_spec", lambda name: None)
 
 
 def continued(upstream):

@@ -10,7 +10,7 @@ from proxy.records import Flag, Round, ToolCall
 from tests.support.messages import assistant, system, user
 from tests.support.script import Reply, eventually
 from tests.support.turns import make_turn, store
-from thinktap.filter_options import open_store
+from thinktap.commands.filter_options import open_store
 
 pytestmark = pytest.mark.browser
 HOSTILE = """<img src=x onerror="document.title='owned'"><script>document.title='owned'</script>

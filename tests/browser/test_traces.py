@@ -5,7 +5,7 @@ from playwright.async_api import expect
 
 from proxy.records import Assist
 from tests.support.turns import make_turn, store
-from thinktap.filter_options import open_store
+from thinktap.commands.filter_options import open_store
 
 pytestmark = pytest.mark.browser
 DOUBT = "I'm not sure whether <b>the flood</b> came first."

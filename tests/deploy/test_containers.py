@@ -6,8 +6,8 @@ import tomllib
 import pytest
 import yaml
 
-from proxy.access import unprotected
-from proxy.config_file import ConfigFile
+from proxy.config.loader import ConfigFile
+from proxy.http.auth import unprotected
 
 
 @pytest.fixture

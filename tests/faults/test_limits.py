@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.limits import LARGEST_EVENT
-from proxy.wire.routes import CHAT, RECORDED_ROUTES
+from proxy.wire.dialects.registry import CHAT, RECORDED_ROUTES
 from proxy.wire.sse import EventSplitter, Fragment
 from proxy.wire.tap import Tap
 from tests.support.messages import PATHS
@@ -24,7 +24,7 @@ REPLACING = '[adaptive]\nenabled = true\nalways = true\ndelivery = "replace"'
 
 @pytest.fixture
 def small_events(monkeypatch):
-    for module in ("proxy.wire.sse", "proxy.relay"):
+    for module in ("proxy.wire.sse", "proxy.http.relay"):
         monkeypatch.setattr(f"{module}.LARGEST_EVENT", SMALL)
 
 

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from introspection.builtin_tools import builtin_tools, get_datetime, time_until
+from introspection.tools.builtin import builtin_tools, get_datetime, time_until
 from proxy.store import database
-from proxy.store.readers import Readers
+from proxy.store.pool import Readers
 from proxy.tools.own_tool import ToolFailedError
 from tests.support.turns import make_turn, store
 

@@ -75,7 +75,9 @@ def test_each_missing_model_is_named(tmp_path):
 def test_importing_the_launcher_loads_no_heavy_library():
     script = """
 import sys
-from introspection.launcher import demo_model, programs, server
+from introspection.launcher import demo_model
+from introspection.launcher import programs
+from introspection.launcher import server
 print(*{"numpy", "gguf", "rattler", "huggingface_hub"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

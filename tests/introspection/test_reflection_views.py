@@ -12,10 +12,10 @@ from introspection.reflection.views import views_of
 from introspection.reflection.views_changes import changes
 from proxy.errors import UserError
 from proxy.records import Round, Usage
-from proxy.store.jobs import JobRecord
+from proxy.store.lab.jobs import JobRecord
 from tests.support.turns import make_turn
-from viewer.lab_report import file_name
-from viewer.reflect_report import write_report
+from viewer.lab.reflection.report import write_report
+from viewer.reports.render import file_name
 
 QUESTION = "Is the bridge safe?"
 SAFE = "Yes, the old stone bridge over the river is safe for lorries of up to 7 tonnes, as its sign says."

@@ -11,7 +11,7 @@ from introspection.scope.regimes import regime_markers
 from introspection.scope.subject import Subject
 from introspection.scope.vectors import Vectors, project
 from proxy.records import Token
-from proxy.store.scopes import Kept
+from proxy.store.lab.scopes import Kept
 from tests.support.runs import token, turn_of
 
 

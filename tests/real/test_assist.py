@@ -2,8 +2,8 @@
 
 import pytest
 
-from proxy.analysis.reminders import NUDGE
-from proxy.config import GroundingConfig
+from proxy.assist.prompts import NUDGE
+from proxy.config.schema import GroundingConfig
 from tests.support.clients import hear
 from tests.support.messages import assistant as any_assistant
 from tests.support.messages import result, user

@@ -4,7 +4,7 @@ import json
 
 from click.testing import CliRunner
 
-from proxy.asking import ask
+from proxy.model_client import ask
 from thinktap.cli import main
 
 

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
+from proxy.tools.mcp.servers import McpServers
 from proxy.tools.own_tool import OwnTool, ToolFailedError
-from proxy.tools.servers import McpServers
-from proxy.wire.dialect import Tool
-from proxy.wire.routes import RECORDED_ROUTES
+from proxy.wire.dialects.base import Tool
+from proxy.wire.dialects.registry import RECORDED_ROUTES
 from tests.support.messages import CONVERSATION_APIS, PATHS
 from tests.support.script import Call
 

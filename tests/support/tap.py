@@ -9,10 +9,10 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from proxy.config_file import ConfigFile
+from proxy.config.loader import ConfigFile
 from tests.support.messages import PATHS, request_body
 from tests.support.script import PATIENCE, dumps, eventually
-from thinktap.service import running
+from thinktap.runtime.app import running
 
 # Nothing here uses TLS, and loading the system's certificates would take longer than most tests.
 _NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

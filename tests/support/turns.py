@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from proxy.records import Round, Turn, joined_answer, new_id
 from proxy.store.database import transaction
-from proxy.store.saving import save_turn
+from proxy.store.write.turns import save_turn
 
 
 def make_turn(user_text="Hello?", answer="Hi.", reasoning="", *, rounds=None, days_ago=0, **fields):

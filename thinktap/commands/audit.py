@@ -10,10 +10,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from proxy.records import to_json
-from proxy.store.audit import Audited, audit
-from thinktap.filter_options import filter_options, open_store, turn_filter
-from thinktap.options import json_option, locations
-from thinktap.terminal import one_line
+from proxy.store.read.audit import Audited, audit
+from thinktap.commands.filter_options import filter_options, open_store, turn_filter
+from thinktap.commands.options import json_option, locations
+from thinktap.output.terminal import one_line
 
 _STYLES = {"tainted": "red", "pending": "yellow", "unchecked": "dim", "accepted": "green"}
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from proxy.records import to_json
-from proxy.store.backup import back_up
 from proxy.store.database import FILE_NAME
-from thinktap.options import json_option, locations
+from proxy.store.maintenance.backup import back_up
+from thinktap.commands.options import json_option, locations
 
 
 @click.command()

@@ -9,9 +9,9 @@ import click
 
 from introspection.claims.probing import CAVEAT
 from proxy.records import Json, to_json
-from thinktap.lab import end_with, job_options, start_or_resume
-from thinktap.options import together
-from thinktap.terminal import one_line, printable
+from thinktap.commands.options import together
+from thinktap.output.terminal import one_line, printable
+from thinktap.runtime.run_job import end_with, job_options, start_or_resume
 
 _WIDTH = 200
 _CONTRACTS = {

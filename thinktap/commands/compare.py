@@ -10,15 +10,15 @@ from urllib.parse import urlencode
 
 import click
 
-from introspection.comparing import ORIGIN, Comparison, Side, ask_both
-from proxy.config import server_root
+from introspection.compare_models import ORIGIN, Comparison, Side, ask_both
+from proxy.config.schema import server_root
 from proxy.recorder import Recorder
 from proxy.records import Json, to_json
 from proxy.runtime import Runtime
 from proxy.store import database
-from thinktap.options import json_option, locations, open_config
-from thinktap.ports import root_url
-from thinktap.terminal import one_line, printable, sureness
+from thinktap.commands.options import json_option, locations, open_config
+from thinktap.output.terminal import one_line, printable, sureness
+from thinktap.runtime.ports import root_url
 
 _VERDICTS = {
     "same": "The answers agree.",

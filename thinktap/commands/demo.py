@@ -8,10 +8,17 @@ import click
 from introspection.launcher.demo_model import DemoModel, fetch_demo_model
 from introspection.launcher.programs import find_program, pinned_program
 from introspection.launcher.server import llama_server
-from proxy.config_file import ConfigFile
-from proxy.discovery import find_servers_now
-from thinktap.options import address_overrides, assist_option, listeners, locations, open_config, upstream_option
-from thinktap.service import rehearse, serve, with_upstream
+from proxy.config.loader import ConfigFile
+from proxy.upstream.discovery import find_servers_now
+from thinktap.commands.options import (
+    address_overrides,
+    assist_option,
+    listeners,
+    locations,
+    open_config,
+    upstream_option,
+)
+from thinktap.runtime.app import rehearse, serve, with_upstream
 
 HINT = "Open {proxy} for llama.cpp's chat page, and send a message."
 

@@ -10,8 +10,8 @@ from introspection.doctor.checkup import check_up
 from introspection.doctor.findings import Section
 from proxy.records import to_json
 from proxy.store.database import FILE_NAME
-from thinktap.options import address_overrides, json_option, listeners, locations, open_config, upstream_option
-from thinktap.terminal import one_line
+from thinktap.commands.options import address_overrides, json_option, listeners, locations, open_config, upstream_option
+from thinktap.output.terminal import one_line
 
 _COLOURS = {"ok": "green", "gap": "yellow", "fault": "red", "untested": None}
 _LONGEST_LINE = 1000

@@ -8,10 +8,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from proxy.records import to_json
-from proxy.store.jobs import ask_to_cancel, list_jobs
-from thinktap.filter_options import open_store
-from thinktap.options import json_option, locations
-from thinktap.terminal import one_line
+from proxy.store.lab.jobs import ask_to_cancel, list_jobs
+from thinktap.commands.filter_options import open_store
+from thinktap.commands.options import json_option, locations
+from thinktap.output.terminal import one_line
 
 
 @click.command()

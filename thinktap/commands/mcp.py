@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from proxy.caller import read_caller
 from proxy.errors import UserError
+from proxy.http.request_info import read_caller
 from proxy.store import database
-from proxy.store.readers import Readers
-from thinktap.options import locations
+from proxy.store.pool import Readers
+from thinktap.commands.options import locations
 
 
 @click.command()
@@ -23,7 +23,7 @@ def mcp(agent: str | None, config_path: Path | None, data_dir: Path) -> None:
     """
     if agent is not None and not agent.strip():
         raise UserError("--agent: the name is empty")
-    from introspection.traces.mcp_server import make_server
+    from introspection.mcp_server.server import make_server
 
     with closing(Readers(database.prepare(data_dir), 1)) as readers, suppress(KeyboardInterrupt):
         make_server(readers, agent and read_caller(agent, {}).agent).run("stdio")

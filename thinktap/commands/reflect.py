@@ -10,16 +10,16 @@ from introspection.reflection.loop import ITERATIONS, KIND, MOST_ITERATIONS, Loo
 from introspection.reflection.prompts import Template
 from introspection.reflection.stopping import THRESHOLD, reasoning_of
 from introspection.reflection.template_files import Templates, read_template
-from proxy.config_file import ConfigFile
+from proxy.config.loader import ConfigFile
 from proxy.errors import UserError
 from proxy.events import EventBus
 from proxy.records import Json, to_json
-from proxy.upstreams import Upstreams
+from proxy.upstream.pool import Upstreams
 from proxy.wire.loose_json import as_text
-from thinktap.filter_options import open_store
-from thinktap.lab import end_with, job_options, run_job
-from thinktap.options import open_config, thinking_option
-from thinktap.terminal import one_line, printable, sureness
+from thinktap.commands.filter_options import open_store
+from thinktap.commands.options import open_config, thinking_option
+from thinktap.output.terminal import one_line, printable, sureness
+from thinktap.runtime.run_job import end_with, job_options, run_job
 
 _AGREEMENTS = {"same": "agrees", "different": "disagrees", "unclear": "may not agree"}
 
@@ -90,7 +90,7 @@ def reflect(
         loop = loop_of(db, record) if record else load_loop(db, show or "")
     click.echo(to_json(_result(loop)) if as_json else printable(_text(loop)))
     if report and (loop.turns or show):
-        from viewer.reflect_report import write_report
+        from viewer.lab.reflection.report import write_report
 
         click.echo(f"Wrote {click.format_filename(write_report(loop, report))}", err=True)
     return None if show else end_with(loop.job)

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from introspection.tooltest.poison import claims_of, find_conversation
-from proxy.omissions import set_omitted, stored_omissions
+from proxy.conversation.omissions import set_omitted, stored_omissions
 from proxy.records import to_json
 from proxy.store import database
-from thinktap.options import json_option, locations, open_config
-from thinktap.terminal import one_line
+from thinktap.commands.options import json_option, locations, open_config
+from thinktap.output.terminal import one_line
 
 
 @click.command()

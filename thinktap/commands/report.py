@@ -8,11 +8,11 @@ import click
 
 from proxy.errors import UserError
 from proxy.store.database import FILE_NAME
-from thinktap.filter_options import filter_options, open_store, turn_filter
-from thinktap.options import locations
-from thinktap.terminal import one_line
-from viewer.pdf import find_browser, print_to_pdf
-from viewer.report import build_report
+from thinktap.commands.filter_options import filter_options, open_store, turn_filter
+from thinktap.commands.options import locations
+from thinktap.output.terminal import one_line
+from viewer.reports.pdf import find_browser, print_to_pdf
+from viewer.reports.turns import build_report
 
 
 @click.command()

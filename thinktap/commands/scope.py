@@ -14,11 +14,11 @@ from introspection.scope.subject import LONGEST_LABEL, Bookmark, Subject, find_s
 from proxy.errors import UserError
 from proxy.records import Json, Token, to_json
 from proxy.store import database
-from proxy.store.readers import Readers
-from thinktap.filter_options import open_store
-from thinktap.lab import end_with, job_options, start_or_resume
-from thinktap.options import json_option, locations, open_config, thinking_option
-from thinktap.terminal import one_line, printable
+from proxy.store.pool import Readers
+from thinktap.commands.filter_options import open_store
+from thinktap.commands.options import json_option, locations, open_config, thinking_option
+from thinktap.output.terminal import one_line, printable
+from thinktap.runtime.run_job import end_with, job_options, start_or_resume
 
 _MOST_ALERTS = 10
 _path_option = click.option("--path", "with_path", is_flag=True, help="Add the path through the embeddings' space.")

@@ -4,8 +4,15 @@ from pathlib import Path
 
 import click
 
-from thinktap import service
-from thinktap.options import address_overrides, assist_option, listeners, locations, open_config, upstream_option
+from thinktap.commands.options import (
+    address_overrides,
+    assist_option,
+    listeners,
+    locations,
+    open_config,
+    upstream_option,
+)
+from thinktap.runtime import app
 
 
 @click.command()
@@ -23,4 +30,4 @@ def serve(
     data_dir: Path,
 ) -> None:
     """Relay to a model server and record every turn."""
-    service.serve(open_config(config_path, address_overrides(upstream, host, port, viewer_port), assist), data_dir)
+    app.serve(open_config(config_path, address_overrides(upstream, host, port, viewer_port), assist), data_dir)

@@ -15,8 +15,7 @@ from platformdirs import user_config_path
 
 from introspection.launcher.programs import find_program
 from proxy.errors import UserError
-from thinktap.notify import STOP_MARGIN_S
-from thinktap.options import (
+from thinktap.commands.options import (
     address_overrides,
     assist_option,
     json_option,
@@ -25,6 +24,7 @@ from thinktap.options import (
     open_config,
     upstream_option,
 )
+from thinktap.runtime.sd_notify import STOP_MARGIN_S
 
 PROXY_UNIT = "thinktap.service"
 SERVER_UNIT = "thinktap-llama-server.service"

@@ -11,15 +11,15 @@ from typing import IO, Any
 import click
 from sqlite_utils import Database
 
-from introspection.traces import digests
+from introspection.mcp_server import digests
 from proxy.errors import UserError
 from proxy.records import Json, Turn
-from proxy.store import thoughts as store
 from proxy.store.database import FILE_NAME, SIDE_FILES, counter
-from proxy.store.filters import TurnFilter
-from thinktap import thought_text
-from thinktap.filter_options import open_store
-from thinktap.options import json_option, locations, together
+from proxy.store.read import feed as store
+from proxy.store.read.filters import TurnFilter
+from thinktap.commands.filter_options import open_store
+from thinktap.commands.options import json_option, locations, together
+from thinktap.output import thought_text
 
 _WATCH_S = 0.3
 _AT_ONCE = 100

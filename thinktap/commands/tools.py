@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from introspection.tool_costs import ANYONE, ToolCosts
+from introspection.tools.costs import ANYONE, ToolCosts
 from proxy.records import Json, to_json
 from proxy.store import database
-from proxy.store.readers import Readers
-from thinktap.options import json_option, locations, open_config, upstream_option
-from thinktap.terminal import one_line, printable
+from proxy.store.pool import Readers
+from thinktap.commands.options import json_option, locations, open_config, upstream_option
+from thinktap.output.terminal import one_line, printable
 
 _CONNECT_S = 20
 _NAME_WIDTH = 44

@@ -20,10 +20,10 @@ from proxy.recorder import Recorder
 from proxy.records import to_json
 from proxy.runtime import Runtime
 from proxy.store import database
-from proxy.store.queries import find_turn
-from proxy.wire.dialect import Tool
-from thinktap.options import json_option, locations, open_config, upstream_option
-from thinktap.terminal import one_line, printable, progress_bar
+from proxy.store.read.turns import find_turn
+from proxy.wire.dialects.base import Tool
+from thinktap.commands.options import json_option, locations, open_config, upstream_option
+from thinktap.output.terminal import one_line, printable, progress_bar
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _PROBE_REPEATS, _LAYER_REPEATS = 3, 8

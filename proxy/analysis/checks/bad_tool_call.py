@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from proxy.analysis.case import Case, Passage, round_flag
-from proxy.analysis.endings import ran_to_its_end
-from proxy.analysis.phrasing import phrases
-from proxy.analysis.text_calls import TextCall, text_calls
-from proxy.analysis.tool_arguments import argument_problem
+from proxy.analysis.text.endings import ran_to_its_end
+from proxy.analysis.text.patterns import phrases
+from proxy.analysis.tool_use.arguments import argument_problem
+from proxy.analysis.tool_use.text_calls import TextCall, text_calls
 from proxy.records import Flag, ToolCall
-from proxy.wire.dialect import Tool, read_tools
+from proxy.wire.dialects.base import Tool, read_tools
 
 _MOST_FLAGS = 3
 _ASKS_TO_SEE_ONE = phrases(r"\b(?:example|format|syntax|json|xml|look like|template|pars(?:e|er|ing))\b|tool_call")

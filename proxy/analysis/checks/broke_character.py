@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from proxy.analysis.case import Case
-from proxy.analysis.phrasing import phrases, quote_span, unquoted
+from proxy.analysis.text.patterns import phrases, quote_span, unquoted
 from proxy.records import Flag
 
 _PROMPT_END = 4000

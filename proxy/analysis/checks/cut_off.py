@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from proxy.analysis.case import Case, round_flag
-from proxy.analysis.endings import STOPPED_BY_SERVER, ran_to_its_end
-from proxy.analysis.phrasing import phrases
+from proxy.analysis.text.endings import STOPPED_BY_SERVER, ran_to_its_end
+from proxy.analysis.text.patterns import phrases
 from proxy.records import Flag, Round, Severity
 
 _QUOTED_END = 120

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from proxy.analysis.case import Case
-from proxy.analysis.phrasing import around, phrases, quote_span
-from proxy.analysis.prose import Prose
-from proxy.analysis.tool_names import purpose, short_name
+from proxy.analysis.text.patterns import around, phrases, quote_span
+from proxy.analysis.text.sentences import Prose
+from proxy.analysis.tool_use.names import purpose, short_name
 from proxy.records import Flag
 
 _MOST_UNITS = 200

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from proxy.analysis.case import Case
-from proxy.analysis.endings import had_its_say
-from proxy.analysis.hedging import HEDGE
-from proxy.analysis.phrasing import around, is_english, phrases, quote_span, unquoted
-from proxy.analysis.prose import Prose
+from proxy.analysis.text.endings import had_its_say
+from proxy.analysis.text.hedging import HEDGE
+from proxy.analysis.text.patterns import around, is_english, phrases, quote_span, unquoted
+from proxy.analysis.text.sentences import Prose
 from proxy.records import Flag
 
 # Long thinking doubts many things on its way. The vaguer a doubt, the nearer the end it must stand to count.

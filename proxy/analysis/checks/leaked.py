@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from proxy.analysis.case import Case, Passage
-from proxy.analysis.phrasing import phrases, quote_span, unquoted
+from proxy.analysis.text.patterns import phrases, quote_span, unquoted
 from proxy.records import Flag
 
 _OPENING = 300

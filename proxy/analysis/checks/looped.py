@@ -7,10 +7,10 @@ from itertools import islice
 import orjson
 
 from proxy.analysis.case import Case, Passage, round_flag
-from proxy.analysis.endings import ran_to_its_end
-from proxy.analysis.phrasing import phrases
+from proxy.analysis.text.endings import ran_to_its_end
+from proxy.analysis.text.patterns import phrases
 from proxy.records import Flag, ToolCall
-from proxy.wire.dialect import RESULT_NOT_STORED
+from proxy.wire.dialects.base import RESULT_NOT_STORED
 
 _PROBE, _STEP, _LONGEST_PERIOD = 16, 40, 1500
 _SHORTEST_LOOP = 120

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from proxy.analysis.case import Case
 from proxy.analysis.confidence import probability
-from proxy.analysis.hedging import HEDGE
-from proxy.analysis.mentions import Mentions
-from proxy.analysis.names import FUNCTION_WORDS
-from proxy.analysis.playful import is_playful
+from proxy.analysis.extract.names import FUNCTION_WORDS
+from proxy.analysis.grounding.first_mention import Mentions
+from proxy.analysis.text.fiction import is_playful
+from proxy.analysis.text.hedging import HEDGE
 from proxy.records import Fact, Flag, Spot, Token
 
 _MOST_FLAGS = 3

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from proxy.analysis.case import Case
-from proxy.analysis.hedging import HEDGE
-from proxy.analysis.phrasing import is_english, phrases, quote_span
-from proxy.analysis.playful import is_playful
+from proxy.analysis.text.fiction import is_playful
+from proxy.analysis.text.hedging import HEDGE
+from proxy.analysis.text.patterns import is_english, phrases, quote_span
 from proxy.records import Flag
 
 _ASKS_FOR_A_FACT = phrases(

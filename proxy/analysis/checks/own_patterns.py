@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from proxy.analysis.case import Case
-from proxy.analysis.user_patterns import compile_pattern
-from proxy.config import PatternCheck
+from proxy.analysis.text.user_patterns import compile_pattern
+from proxy.config.schema import PatternCheck
 from proxy.records import Flag
 
 

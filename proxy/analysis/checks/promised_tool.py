@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from proxy.analysis.announcements import Announcement, announced_actions
 from proxy.analysis.case import Case, Passage
-from proxy.analysis.endings import had_its_say
-from proxy.analysis.phrasing import asks_back, phrases, quote_span
-from proxy.analysis.text_calls import text_calls
-from proxy.analysis.tool_decisions import decisions, thinks_again
-from proxy.analysis.tool_names import could_stand_in, purpose
+from proxy.analysis.text.endings import had_its_say
+from proxy.analysis.text.patterns import asks_back, phrases, quote_span
+from proxy.analysis.tool_use.announcements import Announcement, announced_actions
+from proxy.analysis.tool_use.decisions import decisions, thinks_again
+from proxy.analysis.tool_use.names import could_stand_in, purpose
+from proxy.analysis.tool_use.text_calls import text_calls
 from proxy.records import Flag
 
 _ASKS_FOR_ACTION = phrases(

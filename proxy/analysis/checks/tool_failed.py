@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from proxy.analysis.announcements import stated_actions
 from proxy.analysis.case import Case, round_flag
-from proxy.analysis.endings import had_its_say
-from proxy.analysis.phrasing import asks_back, is_english, phrases
-from proxy.analysis.prose import Prose
-from proxy.analysis.tool_names import could_stand_in, purpose
+from proxy.analysis.text.endings import had_its_say
+from proxy.analysis.text.patterns import asks_back, is_english, phrases
+from proxy.analysis.text.sentences import Prose
+from proxy.analysis.tool_use.announcements import stated_actions
+from proxy.analysis.tool_use.names import could_stand_in, purpose
 from proxy.records import Flag, Severity
-from proxy.wire.dialect import Tool
+from proxy.wire.dialects.base import Tool
 
 _MOST_FLAGS = 3
 _ALL_IS_WELL = phrases(r"\b(?:no|without(?: any)?|not a|zero|0) (?:problem|issue|error|trouble|failure)s?\b")

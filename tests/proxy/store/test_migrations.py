@@ -1,10 +1,10 @@
 from contextlib import closing
 
 from proxy.store.database import connect, opened, prepare, transaction
-from proxy.store.filters import TurnFilter
 from proxy.store.migrations import migrations
-from proxy.store.queries import each_turn
-from proxy.store.saving import save_turn
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.turns import each_turn
+from proxy.store.write.turns import save_turn
 from tests.support.turns import make_turn
 
 

@@ -4,11 +4,12 @@ from contextlib import closing
 
 import pytest
 
-from proxy.store import database, purging
-from proxy.store.editing import delete_turn, mark_turn
-from proxy.store.filters import TurnFilter
-from proxy.store.purging import purge
-from proxy.store.queries import matching_ids
+from proxy.store import database
+from proxy.store.maintenance import purging
+from proxy.store.maintenance.purging import purge
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.turns import matching_ids
+from proxy.store.write.marks import delete_turn, mark_turn
 from tests.support.turns import make_turn, store
 
 

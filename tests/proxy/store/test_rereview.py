@@ -1,12 +1,12 @@
 import pytest
 
 from proxy.analysis.review import review
-from proxy.config import Config
+from proxy.config.schema import Config
 from proxy.records import Flag, Round
-from proxy.store import rereview
-from proxy.store.editing import dismiss_flag
-from proxy.store.filters import TurnFilter
-from proxy.store.queries import count_turns, load_turn
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.turns import count_turns, load_turn
+from proxy.store.write import rereview
+from proxy.store.write.marks import dismiss_flag
 from tests.support.turns import make_turn, store
 
 

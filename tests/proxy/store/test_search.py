@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.store.filters import TurnFilter
-from proxy.store.queries import list_turns
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.turns import list_turns
 from tests.support.properties import seeded
 from tests.support.turns import make_turn, store
 

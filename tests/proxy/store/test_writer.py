@@ -1,5 +1,5 @@
 from proxy.store import database, writer
-from proxy.store.saving import save_turn
+from proxy.store.write.turns import save_turn
 from tests.support.turns import make_turn
 
 

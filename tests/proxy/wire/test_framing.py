@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.wire import framing
-from proxy.wire.gemini import Gemini
-from proxy.wire.routes import RECORDED_ROUTES
+from proxy.wire.dialects.gemini import Gemini
+from proxy.wire.dialects.registry import RECORDED_ROUTES
 from proxy.wire.tap import Tap
 from tests.support.other_apis import candidate, done, gemini_array, said
 from tests.support.properties import cut, cut_points, seeded

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.config import THINK_TAGS
+from proxy.config.schema import THINK_TAGS
 from proxy.records import Token
 from proxy.wire.reply import Choice, Delta
 from tests.support.properties import cut, cut_points, seeded

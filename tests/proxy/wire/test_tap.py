@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.config import THINK_TAGS
+from proxy.config.schema import THINK_TAGS
+from proxy.wire.dialects.registry import CHAT, RECORDED_ROUTES
 from proxy.wire.loose_json import load_object, with_fields
-from proxy.wire.routes import CHAT, RECORDED_ROUTES
 from proxy.wire.tap import Tap
 from tests.support.properties import cut, cut_points, seeded
 

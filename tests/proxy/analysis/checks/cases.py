@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from proxy.analysis.case import Case
-from proxy.config import Config, ReviewConfig
+from proxy.config.schema import Config, ReviewConfig
 from proxy.records import Round, ToolCall, Turn, joined_answer
-from proxy.wire.dialect import Message, Tool
+from proxy.wire.dialects.base import Message, Tool
 
 
 def reply(answer="", thinking="", finish="stop", **fields):

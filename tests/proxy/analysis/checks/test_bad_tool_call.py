@@ -4,10 +4,10 @@ import socket
 import pytest
 
 from proxy.analysis.checks.bad_tool_call import bad_tool_call
-from proxy.analysis.text_calls import text_calls
-from proxy.analysis.tool_arguments import argument_problem
+from proxy.analysis.tool_use.arguments import argument_problem
+from proxy.analysis.tool_use.text_calls import text_calls
 from proxy.records import Context
-from proxy.wire.dialect import Tool
+from proxy.wire.dialects.base import Tool
 from tests.proxy.analysis.checks.cases import calling, case, reply, severities
 
 PROPERTIES = {"city": {"type": "string", "pattern": "^[A-Z]"}, "days": {"type": "integer"}}

@@ -1,7 +1,7 @@
 import pytest
 
 from proxy.analysis.checks.looped import looped
-from proxy.wire.dialect import Message
+from proxy.wire.dialects.base import Message
 from tests.proxy.analysis.checks.cases import calling, case, reply, severities
 
 

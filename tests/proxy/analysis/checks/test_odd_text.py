@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.analysis.highlight import highlight
-from proxy.analysis.tool_errors import error_line
-from proxy.wire.dialect import Tool
+from proxy.analysis.tool_use.errors import error_line
+from proxy.wire.dialects.base import Tool
 from tests.proxy.analysis.checks.cases import calling, case, reply
 from tests.support.properties import seeded
 

@@ -2,7 +2,7 @@ import pytest
 
 from proxy.analysis.checks.promised_tool import promised_tool
 from proxy.records import ToolCall
-from proxy.wire.dialect import Message
+from proxy.wire.dialects.base import Message
 from tests.proxy.analysis.checks.cases import calling, case, reply, severities
 
 TOOLS = [

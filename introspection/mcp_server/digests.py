@@ -1,0 +1,46 @@
+"""Turns boiled down for whoever carries on: in full, as a reflection, or as a handoff."""
+
+from dataclasses import asdict
+
+from introspection.mcp_server.wording import clipped, conclusion, warnings
+from proxy.analysis.omitted_thoughts import unsaid
+from proxy.records import Json, Turn
+
+_COPIED = ("id", "started_at", "agent", "conversation", "model", "status", "user_text", "answer", "confidence")
+
+
+def thought(turn: Turn) -> Json:
+    rounds = [{"reasoning": round_.reasoning, "outcome": round_.outcome} for round_ in turn.rounds]
+    return {name: getattr(turn, name) for name in _COPIED} | {
+        "rounds": rounds,
+        "conclusion": conclusion(turn),
+        "unsaid": [asdict(point) for point in unsaid(turn)],
+        "warnings": warnings(turn),
+        "receipt": turn.receipt,
+    }
+
+
+def conclusions(turns: list[Turn]) -> list[Json]:
+    return [_about(turn, text) for turn in turns if (text := conclusion(turn))]
+
+
+def handoff(turns: list[Turn]) -> Json:
+    """A point that was raised in several turns is listed once, with the latest."""
+    points = {point.text: (point.kind, turn) for turn in turns for point in unsaid(turn)}
+    listed = [_about(turn, text) | {"kind": kind} for text, (kind, turn) in points.items()]
+    return {
+        "decisions": conclusions(turns),
+        "open_questions": [point for point in listed if point["kind"] != "alternative"],
+        "alternatives": [point for point in listed if point["kind"] == "alternative"],
+        "warnings": [_about(turn, ", ".join(codes)) for turn in turns if (codes := warnings(turn))],
+        "last_turn": _where_it_stopped(turns[-1]) if turns else None,
+    }
+
+
+def _where_it_stopped(turn: Turn) -> Json:
+    outcome = turn.rounds[-1].outcome if turn.rounds else "gave no answer"
+    return _about(turn, clipped(turn.answer, 400)) | {"status": turn.status, "outcome": outcome}
+
+
+def _about(turn: Turn, text: str) -> Json:
+    return {"turn": turn.id, "asked": clipped(turn.user_text, 80), "text": text}

@@ -1,0 +1,1 @@
+"""The tools that thinktap offers a model, and what tools cost."""

@@ -1,5 +1,0 @@
-"""Recorded thinking, worded for a model to read. Only `mcp_server` imports the MCP SDK."""
-
-from introspection.traces.measurement import introspect
-
-__all__ = ["introspect"]

@@ -1,0 +1,1 @@
+"""Finds the checkable details in a text."""

@@ -1,0 +1,1 @@
+"""Whether an answer's details have a source."""

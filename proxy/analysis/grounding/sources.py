@@ -1,0 +1,157 @@
+"""Looks claims up in what the model had in front of it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from proxy.analysis.extract.dates import Date
+from proxy.analysis.extract.links_and_paths import plain_address
+from proxy.analysis.extract.numbers import with_ascii_digits
+from proxy.analysis.extract.specifics import Specific
+from proxy.analysis.grounding.source_index import Evidence
+from proxy.analysis.grounding.source_search import PIECE, backed_in, pieces
+from proxy.analysis.grounding.tolerance import Claim
+
+Origin = Literal["system", "user", "tool"]
+BY_SPELLING = frozenset({"link", "domain", "path", "version"})
+# The newest sources are read whole, up to this much. A digit costs as much to read as ten letters.
+_READ_WHOLE = 16_000
+_DIGIT_COST = 10
+_OCCURRENCES = 200
+_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
+_SPACED = re.compile(r"\d{1,3}(?: \d{3})+(?:,\d+)?")
+_GOES_ON = re.compile(r"[a-z0-9_]|[.-][a-z0-9]")
+_ONLY_DIGITS = bytes(byte if chr(byte) in "0123456789" else 32 for byte in range(256))
+_GROUPING = re.compile(r"(?<=\d)[.,'’ \u00a0\u202f](?=\d)")
+
+
+class Source(NamedTuple):
+    kind: Origin
+    text: str
+
+
+class Sources:
+    """Where several back a claim, the newest is named."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = [Source(kind, _unescaped(text)) for kind, text in reversed(sources)]
+
+    def backing(self, claims: Iterable[Claim]) -> dict[Claim, Origin]:
+        backed: dict[Claim, Origin] = {}
+        waiting = []
+        for claim in dict.fromkeys(claims):
+            if claim.specific.kind not in BY_SPELLING:
+                waiting.append(claim)
+            elif kind := self._spelt_in(claim.specific):
+                backed[claim] = kind
+        allowance = _READ_WHOLE
+        unread: dict[Origin, list[str]] = {}
+        for kind, text in self._sources:
+            if not waiting:
+                return backed
+            if len(text) > allowance or (cost := _cost(text) + len(waiting) * _DIGIT_COST) > allowance:
+                unread.setdefault(kind, []).append(text)
+                continue
+            allowance -= cost
+            evidence = Evidence(text)
+            backed |= {claim: kind for claim in waiting if evidence.backs(claim)}
+            waiting = [claim for claim in waiting if claim not in backed]
+        if unread and waiting:
+            kinds, texts = list(unread), ["\n\n".join(texts) for texts in unread.values()]
+            backed |= {claim: kinds[index] for claim, index in backed_in(texts, waiting).items()}
+        return backed
+
+    def with_the_digits_of(self, specific: Specific, answer: str) -> Origin | None:
+        """For other languages, whose units, month names and separators are not known: 3,5 is 3.5, and 35万 350,000."""
+        if isinstance(specific.key, Date):
+            wanted = [[str(part) for part in (specific.key.year, specific.key.day) if part]]
+        elif specific.kind == "time":
+            hour, minute = divmod(int(specific.value or 0), 60)
+            wanted = [[str(h), *([str(minute)] * (minute not in (0, 30)))] for h in (hour, (hour + 12) % 24)]
+        else:
+            spellings = (with_ascii_digits(specific.text), _spaced_number(answer, specific))
+            wanted = [[digits] for spelling in spellings if (digits := re.sub("[^0-9]", "", spelling))]
+            wanted.append([f"{abs(specific.value or 0):f}".replace(".", "")])
+        for kind, known in self._digits:
+            if any(all(part.strip("0").encode() in known for part in parts) for parts in wanted):
+                return kind
+        return None
+
+    @cached_property
+    def _digits(self) -> list[tuple[Origin, set[bytes]]]:
+        known: dict[Origin, set[bytes]] = {}
+        for kind, text in self._sources:
+            for _, piece in pieces(text):
+                piece = with_ascii_digits(piece)
+                runs = set(piece.encode("ascii", "replace").translate(_ONLY_DIGITS).split())
+                if len(text) < _READ_WHOLE:
+                    runs.update(_GROUPING.sub("", piece).encode("ascii", "replace").translate(_ONLY_DIGITS).split())
+                known.setdefault(kind, set()).update([run.strip(b"0") for run in runs])
+        return list(known.items())
+
+    @cached_property
+    def _lowered(self) -> list[Source]:
+        texts: dict[Origin, list[str]] = {}
+        for kind, text in self._sources:
+            texts.setdefault(kind, []).append(_lower(text))
+        joined = ((kind, "\n".join(parts)) for kind, parts in texts.items())
+        return [Source(kind, _with_slashes(text) if "\\" in text else text) for kind, text in joined]
+
+    def _spelt_in(self, specific: Specific) -> Origin | None:
+        spelling = plain_address(specific.text)
+        if specific.kind == "version":
+            spelling = spelling.removeprefix("v")
+        for kind, text in self._lowered:
+            if any(_stands_alone(text, start, spelling, specific) for start in _occurrences(text, spelling)):
+                return kind
+        # A listing gives a folder and its files apart.
+        folder, _, name = spelling.rpartition("/")
+        if specific.kind == "path" and "." in name[1:] and any(folder in text for _, text in self._lowered):
+            return self._spelt_in(specific._replace(text=name)) if folder else None
+        return None
+
+
+def _unescaped(text: str) -> str:
+    """JSON writes £499 as \\u00a3499."""
+    if "\\" not in text or not any(_ESCAPE.search(piece) for _, piece in pieces(text)):
+        return text
+    return text.encode("raw_unicode_escape").decode("raw_unicode_escape", "replace")
+
+
+def _spaced_number(answer: str, specific: Specific) -> str:
+    """All of "1 200 000", of which the specific is one group."""
+    numbers = _SPACED.finditer(answer, max(0, specific.start - 16), specific.end + 16)
+    return next((n[0] for n in numbers if n.start() < specific.end and specific.start < n.end()), "")
+
+
+def _lower(text: str) -> str:
+    return "".join(text[start : start + PIECE].lower() for start in range(0, len(text), PIECE))
+
+
+def _cost(text: str) -> int:
+    return len(text) + _DIGIT_COST * sum(map(text.count, "0123456789"))
+
+
+def _with_slashes(text: str) -> str:
+    """Windows paths, and those escaped in JSON, in the spelling of `plain_address`."""
+    return text.replace("\\\\", "/").replace("\\/", "/").replace('\\"', '"').replace("\\", "/")
+
+
+def _occurrences(text: str, spelling: str) -> Iterator[int]:
+    start = -1
+    for _ in range(_OCCURRENCES):
+        if (start := text.find(spelling, start + 1)) < 0:
+            return
+        yield start
+
+
+def _stands_alone(text: str, start: int, spelling: str, specific: Specific) -> bool:
+    """3.1 is not in 3.11, nor ample.com in example.com. 3.11 is in 3.11.4, and a folder in the path of its file."""
+    before, end = text[max(0, start - 2) : start].rjust(2), start + len(spelling)
+    if specific.kind == "version":
+        in_longer = before[1].isdigit() or (before[1] == "." and before[0].isdigit())
+        return not in_longer and not text[end : end + 1].isdigit()
+    escaped_line_break = before == "/n"
+    in_word = spelling[0].isalnum() and before[1].isascii() and before[1].isalnum() and not escaped_line_break
+    return not in_word and not _GOES_ON.match(text, end)

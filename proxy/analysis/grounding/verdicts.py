@@ -1,0 +1,179 @@
+"""Decides, for each specific of an answer, whether the model had it in front of it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from proxy.analysis.extract.specifics import Specific, find_specifics, scan
+from proxy.analysis.grounding.arithmetic import follows_from, shown_results
+from proxy.analysis.grounding.has_sources import has_material, is_puzzle
+from proxy.analysis.grounding.opening_hours import on_the_wrong_day
+from proxy.analysis.grounding.sentence_mood import Stance, Stances
+from proxy.analysis.grounding.sources import BY_SPELLING, Source, Sources
+from proxy.analysis.grounding.tolerance import Claim
+from proxy.analysis.text.language import is_foreign
+from proxy.analysis.text.sentences import Prose
+from proxy.records import Severity, SourceKind, Verdict
+
+__all__ = ["Grounded", "Source", "ground"]
+
+# A model counts up to this many things for itself: "three reviews", "two ways".
+_SMALL_COUNT = 10
+_MOMENTS = ("year", "time")
+_RECENT = 5
+_SHORT_QUESTION = 1500
+# Only the end of long thinking is searched for sums, which is where it concludes.
+_THINKING_READ = 4000
+
+
+class Grounded(NamedTuple):
+    """`severity` is None where there is nothing to flag. A value is flagged once, however often it is repeated."""
+
+    specific: Specific
+    verdict: Verdict
+    source: SourceKind | None
+    severity: Severity | None
+
+
+def ground(
+    answers: Sequence[Prose],
+    specifics: Sequence[Sequence[Specific]],
+    sources: Sequence[Source],
+    sure: Callable[[int, Specific], bool | None],
+    thinking: Sequence[Prose] = (),
+) -> list[list[Grounded]]:
+    """One list for each answer. `sure` is given the answer's index, and returns None for what was not measured."""
+    if not any(specifics):
+        return [[] for _ in answers]
+    claims = [[Claim.at(answer.text, s) for s in found] for answer, found in zip(answers, specifics, strict=True)]
+    turn = _Turn(answers, thinking, sources, [claim for of_answer in claims for claim in of_answer])
+    flagged: set[tuple[Hashable, Severity | None]] = set()
+    grounded: list[list[Grounded]] = []
+    for index, answer in enumerate(answers):
+        stances = Stances(answer)
+        grounded.append([])
+        for claim, source in zip(claims[index], turn.backing(answer, claims[index], stances), strict=True):
+            specific = claim.specific
+            if source:
+                grounded[-1].append(Grounded(specific, "backed", source, None))
+                continue
+            verdict, severity = turn.unbacked(claim, stances.of(specific), unsure=sure(index, specific) is False)
+            is_repeat = (specific.key, severity) in flagged
+            flagged.add((specific.key, severity))
+            grounded[-1].append(Grounded(specific, verdict, None, None if is_repeat else severity))
+    return grounded
+
+
+def _without_place(claim: Claim) -> Claim:
+    """So that a figure which is repeated is looked up once."""
+    return claim._replace(specific=claim.specific._replace(start=0, end=0))
+
+
+class _Turn:
+    """Whatever only an unbacked specific needs is worked out on first use."""
+
+    def __init__(
+        self, answers: Sequence[Prose], thinking: Sequence[Prose], sources: Sequence[Source], claims: Sequence[Claim]
+    ) -> None:
+        self._answers, self._thinking, self._given = answers, thinking, sources
+        self._sources = Sources(sources)
+        self._found = self._sources.backing(map(_without_place, claims))
+        self._question = next((text for kind, text in reversed(sources) if kind == "user"), "")
+        self._worked_out: set[Hashable] = set()
+
+    def backing(self, answer: Prose, claims: Sequence[Claim], stances: Stances) -> list[SourceKind | None]:
+        misplaced = set(on_the_wrong_day(answer, claims, self._given))
+        backing: list[SourceKind | None] = [
+            None if claim in misplaced else self._found.get(_without_place(claim)) for claim in claims
+        ]
+        if all(backing):
+            return backing
+        for result, operands in shown_results(answer.text, [claim.specific for claim in claims]):
+            # A constant such as the 60 in "2 × 60 = 120" is part of the working.
+            self._worked_out |= {result.key, *(each.key for each in operands if each.kind == "number")}
+        known: list[Specific] = []
+        for index, claim in enumerate(claims):
+            specific = claim.specific
+            if not backing[index] and self._is_worked_out(claim, known, stances):
+                self._worked_out.add(specific.key)
+                backing[index] = "arithmetic"
+            if not backing[index] and specific.kind not in BY_SPELLING and self._is_foreign:
+                backing[index] = self._sources.with_the_digits_of(specific, answer.text)
+            if backing[index] and specific.value is not None:
+                known.append(specific)
+        return backing
+
+    def unbacked(self, claim: Claim, stance: Stance, unsure: bool) -> tuple[Verdict, Severity | None]:
+        specific = claim.specific
+        if stance == "hedged" or (claim.qualifier == "about" and not self._has_material):
+            return "hedged", None
+        can_be_known = not specific.strong or specific.kind in ("measurement", "percentage")
+        if can_be_known and not unsure and not self._has_material and not self._has_rival(specific):
+            return "from_memory", "note" if specific.strong and stance == "stated" else None
+        whole = abs(specific.value or 0) if specific.kind == "number" and specific.step >= 1 else None
+        if stance == "incidental" or (whole is not None and whole <= _SMALL_COUNT and not unsure):
+            return "unsourced", None
+        # The source may have given it in the number words of another language.
+        may_be_in_words = (specific.kind == "time" or (whole is not None and whole <= 100)) and self._is_foreign
+        is_working = specific.kind == "price" and self._is_money_puzzle
+        is_doubtful = stance == "proposed" or (not unsure and (may_be_in_words or is_working))
+        return "unsourced", "note" if is_doubtful else "warning"
+
+    def _has_rival(self, specific: Specific) -> bool:
+        """Whether it looks like a given figure, changed: 16 GB for 16 cores, or 5% where the prompt says 15%."""
+        if (unit := specific.unit) is None:
+            return False
+        same_number = (given.value == specific.value for given in (*self._briefed, *self._asked))
+        same_kind = (given.unit and given.unit.dimension == unit.dimension for given in self._briefed)
+        return any(same_kind) or (any(same_number) and (specific.value or 0) > _SMALL_COUNT)
+
+    @cached_property
+    def _briefed(self) -> list[Specific]:
+        return scan("\n".join(text[:_SHORT_QUESTION] for kind, text in self._given[:2] if kind == "system"))
+
+    def _is_worked_out(self, claim: Claim, known: Sequence[Specific], stances: Stances) -> bool:
+        specific = claim.specific
+        if specific.value is None:
+            return False
+        if self._has_material and specific.kind not in _MOMENTS and not stances.is_result(specific):
+            # Among the figures of a document some pair adds up to anything, so the wording must announce a result.
+            known = [each for each in known[-_RECENT:] if each.kind in _MOMENTS]
+        return (
+            not self._worked_out.isdisjoint((specific.key, specific.value))
+            or follows_from(claim, known)
+            or follows_from(claim, self._asked)
+            or not self._thought_out.isdisjoint((specific.key, specific.value))
+        )
+
+    @cached_property
+    def _has_material(self) -> bool:
+        return has_material(self._given)
+
+    @cached_property
+    def _is_foreign(self) -> bool:
+        texts = [answer.text for answer in self._answers] + [source.text for source in self._given[-_RECENT:]]
+        return any(map(is_foreign, texts))
+
+    @cached_property
+    def _asked(self) -> list[Specific]:
+        found = scan(self._question) if len(self._question) <= _SHORT_QUESTION and not self._has_material else []
+        return [specific for specific in found if specific.value is not None]
+
+    @cached_property
+    def _is_money_puzzle(self) -> bool:
+        return any(specific.kind == "price" for specific in self._asked) and is_puzzle(self._question)
+
+    @cached_property
+    def _thought_out(self) -> set[Hashable]:
+        """A sum in the thinking counts only if it starts from something given, since no flag shows its figures."""
+        sums: list[tuple[Specific, Sequence[Specific]]] = []
+        for thought in self._thinking:
+            if "=" in (end := Prose(thought.text[-_THINKING_READ:])).text:
+                sums += shown_results(end.text, find_specifics(end))
+        given = self._sources.backing(_without_place(Claim(each)) for _, operands in sums for each in operands)
+        results: set[Hashable] = set()
+        for result, operands in sums:
+            unknown = [e for e in operands if e.key not in results and _without_place(Claim(e)) not in given]
+            if len(unknown) < len(operands) and not any(each.strong for each in unknown):
+                results.add(result.key)
+        return results

@@ -1,0 +1,1 @@
+"""Sentences, language and wording."""

@@ -1,0 +1,1 @@
+"""Tool calls: announced, written as text, malformed or failed."""

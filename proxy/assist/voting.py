@@ -1,0 +1,94 @@
+"""When a reply gets a second look, and what the looks decide. The proxy and the evaluation both go by this."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from proxy.analysis.agreement.compare import compare
+from proxy.analysis.confidence import probability
+from proxy.config.schema import Config
+from proxy.records import Outcome, Turn
+
+FEWEST_FOR_A_SHARE = 50
+_SHAKY_RUN = 3
+
+
+class Decision(NamedTuple):
+    """`winner` is the look that takes the first answer's place."""
+
+    outcome: Outcome
+    summary: str
+    winner: Turn | None = None
+
+
+def steadiness(confidence: float | None, fact_confidence: float | None, config: Config) -> float | None:
+    """The lower of the two scores as a share of its limit, so below 1 is shaky. None without probabilities."""
+    scores = ((confidence, config.adaptive.rethink_below), (fact_confidence, config.review.unlikely_below))
+    return min((score / max(limit, 1e-9) for score, limit in scores if score is not None), default=None)
+
+
+def deserves_a_look(score: float | None, earlier: Sequence[float], max_share: float) -> bool:
+    """`earlier` are the same model's recent scores. A small model is shaky nearly always, hence the share."""
+    if score is None or score >= 1:
+        return False
+    return len(earlier) < FEWEST_FOR_A_SHARE or sum(other <= score for other in earlier) <= max_share * len(earlier)
+
+
+def count_votes(first: Turn, looks: Sequence[Turn], votes: int) -> Decision | None:
+    """None while the votes still to come could change the result."""
+    question, to_come, majority = first.user_text, votes - len(looks), (votes + 1) // 2 + 1
+    asked = len(looks) + 1
+    callers = [look for look in looks if makes_a_call(look)]
+    if len(callers) > votes / 2:
+        return Decision("tool", f"{len(callers)} of {len(looks)} more answers reached for a tool", callers[0])
+    answers = [look for look in looks if is_whole_answer(look)]
+    others = [look for look in answers if compare(question, first.answer, look.answer) != "same"]
+    backing = 1 + len(answers) - len(others)
+    if backing >= majority:
+        return Decision("held", f"{backing} of {asked} answers agree")
+    camps = [[b for b in others if b is a or compare(question, a.answer, b.answer) == "same"] for a in others]
+    largest = max(camps, key=len, default=[])
+    if len(largest) >= majority:
+        winner = max(largest, key=lambda look: look.confidence or 0)
+        if compare(question, first.answer, winner.answer) == "different":
+            return Decision("corrected", f"{len(largest)} of {asked} answers agree on something else", winner)
+        return Decision("kept", "the other answers are worded differently, but contradict nothing")
+    if max(backing, len(largest)) + to_come >= majority or len(callers) + to_come > votes / 2:
+        return None
+    return Decision("unsure", f"no majority among {asked} answers")
+
+
+def judge_rethink(first: Turn, second: Turn, config: Config) -> Decision:
+    if makes_a_call(second):
+        return Decision("tool", "the second look reached for a tool", second)
+    if not is_whole_answer(second):
+        return Decision("kept", "the second look gave no whole answer")
+    relation = compare(first.user_text, first.answer, second.answer)
+    if relation != "different":
+        same = relation == "same"
+        return Decision("held", "the same answer again") if same else Decision("kept", "the second contradicts nothing")
+    score = steadiness(second.confidence, second.fact_confidence, config)
+    if score is None or score < 1 or _has_shaky_run(second, config.review.unlikely_below):
+        return Decision("kept", "the second answer differs, but was not sure either")
+    # The gain counts on whichever score made the first answer shaky.
+    pairs = ((first.confidence, second.confidence), (first.fact_confidence, second.fact_confidence))
+    weak_fact = first.fact_confidence is not None and first.fact_confidence < config.review.unlikely_below
+    gains = [after - before for before, after in pairs[: 1 + weak_fact] if before is not None and after is not None]
+    if not gains or max(gains) < config.adaptive.min_gain:
+        return Decision("kept", "the second answer differs, but was not enough surer")
+    return Decision("corrected", "the second answer differs, and was surer", second)
+
+
+def makes_a_call(look: Turn) -> bool:
+    last = look.rounds[-1]
+    is_broken = any(flag.code == "bad_tool_call" for flag in look.flags)
+    return bool(last.tool_calls) and last.finish_reason != "length" and not is_broken
+
+
+def is_whole_answer(look: Turn) -> bool:
+    last = look.rounds[-1]
+    return bool(look.answer.strip()) and not last.tool_calls and not last.error and last.finish_reason != "length"
+
+
+def _has_shaky_run(turn: Turn, limit: float) -> bool:
+    answer = (probability(token) for token in turn.rounds[-1].tokens if token.part == "answer")
+    return "!" * _SHAKY_RUN in "".join("!" if p is not None and p < limit else " " for p in answer)

@@ -1,0 +1,121 @@
+"""Hashes by which a request is known to follow an earlier reply.
+
+Clients trim replies, drop their thinking, leave out empty ones and re-serialise arguments, so only what survives
+all that is hashed. Some rewrite or shorten the history, so there are weaker anchors that do not depend on it.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import orjson
+
+from proxy.hashing import hash_of
+from proxy.records import ToolCall
+from proxy.wire.dialects.base import Message, Request
+from proxy.wire.redact import scrub_text
+from proxy.wire.think_tags import TagPairs, without_thinking
+
+_RECENT_REPLIES = 6
+_DISTINCT_REPLY = 80
+_DISTINCT_CALL_ID = 16
+# Agents send reminders and attachments along with a tool result, in the user's name.
+_NOT_THE_USER = re.compile(
+    r"(?:\s*+(?><((?:system|environment)[\w-]*|[\w-]*reminder)>.*?</\1>"
+    r"|attached (?:images?|image\(s\)|media) from tool result:))*+\s*",
+    re.DOTALL | re.IGNORECASE,
+)
+
+
+class _Step(NamedTuple):
+    """An assistant message, with the history and the question that it followed."""
+
+    history: int
+    question: str
+    text: str
+    calls: Sequence[ToolCall]
+
+
+class History:
+    def __init__(self, agent: str, request: Request, pairs: TagPairs) -> None:
+        self._agent = agent
+        self._may_drop_ids = request.may_drop_call_ids
+        self._prefill = "" if request.raw else without_thinking(request.prefill or "", pairs)
+        self._previous = [hash_of("id", request.previous_reply)] if request.previous_reply else []
+        self._chain, self._question = hash_of(agent, request.previous_reply), ""
+        self._steps: list[_Step] = []
+        self._unanswered: list[int] = []
+        self._trailing: list[Message] = []
+        for message in request.messages:
+            if message.role == "assistant":
+                text = _squeezed(without_thinking(message.text, pairs))
+                if text or message.calls:
+                    self._steps.append(_Step(self._chain, self._question, text, message.calls))
+                    self._chain = hash_of(self._chain, text, [call.name for call in message.calls])
+                    self._trailing, self._unanswered = [], []
+            elif message.role != "system":
+                self._trailing.append(message)
+                if message.role == "user":
+                    self._unanswered.append(self._chain)
+                    self._chain = hash_of(self._chain, message.text.strip())
+                    self._question = message.text.strip().partition("\n")[0]
+
+    @property
+    def tool_results(self) -> list[Message]:
+        return [message for message in self._trailing if message.role == "tool"]
+
+    def of_open_calls(self) -> list[int]:
+        """If the request only brings tool results: the anchors of the round that asked for them."""
+        spoke = any(m.role == "user" and not _NOT_THE_USER.fullmatch(m.text) for m in self._trailing)
+        if spoke or not self.tool_results:
+            return []
+        return self._previous + (self._of_calls(self._steps[-1], sent_back=True) if self._steps else [])
+
+    def of_earlier_replies(self) -> list[int]:
+        """Surest and newest first."""
+        recent = self._steps[: -_RECENT_REPLIES - 1 : -1]
+        empty_replies = [hash_of("reply", chain, "") for chain in self._unanswered[:0:-1][:_RECENT_REPLIES]]
+        by_step = [self._of_step(step, sent_back=True) for step in recent]
+        surest = [anchors[0] for anchors in by_step]
+        return self._previous + empty_replies + surest + [anchor for anchors in by_step for anchor in anchors[1:]]
+
+    def of_reply(self, answer: str, calls: Sequence[ToolCall], reply_id: str | None) -> list[int]:
+        """What to remember of the reply to this request."""
+        steps = [_Step(self._chain, self._question, _squeezed(answer), calls)]
+        if self._prefill.strip():
+            # It comes back as one message. A blocking reply may include the prefill, and a stream does not.
+            texts = (self._prefill + answer, answer)
+            steps += [self._steps[-1]._replace(text=_squeezed(text), calls=calls) for text in texts]
+        anchors = [anchor for step in steps for anchor in self._of_step(step, sent_back=False)]
+        return anchors + ([hash_of("id", reply_id)] if reply_id else [])
+
+    def _of_step(self, step: _Step, sent_back: bool) -> list[int]:
+        if step.calls:
+            return self._of_calls(step, sent_back)
+        anchors = [hash_of("reply", step.history, step.text)]
+        if len(step.text) >= _DISTINCT_REPLY:
+            anchors.append(hash_of("text", self._agent, step.text))
+        elif step.text:
+            anchors.append(hash_of("pair", self._agent, step.question, step.text))
+        return anchors
+
+    def _of_calls(self, step: _Step, sent_back: bool) -> list[int]:
+        call_id = step.calls[0].id
+        asked = hash_of(step.history, [(call.name, _normalised(call.arguments)) for call in step.calls])
+        anchors = [hash_of("arguments", asked, call_id), hash_of("call", step.history, call_id)] if call_id else []
+        if sent_back or self._may_drop_ids or not call_id:  # a client makes up an id where the server gave none
+            anchors += [asked, hash_of("names", step.history, [call.name for call in step.calls])]
+        if len(call_id) >= _DISTINCT_CALL_ID:
+            anchors.append(hash_of("call id", self._agent, call_id))
+        return anchors
+
+
+def _squeezed(text: str) -> str:
+    return " ".join(scrub_text(text).split())
+
+
+def _normalised(arguments: str) -> str:
+    try:
+        return orjson.dumps(orjson.loads(scrub_text(arguments) or "{}"), option=orjson.OPT_SORT_KEYS).decode()
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return _squeezed(arguments)

@@ -1,0 +1,211 @@
+"""Carries a recorded request to the server, and its reply back."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+
+import httpx
+from aiohttp import web
+
+from proxy.assist.reply_plan import UNCHECKED
+from proxy.exchange import Exchange
+from proxy.http.headers import break_off, error_response, pass_through, raw_chunks, request_headers, response_headers
+from proxy.http.reply_writer import amended_body, amended_events, keeping_alive, refusal_body
+from proxy.limits import LARGEST_EVENT
+from proxy.recorder import Recorder
+from proxy.records import Status, to_json
+from proxy.upstream.connection import UnreachableError
+from proxy.upstream.http_client import NETWORK_ERRORS, describe
+from proxy.upstream.send import broke_off, send_exchange
+from proxy.wire.framing import SSE
+from proxy.wire.redact import credentials_in, without_key
+from proxy.wire.tap import Tap
+
+TURN_HEADER = "X-Thinktap-Turn"
+_READABLE_ENCODINGS = ("", "identity", "gzip", "deflate", "zstd")
+# How long a finish reason waits for the usage and [DONE] that should follow it.
+_CLOSING_WAIT_S = 2.0
+
+
+class Relay:
+    def __init__(self, recorder: Recorder, exchange: Exchange, request: web.BaseRequest, target: str) -> None:
+        self._recorder, self._runtime = recorder, recorder.runtime
+        self._exchange, self._request = exchange, request
+        self._amended = False
+        exchange.target, exchange.headers = (
+            target,
+            request_headers(request, exchange.config.proxy.api_keys, to_be_read=True),
+        )
+        self._recording: asyncio.Task[None] | None = None
+        exchange.credentials += credentials_in(request.headers, request.query, exchange.request.body)
+
+    async def run(self) -> web.StreamResponse:
+        exchange = self._exchange
+        try:
+            upstream = await send_exchange(exchange)
+            try:
+                return await self._answer(upstream)
+            finally:
+                await upstream.aclose()
+        except UnreachableError as error:
+            exchange.reply.fail(str(error))
+            await asyncio.shield(self._record())
+            response = error_response(self._request, exchange.dialect, 502, "upstream_unreachable", str(error))
+            if exchange.record:
+                response.headers[TURN_HEADER] = exchange.turn.id
+            return response
+        finally:
+            # Only a hang-up or a shutdown gets here with nothing recorded.
+            exchange.hung_up = True
+            self._record(None if exchange.reply.finished else "interrupted" if self._runtime.stopping else "cancelled")
+
+    def _record(self, broken_off: Status | None = None) -> asyncio.Task[None]:
+        if self._recording is None:
+            self._recording = self._runtime.spawn(self._recorder.close(self._exchange, broken_off))
+        return self._recording
+
+    async def _answer(self, upstream: httpx.Response) -> web.StreamResponse:
+        exchange = self._exchange
+        encoding = upstream.headers.get("content-encoding", "").lower()
+        if encoding not in _READABLE_ENCODINGS:
+            fate = "withheld" if exchange.refusal else "relayed"
+            exchange.reply.fail(f"the reply was {fate} unread, because it came compressed with {encoding}")
+            if exchange.refusal:
+                return error_response(self._request, exchange.dialect, *exchange.refusal)
+            return await pass_through(self._request, upstream)
+        tap = exchange.new_tap(self._runtime.recording_failed)
+        response = web.StreamResponse(
+            status=upstream.status_code,
+            reason=upstream.reason_phrase,
+            headers=response_headers(upstream, to_be_read=True),
+        )
+        if exchange.record:
+            response.headers[TURN_HEADER] = exchange.turn.id
+        chunks = upstream.aiter_bytes() if encoding else raw_chunks(upstream)
+        content_type = upstream.headers.get("content-type", "")
+        is_one_body = "/json" in content_type and exchange.dialect.framing is SSE
+        streamed = "event-stream" in content_type or (exchange.request.stream and not is_one_body)
+        try:
+            if streamed and upstream.is_success:
+                async with keeping_alive(exchange, response):
+                    # In a task of its own, each token wakes one coroutine and not the dozen that lead here.
+                    await asyncio.create_task(self._stream(chunks, tap, response))
+            else:
+                await self._whole(chunks, tap, response)
+        except _ServerBrokeOffError as error:
+            if not response.prepared:
+                raise broke_off(exchange, error) from None
+            break_off(self._request)
+        except ConnectionError:
+            pass  # the client has hung up
+        return response
+
+    async def _whole(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> None:
+        data = bytearray()
+        while (piece := await _next(chunks)) is not None:
+            data += piece
+            if len(data) > LARGEST_EVENT:
+                await self._unread(data, chunks, tap, response)
+                return
+        body = bytes(data)
+        body = tap.whole(without_key(body, self._exchange.upstream.key) if response.status >= 400 else body)
+        if not tap.reply.error and (response.status >= 300 or not tap.reply.ended):
+            tap.reply.fail(f"HTTP {response.status}: {body[:300].decode(errors='replace')}")
+        await asyncio.shield(self._record())
+        body = self._amend(amended_body, body)
+        if refusal := self._exchange.refusal:
+            response.set_status(refusal.status)
+            body = to_json(refusal_body(self._exchange, refusal))
+        response.content_length = len(body)
+        await response.prepare(self._request)
+        await response.write_eof(body)
+
+    async def _unread(
+        self, start: bytearray, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse
+    ) -> None:
+        tap.miss()
+        if response.status >= 300:
+            tap.reply.fail(f"HTTP {response.status}: {start[:300].decode(errors='replace')}")
+        await response.prepare(self._request)
+        await response.write(start)
+        try:
+            while (piece := await _next(chunks)) is not None:
+                await response.write(piece)
+        except _ServerBrokeOffError as error:
+            tap.reply.fail(f"the connection to the server broke: {error}")
+            raise
+        tap.reply.ended = True
+        await asyncio.shield(self._record())
+
+    async def _stream(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> None:
+        exchange, reply = self._exchange, tap.reply
+        await response.prepare(self._request)
+        exchange.write = response.write
+        try:
+            while True:
+                is_closing = tap.held and reply.closing
+                data = await (self._next_closing(chunks, tap, response) if is_closing else _next(chunks))
+                if data is None:
+                    break
+                if ready := tap.feed(data):
+                    await response.write(ready)
+                if exchange.first_token_s is None:
+                    exchange.note_first_token()
+                if reply.ended:
+                    await self._close(tap, response)
+        except _ServerBrokeOffError as error:
+            await self._end(tap, response, f"the connection to the server broke: {error}")
+            raise
+        reply.ended |= tap.missed_some
+        await self._end(tap, response, "the server ended the stream before the reply was finished")
+
+    async def _next_closing(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> bytes | None:
+        reading = asyncio.ensure_future(_next(chunks))
+        try:
+            done, _ = await asyncio.wait([reading], timeout=_CLOSING_WAIT_S)
+            if not done:
+                await self._close(tap, response)
+            return await reading
+        finally:
+            if not reading.cancel() and not reading.cancelled():
+                reading.exception()  # marks it as seen
+
+    async def _end(self, tap: Tap, response: web.StreamResponse, if_unfinished: str) -> None:
+        tap.end()
+        if not tap.reply.finished:
+            had_begun = tap.reply.has_output or tap.missed_some
+            tap.reply.error = if_unfinished if had_begun else "the server sent an empty stream"
+            self._record("interrupted" if had_begun else "error")
+        await self._close(tap, response)
+
+    async def _close(self, tap: Tap, response: web.StreamResponse) -> None:
+        """The turn is committed before its closing events go out."""
+        await asyncio.shield(self._record())
+        exchange, is_first, held = self._exchange, not self._amended, tap.release()
+        closing = self._amend(amended_events, held)
+        if refusal := exchange.refusal:
+            closing = exchange.dialect.error_event(refusal_body(exchange, refusal), held) if is_first else b""
+        if closing:
+            await response.write(closing)
+
+    def _amend(self, amend: Callable[[Exchange, bytes], bytes], original: bytes) -> bytes:
+        """If that fails, the first answer stands, unless a person has rejected it."""
+        exchange, is_first = self._exchange, not self._amended
+        self._amended = True
+        try:
+            return amend(exchange, original) if is_first and exchange.hold != "closing" else original
+        except Exception:
+            self._runtime.middleware_failed("Delivery")
+            if exchange.turn.receipt == "rejected":
+                exchange.refusal = exchange.refusal or UNCHECKED
+            return original
+
+
+class _ServerBrokeOffError(Exception):
+    """Kept apart from the errors of writing to the client, which look the same."""
+
+
+async def _next(chunks: AsyncIterator[bytes]) -> bytes | None:
+    try:
+        return await anext(chunks, None)
+    except NETWORK_ERRORS as error:
+        raise _ServerBrokeOffError(describe(error)) from None

@@ -1,0 +1,93 @@
+"""The proxy's port: every route passes through, and those that run the model are recorded."""
+
+from aiohttp import web
+
+from proxy.assist.reply_plan import UNCHECKED
+from proxy.config.schema import Config
+from proxy.http.auth import CHALLENGE, denial
+from proxy.http.headers import error_response, own_response, pass_through, request_headers, request_query
+from proxy.http.relay import Relay
+from proxy.http.request_info import read_caller, split_agent
+from proxy.recorder import Recorder
+from proxy.upstream.connection import UnreachableError
+from proxy.wire.dialects.registry import CHAT, dialect_for
+from proxy.wire.loose_json import is_too_deep, load_object
+
+
+class ProxyServer:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._runtime = recorder, recorder.runtime
+
+    def application(self) -> web.Application:
+        app = web.Application()
+        app.router.add_route("*", "/{path:[\\s\\S]*}", self._handle)
+        return app
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        config = self._runtime.config_file.current()
+        agent, path = split_agent(request.rel_url.raw_path)
+        dialect = dialect_for(path, request.query)
+        if denied := denial(request, config.proxy):
+            kind = "forbidden" if denied.status == 403 else "authentication_error"
+            response = error_response(request, dialect or CHAT, denied.status, kind, denied.reason)
+            if denied.status == 401 and "text/html" in request.headers.get("Accept", ""):
+                response.headers.update(CHALLENGE)
+            return response
+        try:
+            body = await _read_body(request, config)
+        except web.RequestPayloadError as error:
+            return error_response(request, dialect or CHAT, 400, "invalid_request_error", f"unreadable body: {error}")
+        if body is None:
+            message = f"the request is larger than proxy.max_body_mb ({config.proxy.max_body_mb:g} MB)"
+            return error_response(request, dialect or CHAT, 413, "request_too_large", message)
+        query = request_query(request, config.proxy.api_keys)
+        target = f"{path}?{query}" if query else path
+        with self._runtime.metrics.in_flight.track_inprogress():
+            upstreams = self._runtime.upstreams
+            if request.method == "GET" and path.rstrip("/") in ("/v1/models", "/models") and len(upstreams.all) > 1:
+                models = await upstreams.models(request_headers(request, config.proxy.api_keys, to_be_read=True))
+                if models is not None:
+                    return own_response(request, 200, {"object": "list", "data": models})
+            model_in_url = (dialect.model_in_url if dialect else "") or request.query.get("model", "")
+            upstream = await upstreams.for_request(body, model_in_url)
+            if dialect and request.method == "POST":
+                try:
+                    caller = read_caller(agent, request.headers)
+                    config, exchange = config.for_agent(caller.agent), None
+                    if (caller.record and config.thoughts.enabled) or config.assists or config.touches_tools:
+                        exchange = await self._recorder.open(dialect, body, caller, request.headers, config, upstream)
+                except Exception:
+                    self._runtime.recording_failed()
+                    if config.receipts.mode == "hold":
+                        return error_response(request, dialect, *UNCHECKED)
+                else:
+                    if exchange:
+                        return await Relay(self._recorder, exchange, request, target).run()
+                    if caller.record and config.thoughts.enabled and is_too_deep(body):
+                        message = "the request's JSON is nested too deeply to be recorded"
+                        return error_response(request, dialect, 400, "invalid_request_error", message)
+                    # A server may read what we cannot, and its reply would not be held.
+                    if config.receipts.mode == "hold" and load_object(body) is None:
+                        message = "the request could not be read as a JSON object, so its reply could not be held"
+                        return error_response(request, dialect, 400, "invalid_request_error", message)
+            try:
+                await upstream.ready()
+                headers = request_headers(request, config.proxy.api_keys, to_be_read=False)
+                answer = await upstream.send(request.method, target, headers, body)
+            except UnreachableError as error:
+                return error_response(request, dialect or CHAT, 502, "upstream_unreachable", str(error))
+            return await pass_through(request, answer)
+
+
+async def _read_body(request: web.Request, config: Config) -> bytes | None:
+    """None as soon as it is known to be over the limit."""
+    room = config.proxy.max_body_mb * 2**20
+    if (request.content_length or 0) > room:
+        return None
+    pieces = []
+    while piece := await request.content.readany():
+        pieces.append(piece)
+        room -= len(piece)
+        if room < 0:
+            return None
+    return b"".join(pieces)

@@ -1,0 +1,61 @@
+"""Takes our own lines out of the history, so that the model does not learn to imitate us, and adds reminders."""
+
+from functools import partial
+
+from proxy.assist.prompts import reminder, still_unsourced
+from proxy.conversation.history_edits import Edit, as_anchored, offsets, own_part, visible
+from proxy.exchange import Exchange
+from proxy.hashing import hash_of
+from proxy.middleware.base import Middleware
+from proxy.wire.dialects.editor import Rewrite
+from proxy.wire.think_tags import without_thinking
+
+
+class ApplyEdits(Middleware):
+    async def prepare(self, exchange: Exchange) -> None:
+        edits, editor, previous = self.runtime.edits, exchange.editor, exchange.request.previous_reply
+        if not editor or exchange.is_look:
+            return
+        if edits and (rewritten := editor.rewritten(exchange.body, partial(self._rewrite, exchange))):
+            exchange.edit(rewritten)
+        if previous and (successor := edits.successor(hash_of(exchange.turn.agent, previous))):
+            exchange.edit(editor.following(exchange.body, successor))
+
+    def _rewrite(self, exchange: Exchange, question: str, text: str) -> Rewrite | None:
+        tags = exchange.config.thoughts.tags
+        answer = without_thinking(text, tags)
+        of_text, of_exchange = _anchors(exchange.turn.agent, question, answer)
+        keep = self.runtime.edits.get(of_text).keep
+        unsourced = self.runtime.edits.get(of_exchange).unsourced if exchange.config.grounding.remind else ()
+        if not keep and not unsourced:
+            return None
+        rewrite = own_part(text, keep, tags) if keep else Rewrite(text)
+        answer = without_thinking(rewrite.text, tags)
+        details = [answer[slice(*offsets(answer, span))] for span in unsourced]
+        return rewrite._replace(note=reminder(details) if details else "")
+
+
+class RememberEdits(Middleware):
+    async def finish(self, exchange: Exchange) -> None:
+        delivery = exchange.delivery
+        if delivery.resumes_from and (reply_id := delivery.first.upstream_id):
+            self.runtime.edits.add_successor(hash_of(exchange.turn.agent, reply_id), delivery.resumes_from)
+        is_assisted = exchange.config.assists and exchange.turn.kind == "chat"
+        if exchange.is_look or not (is_assisted or exchange.offer):
+            return
+        # A reply with steps is cut down where they are put back. Its words alone may be anybody's: "One moment."
+        text = delivery.own_text if delivery.has_steps else delivery.text
+        of_text, of_exchange = _anchors(exchange.turn.agent, exchange.request.user_text, text)
+        if (keep := delivery.own_span) and not delivery.has_steps:
+            self.runtime.remember_edit(exchange, of_text, Edit(keep=keep))
+        if is_assisted and exchange.config.grounding.remind and not delivery.all_calls:
+            answer = delivery.standing.rounds[-1].answer
+            places = [(answer.index(fact.text), len(fact.text)) for fact in still_unsourced(delivery.standing)]
+            if spans := tuple((visible(answer[:at]), visible(answer[: at + length])) for at, length in places):
+                self.runtime.remember_edit(exchange, of_exchange, Edit(unsourced=spans))
+
+
+def _anchors(agent: str, question: str, answer: str) -> tuple[int, int]:
+    """Our lines mark a reply wherever it turns up. A plain reply needs its question too."""
+    text = as_anchored(answer)
+    return hash_of("edit", agent, text), hash_of("remind", agent, question.strip().partition("\n")[0], text)

@@ -1,0 +1,168 @@
+"""Reads turns."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import orjson
+from sqlite_utils import Database
+
+from proxy.analysis.checks.registry import flag_bits
+from proxy.errors import UserError
+from proxy.records import TURN, Json, Round, ToolCall, Turn, Usage
+from proxy.store import token_codec
+from proxy.store.columns import JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
+from proxy.store.contexts import ContextKeys, load_context
+from proxy.store.database import transaction
+from proxy.store.read.filters import TurnFilter
+from proxy.store.search import match_in, search_terms
+
+Order = Literal["newest", "oldest", "worth"]
+CURSOR = r"^([0-9]{1,4}:)?-?[0-9]{1,18}$"
+# A reply that misleads comes before one that visibly broke, and that before any other warning.
+_MISLEADING = flag_bits(["ungrounded", "overconfident", "promised_tool", "guessed"])
+_BROKEN = flag_bits(["no_answer", "bad_tool_call", "tool_failed", "looped", "leaked", "cut_off"])
+_WORTH = f"""CASE t.warnings WHEN 0 THEN 0 ELSE 8 * (NOT t.read) + 4 * (t.warnings & {_MISLEADING} != 0)
+    + 2 * (t.warnings & {_BROKEN} != 0) + (t.warnings & ~{_MISLEADING | _BROKEN} != 0) END"""
+_PREVIEW_LENGTH = 300
+_SUMMARY = f"""SELECT {", ".join(TURN_COLUMNS)}, started_at, round_count, call_count, starred, read,
+    rating, receipt, introspected,
+    warnings != 0 AS flagged, details.flags, meta, note, highlight, assists,
+    substr(user_text, 1, {_PREVIEW_LENGTH}) AS user_text, substr(answer, 1, {_PREVIEW_LENGTH}) AS answer
+    FROM turns JOIN details USING (seq)"""
+_WHOLE = f"""SELECT details.*, {", ".join(TURN_COLUMNS)}, started_at, starred, rating, receipt, decided_at
+    FROM turns JOIN details USING (seq)"""
+
+
+class Page(NamedTuple):
+    turns: list[Json]
+    next: str | None
+    terms: list[str]
+
+
+class Link(NamedTuple):
+    """The round that an anchor stands for."""
+
+    turn_id: str
+    conversation: str
+    number: int
+
+
+def list_turns(
+    db: Database, wanted: TurnFilter, limit: int, cursor: str | None = None, order: Order = "newest"
+) -> Page:
+    sql, values, seq = wanted.select()
+    keys = [_WORTH, seq] if order == "worth" else [seq]
+    direction, beyond = ("ASC", ">") if order == "oldest" else ("DESC", "<")
+    if cursor is not None:
+        last = [int(part) for part in cursor.split(":")]
+        if len(last) != len(keys):
+            raise UserError("cursor: it belongs to another order")
+        sql, values = f"{sql} AND ({', '.join(keys)}) {beyond} ({', '.join('?' * len(keys))})", [*values, *last]
+    ordering = ", ".join(f"{key} {direction}" for key in keys)
+    rows = db.execute(f"SELECT {', '.join(keys)} {sql} ORDER BY {ordering} LIMIT ?", [*values, limit + 1]).fetchall()
+    following = ":".join(map(str, rows[limit - 1])) if len(rows) > limit else None
+    terms = search_terms(wanted.q)
+    return Page(summaries(db, [row[-1] for row in rows[:limit]], terms), following, terms)
+
+
+def matching_ids(db: Database, wanted: TurnFilter) -> list[str]:
+    """Oldest first."""
+    sql, values, seq = wanted.select()
+    return [turn_id for (turn_id,) in db.execute(f"SELECT t.id {sql} ORDER BY {seq}", values)]
+
+
+def count_turns(db: Database, wanted: TurnFilter) -> int:
+    sql, values, _ = wanted.select()
+    return int(db.execute(f"SELECT count(*) {sql}", values).fetchone()[0])
+
+
+def changed_since(db: Database, wanted: TurnFilter, after: int, up_to: int) -> list[Json]:
+    sql, values, _ = wanted.select()
+    rows = db.execute(f"SELECT t.seq {sql} AND changed > ? AND changed <= ? ORDER BY changed", [*values, after, up_to])
+    return summaries(db, [row[0] for row in rows])
+
+
+def summaries(db: Database, seqs: Sequence[int], terms: Sequence[str] = ()) -> list[Json]:
+    return [
+        _decoded(row) | ({"match": match_in(db, seq, list(terms))} if terms else {})
+        for seq in seqs
+        for row in db.query(f"{_SUMMARY} WHERE seq = ?", [seq])
+    ]
+
+
+def load_turn(db: Database, turn_id: str, *, tokens: bool = True, context: bool = True) -> Turn | None:
+    with transaction(db, "DEFERRED"):
+        for row in list(db.query(f"{_WHOLE} WHERE id = ?", [turn_id])):
+            rounds = db.query("SELECT * FROM rounds WHERE seq = ? ORDER BY number", [row.pop("seq")])
+            return TURN.validate_python(
+                _decoded(row) | {"rounds": [_round(db, r, tokens, context) for r in list(rounds)]}
+            )
+    return None
+
+
+def load_round(db: Database, seq: int, number: int) -> Round | None:
+    """With its context and without its tokens. The caller holds the transaction."""
+    rows = list(db.query("SELECT * FROM rounds WHERE seq = ? AND number = ?", [seq, number]))
+    return _round(db, rows[0], tokens=False, context=True) if rows else None
+
+
+def token_columns(db: Database, turn_id: str) -> list[bytes]:
+    """Each round's tokens as JSON, in the form in which they are stored."""
+    blobs = db.execute("SELECT tokens FROM rounds JOIN turns USING (seq) WHERE id = ? ORDER BY number", [turn_id])
+    return [token_codec.columns_json(blob) if blob else b"null" for (blob,) in blobs]
+
+
+def each_turn(db: Database, wanted: TurnFilter, *, tokens: bool = True, context: bool = True) -> Iterator[Turn]:
+    """Oldest first, in short reads, so that a slow consumer does not hold up the write-ahead log."""
+    for turn_id in matching_ids(db, wanted):
+        if turn := load_turn(db, turn_id, tokens=tokens, context=context):
+            yield turn
+
+
+def find_turn(db: Database, typed: str) -> Turn:
+    """By its id, the start of its id, or `last`."""
+    if typed == "last":
+        ids = [summary["id"] for summary in list_turns(db, TurnFilter(), 1).turns]
+    else:
+        query = "SELECT id FROM turns WHERE id >= :start AND id < :start || char(0x10ffff) ORDER BY id LIMIT 2"
+        ids = [row[0] for row in db.execute(query, {"start": typed.encode(errors="replace").decode()})]
+    if len(ids) > 1 and ids[0] != typed:
+        raise UserError(f"several turns start with {typed!r}; give more of the id")
+    if not ids or (turn := load_turn(db, ids[0])) is None:
+        raise UserError("no turn has been recorded yet" if typed == "last" else f"no turn has the id {typed!r}")
+    return turn
+
+
+def find_links(db: Database, anchors: Sequence[int]) -> dict[int, Link]:
+    """The newest round for each anchor that is known."""
+    query = """SELECT id, conversation, number FROM anchors JOIN turns USING (seq)
+               WHERE hash = ? ORDER BY anchors.seq DESC LIMIT 1"""
+    return {anchor: Link(*row) for anchor in anchors for row in db.execute(query, [anchor])}
+
+
+def recent_confidences(db: Database, model: str, limit: int) -> list[tuple[float | None, float | None]]:
+    """Both scores of a model's latest chat turns, oldest first."""
+    query = """SELECT confidence, fact_confidence FROM turns WHERE model = ? AND origin = 'client' AND kind = 'chat'
+               AND coalesce(confidence, fact_confidence) IS NOT NULL ORDER BY seq DESC LIMIT ?"""
+    return db.execute(query, [model, limit]).fetchall()[::-1]
+
+
+def waiting_since(db: Database, before_seq: int) -> list[str]:
+    query = """SELECT id FROM turns WHERE status = 'awaiting_tools' AND origin = 'client'
+               AND seq + 1000 * coalesce(duration_s, 0) < ?"""
+    return [row[0] for row in db.execute(query, [before_seq])]
+
+
+def _decoded(row: Json) -> Json:
+    row |= {name: bool(row[name]) for name in ("starred", "read", "reviewed", "flagged", "introspected") if name in row}
+    return {name: orjson.loads(value) if name in JSON_COLUMNS else value for name, value in row.items()}
+
+
+def _round(db: Database, row: Json, tokens: bool, context: bool) -> Round:
+    fields = _decoded({name: row[name] for name in ROUND_COLUMNS})
+    fields |= {"usage": Usage(**fields["usage"]), "tool_calls": [ToolCall(**call) for call in fields["tool_calls"]]}
+    return Round(
+        **fields,
+        tokens=token_codec.decode(row["tokens"]) if tokens else [],
+        context=load_context(db, ContextKeys(row["system"], row["tools"], row["history"])) if context else None,
+    )

@@ -1,0 +1,1 @@
+"""Writes. The caller holds the transaction."""

@@ -1,0 +1,144 @@
+"""Writes and deletes turns. The caller holds the transaction."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import orjson
+from sqlite_utils import Database
+
+from proxy.records import Flag, Json, Round, Turn, as_dismissed, to_json
+from proxy.store import search, token_codec
+from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
+from proxy.store.contexts import ContextKeys, release_context, save_context
+from proxy.store.database import NotStoredError, count_change
+from proxy.store.write.derived_columns import flag_columns, measures
+
+
+def seq_at(moment: datetime) -> int:
+    return int(moment.timestamp() * 1000)
+
+
+def iso_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def seq_of(db: Database, turn_id: str) -> int | None:
+    row = db.execute("SELECT seq FROM turns WHERE id = ?", [turn_id]).fetchone()
+    return int(row[0]) if row else None
+
+
+def known_seq(db: Database, turn_id: str) -> int:
+    if (seq := seq_of(db, turn_id)) is None:
+        raise NotStoredError(f"no turn has the id {turn_id!r}")
+    return seq
+
+
+def save_turn(
+    db: Database, turn: Turn, anchors: Iterable[int] = (), *, rewrite: bool = False, index: bool = True
+) -> None:
+    """Adds a turn, or brings a stored one up to date without touching what its reader put on it.
+
+    Stored rounds are taken to be final, unless `rewrite` is set. Without `index`, the caller indexes it for search.
+    """
+    seq = seq_of(db, turn.id)
+    if seq is not None:
+        # The reader may have dismissed a flag, or restored one, since the turn was loaded.
+        turn = replace(turn, flags=as_dismissed(turn.flags, stored_flags(db, seq)))
+    summary = _columns(turn, TURN_COLUMNS) | measures(turn) | flag_columns(turn.flags) | {"changed": count_change(db)}
+    summary["second_look"] = next((each.outcome for each in turn.assists if each.kind in ("vote", "rethink")), None)
+    details = _columns(turn, DETAIL_COLUMNS)
+    receipt = {"receipt": turn.receipt, "decided_at": turn.decided_at and iso_time(turn.decided_at)}
+    if seq is None:
+        seq, stored_rounds = _free_seq(db, seq_at(turn.started_at)), 0
+        marks = {"starred": turn.starred, "noted": bool(turn.note), "rating": turn.rating}
+        first_write = {"seq": seq, "started_at": iso_time(turn.started_at), "ended": summary["changed"]}
+        _insert(db, "turns", summary | first_write | marks | receipt)
+        _insert(db, "details", details | {"seq": seq, "note": turn.note})
+        count_roots(db, turn.parent_id, 1)
+    else:
+        search.unindex(db, seq)
+        query = "SELECT round_count, status, decided_at FROM turns WHERE seq = ?"
+        stored_rounds, status, decided_at = db.execute(query, [seq]).fetchone()
+        if rewrite:
+            _delete_rounds(db, seq)
+            stored_rounds = 0
+        if (stored_rounds, status) != (len(turn.rounds), turn.status):
+            summary["ended"] = summary["changed"]
+        update_row(db, "turns", seq, summary if decided_at and not turn.decided_at else summary | receipt)
+        update_row(db, "details", seq, details)
+        if 0 < stored_rounds <= len(turn.rounds):
+            # A call's result arrives with the round after it.
+            calls = to_json(turn.rounds[stored_rounds - 1].tool_calls).decode()
+            db.execute("UPDATE rounds SET tool_calls = ? WHERE seq = ? AND number = ?", [calls, seq, stored_rounds - 1])
+    for number in range(stored_rounds, len(turn.rounds)):
+        _insert_round(db, seq, number, turn.rounds[number])
+    rows = [(anchor, seq, len(turn.rounds) - 1) for anchor in anchors]
+    db.conn.executemany("INSERT OR REPLACE INTO anchors VALUES (?, ?, ?)", rows)
+    if index:
+        search.index(db, seq)
+
+
+def stored_flags(db: Database, seq: int) -> list[Flag]:
+    (flags,) = db.execute("SELECT flags FROM details WHERE seq = ?", [seq]).fetchone()
+    return [Flag(**flag) for flag in orjson.loads(flags)]
+
+
+def family_of(db: Database, seq: int) -> list[tuple[int, bool]]:
+    """A turn and all that descend from it, each with whether it is starred or annotated."""
+    return db.execute(
+        """WITH RECURSIVE family(seq, id, kept) AS (
+             SELECT seq, id, starred OR noted FROM turns WHERE seq = ?
+             UNION
+             SELECT turns.seq, turns.id, starred OR noted FROM family JOIN turns ON parent_id = family.id)
+           SELECT seq, kept FROM family""",
+        [seq],
+    ).fetchall()
+
+
+def delete_turns(db: Database, seqs: Iterable[int]) -> None:
+    for seq in seqs:
+        search.unindex(db, seq)
+        _delete_rounds(db, seq)
+        db.execute("DELETE FROM anchors WHERE seq = ?", [seq])
+        db.execute("DELETE FROM details WHERE seq = ?", [seq])
+        [(parent_id,)] = db.execute("DELETE FROM turns WHERE seq = ? RETURNING parent_id", [seq]).fetchall()
+        count_roots(db, parent_id, -1)
+    count_change(db)
+
+
+def _delete_rounds(db: Database, seq: int) -> None:
+    contexts = db.execute("DELETE FROM rounds WHERE seq = ? RETURNING system, tools, history", [seq]).fetchall()
+    for keys in contexts:
+        release_context(db, ContextKeys(*keys))
+
+
+def _insert_round(db: Database, seq: int, number: int, round_: Round) -> None:
+    row = _columns(round_, ROUND_COLUMNS) | save_context(db, round_.context)._asdict()
+    _insert(db, "rounds", row | {"seq": seq, "number": number, "tokens": token_codec.encode(round_.tokens)})
+
+
+def _free_seq(db: Database, seq: int) -> int:
+    while db.execute("SELECT 1 FROM turns WHERE seq = ?", [seq]).fetchone():
+        # Jumping keeps an import of many turns with one date from taking quadratic time.
+        seq = db.execute("SELECT max(seq) + 1 FROM turns WHERE seq BETWEEN ? AND ?", [seq, seq + 999]).fetchone()[0]
+    return seq
+
+
+def count_roots(db: Database, parent_id: str | None, step: int) -> None:
+    if parent_id is None:
+        db.execute("UPDATE counters SET value = value + ? WHERE name = 'roots'", [step])
+
+
+def _columns(record: Turn | Round, names: Sequence[str]) -> Json:
+    values = ((name, getattr(record, name)) for name in names)
+    return {name: to_json(value).decode() if name in JSON_COLUMNS else value for name, value in values}
+
+
+# sqlite-utils' own insert and update read the schema on every call, which would double the cost of a turn.
+def _insert(db: Database, table: str, row: Json) -> None:
+    db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", list(row.values()))
+
+
+def update_row(db: Database, table: str, seq: int, row: Json) -> None:
+    db.execute(f"UPDATE {table} SET {' = ?, '.join(row)} = ? WHERE seq = ?", [*row.values(), seq])

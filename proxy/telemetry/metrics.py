@@ -1,0 +1,131 @@
+"""What Prometheus is told."""
+
+from collections import Counter as Tally
+from collections.abc import Callable, Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from proxy.analysis.checks.registry import FLAG_LABELS
+from proxy.events import TurnEnded
+from proxy.records import Turn
+
+_MOST_LABEL_VALUES = 20
+_MOST_PAIRS = 50
+_LONGEST_LABEL_VALUE = 100
+_SHARES = [step / 10 for step in range(1, 11)]
+_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
+
+
+class BoundedLabel:
+    """Clients choose model and agent names, and must not be able to make series without end."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def __call__(self, value: str) -> str:
+        value = value[:_LONGEST_LABEL_VALUE] or "unknown"
+        if len(self._seen) < _MOST_LABEL_VALUES:
+            self._seen.add(value)
+        return value if value in self._seen else "other"
+
+
+class _UpstreamHealth(Collector):
+    """Read at each scrape, so that a server which leaves the settings leaves the metrics too."""
+
+    def __init__(self, are_up: Callable[[], dict[str, bool]]) -> None:
+        self._are_up = are_up
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        family = GaugeMetricFamily("thinktap_upstream_up", "1 if the model server answers.", labels=["upstream"])
+        for name, is_up in self._are_up().items():
+            family.add_metric([name], is_up)
+        yield family
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._model, self._agent, self._own_flag = BoundedLabel(), BoundedLabel(), BoundedLabel()
+        self._pairs: set[tuple[str, str]] = set()
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"thinktap_{name}", meaning, labels, registry=registry)
+
+        def histogram(name: str, meaning: str) -> Histogram:
+            buckets = _SECONDS if name.endswith("seconds") else _SHARES
+            return Histogram(f"thinktap_{name}", meaning, ["model"], registry=registry, buckets=buckets)
+
+        self._turns = counter("turns", "Finished turns of clients.", "model", "agent")
+        self._flagged = counter("flagged_turns", "Turns with a warning.", "model", "agent")
+        self._flags = counter("flags", "Turns with a warning of this code.", "flag", "model", "agent")
+        self._notes = counter("notes", "Turns with a note of this code.", "flag", "model", "agent")
+        self._tokens = counter("tokens", "Tokens generated.", "part", "model")
+        self._assists = counter("assists", "What thinktap did for a turn, such as a vote.", "kind", "outcome", "model")
+        self._extra_tokens = counter("extra_tokens", "Tokens generated for those.", "kind", "model")
+        self._confidence = histogram("confidence_ratio", "Mean probability of an answer's tokens.")
+        self._fact_confidence = histogram("fact_confidence_ratio", "Probability of an answer's weakest fact.")
+        self._first_token = histogram("time_to_first_token_seconds", "From a turn's request to its first token.")
+        self._duration = histogram("turn_duration_seconds", "From a turn's request to the end of its last round.")
+        self.in_flight = Gauge("thinktap_requests_in_flight", "Requests being relayed.", registry=registry)
+        self.waiting = Gauge("thinktap_recording_queue_length", "Writes waiting for the database.", registry=registry)
+        self.approvals = Gauge("thinktap_approvals_waiting", "Requests waiting for a decision.", registry=registry)
+        self.middleware_failures = counter("middleware_failures", "Errors in a middleware or a check.", "middleware")
+        self._recording_failures = counter("recording_failures", "Writes retried, dropped or failed.", "reason")
+        for reason in ("retry", "overflow", "error", "damaged"):
+            self._recording_failures.labels(reason)
+
+    def watch_upstreams(self, are_up: Callable[[], dict[str, bool]]) -> None:
+        self.registry.register(_UpstreamHealth(are_up))
+
+    def recording_failed(self, reason: str) -> None:
+        self._recording_failures.labels(reason).inc()
+
+    def count_turn(self, event: TurnEnded) -> None:
+        turn = event.turn
+        if turn.origin != "client" or turn.kind == "background":
+            return
+        model, agent = self._labels(turn)
+        self._turns.labels(model, agent).inc()
+        if turn.flagged:
+            self._flagged.labels(model, agent).inc()
+        for code, severity in {(flag.code, flag.severity) for flag in turn.flags}:
+            counter = self._flags if severity == "warning" else self._notes
+            counter.labels(code if code in FLAG_LABELS else self._own_flag(code), model, agent).inc()
+        for part, count in _tokens_by_part(turn).items():
+            self._tokens.labels(part, model).inc(count)
+        for assist in turn.assists:
+            self._assists.labels(assist.kind, assist.outcome, model).inc()
+            self._extra_tokens.labels(assist.kind, model).inc(assist.tokens)
+        for histogram, value in (
+            (self._confidence, turn.confidence),
+            (self._fact_confidence, turn.fact_confidence),
+            (self._first_token, turn.rounds[0].first_token_s),
+            (self._duration, turn.duration_s),
+        ):
+            if value is not None:
+                histogram.labels(model).observe(value)
+
+    def _labels(self, turn: Turn) -> tuple[str, str]:
+        pair = self._model(turn.model), self._agent(turn.agent)
+        if pair not in self._pairs and len(self._pairs) >= _MOST_PAIRS:
+            pair = "other", "other"
+        if pair not in self._pairs:
+            self._pairs.add(pair)
+            # A series that begins at 1 would hide its first flag from rate().
+            self._flagged.labels(*pair)
+            for code in FLAG_LABELS:
+                self._flags.labels(code, *pair)
+        return pair
+
+
+def _tokens_by_part(turn: Turn) -> Tally[str]:
+    """What the server counted, but gave no way to assign to a part, is `other`."""
+    total: Tally[str] = Tally()
+    for round_ in turn.rounds:
+        parts = round_.tokens_by_part()
+        total.update(parts)
+        total["other"] += max(0, (round_.usage.completion_tokens or 0) - parts.total())
+    return +total

@@ -1,0 +1,1 @@
+"""Model servers: finding them, what each can do, and sending to them."""

@@ -1,0 +1,235 @@
+"""What the editors share. A request's body is never changed in place."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import orjson
+
+from proxy.records import Json, Round, ToolCall
+from proxy.wire.dialects.base import Tool
+from proxy.wire.loose_json import as_object, as_objects, as_text, load_object, text_of
+from proxy.wire.reply import Reply
+from proxy.wire.sse import payload
+
+_THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call")
+_BACKGROUND_FIELDS = ("system", "instructions", "previous_response_id", "conversation", *_TOOL_FIELDS)
+_THINKING_PARTS = ("thinking", "redacted_thinking", "reasoning")
+
+
+@dataclass
+class Amendment:
+    """What is added to a reply. `instead` replaces a blocking reply's own text first."""
+
+    text: str = ""
+    calls: Sequence[ToolCall] = ()
+    instead: Round | None = None
+    # The reply was cut off, and what is added makes it whole.
+    completes: bool = False
+    # The reply ended on calls that are not sent, and what is added ran out of tokens.
+    cut_off: bool = False
+    # As the client declared them.
+    tools: Sequence[Json] = ()
+
+
+@dataclass
+class Step:
+    """A message of the model's that makes calls, each with its result."""
+
+    text: str
+    calls: list[ToolCall]
+    reasoning: str = ""
+
+
+class Rewrite(NamedTuple):
+    """What the model sees for an earlier reply, and a note to join the user's message after it."""
+
+    text: str
+    drops_thinking: bool = False
+    note: str = ""
+
+
+class Editor(ABC):
+    history_field: ClassVar[str] = "messages"
+    text_part: ClassVar[str] = "text"
+    limit_fields: ClassVar[tuple[str, ...]] = ("max_tokens",)
+    no_tool: ClassVar[str | Json] = "none"
+
+    @abstractmethod
+    def amend_stream(self, events: list[bytes], amendment: Amendment, reply: Reply) -> bytes:
+        """`events` are those still held. They end with the closing ones."""
+
+    @abstractmethod
+    def amend_whole(self, body: Json, amendment: Amendment) -> None: ...
+
+    @abstractmethod
+    def text_in(self, event: Json) -> str:
+        """The answer's text that a streamed event brings."""
+
+    @abstractmethod
+    def starts_a_call(self, event: Json) -> bool: ...
+
+    @abstractmethod
+    def retracted(self, events: list[bytes], reply: Reply) -> list[bytes]:
+        """Held events without their calls and their text."""
+
+    @abstractmethod
+    def declared(self, tool: Tool) -> Json: ...
+
+    @abstractmethod
+    def step_items(self, step: Step) -> list[Json]: ...
+
+    def text_of_events(self, events: list[bytes]) -> str:
+        return "".join(self.text_in(parsed(event)) for event in events)
+
+    def further_event(self, reply: Reply, reasoning: Json, text: str) -> bytes | None:
+        """More of a reply whose ending is held. None where a reply cannot go on before that is sent."""
+        return None
+
+    def joins(self, earlier: Json, item: Json) -> bool:
+        """Whether two items of a history are parts of one reply."""
+        return False
+
+    def with_tools(self, body: Json, without: Container[str], more: Sequence[Tool] = ()) -> Json:
+        tools = [*_without(body.get("tools"), without), *map(self.declared, more)]
+        if not tools:
+            return self.without_tools(body)
+        return (self.unforced(body) if _name_of(as_object(body.get("tool_choice"))) in without else body) | {
+            "tools": tools
+        }
+
+    def without_tools(self, body: Json) -> Json:
+        return {name: value for name, value in body.items() if name not in _TOOL_FIELDS}
+
+    def unforced(self, body: Json) -> Json:
+        return {name: value for name, value in body.items() if name != "tool_choice"}
+
+    def in_words(self, body: Json) -> Json:
+        """The tools stay listed, since taking them out would lose the prompt cache."""
+        return body | {"tool_choice": self.no_tool}
+
+    def with_step(self, body: Json, step: Step) -> Json:
+        return body | {self.history_field: [*self.history(body), *self.step_items(step)]}
+
+    def with_example(self, body: Json, asked: str, step: Step, said: str) -> Json:
+        history = self.history(body)
+        at = next((n for n, item in enumerate(history) if item.get("role") not in ("system", "developer")), 0)
+        example = [{"role": "user", "content": asked}, *self.step_items(step), self._reply_item(said)]
+        return body | {self.history_field: [*history[:at], *example, *history[at:]]}
+
+    def is_ending(self, event: Json) -> bool:
+        """Whether the event closes a text that may yet be added to."""
+        return False
+
+    def empty_event(self, reply: Reply) -> bytes | None:
+        """An event that says nothing, for clients that cannot read a comment."""
+        return None
+
+    def has_budget(self, body: Json) -> bool:
+        return any(name in body for name in ("thinking_budget_tokens", "reasoning_budget_tokens"))
+
+    def with_budget(self, body: Json, tokens: int) -> Json:
+        return body | {"thinking_budget_tokens": tokens}
+
+    def without_thinking(self, body: Json) -> Json:
+        return body | {"chat_template_kwargs": as_object(body.get("chat_template_kwargs")) | {"enable_thinking": False}}
+
+    def with_limit(self, body: Json, tokens: int) -> Json:
+        given = [name for name in self.limit_fields if name in body]
+        return body | dict.fromkeys(given or self.limit_fields[:1], tokens)
+
+    def following(self, body: Json, reply_id: str) -> Json:
+        """For a request that names the reply which it follows, and leaves the history to the server."""
+        return body
+
+    def continued(self, body: Json, said: str, asked: str) -> Json:
+        more = [self._reply_item(said), {"role": "user", "content": asked}]
+        return body | {self.history_field: [*self.history(body), *more]}
+
+    def alone(self, body: Json, text: str) -> Json:
+        """The same settings, with one message and nothing else to go by."""
+        kept = {name: value for name, value in body.items() if name not in _BACKGROUND_FIELDS}
+        return kept | {self.history_field: [{"role": "user", "content": text}]}
+
+    def questions(self, body: Json) -> list[str]:
+        return list(filter(None, map(_question_in, self.history(body))))
+
+    def with_notes(self, body: Json, notes: Sequence[str]) -> Json:
+        """Takes one note, which may be empty, for each of the `questions`."""
+        remaining = iter(notes)
+        history = [
+            self._with_note(item, note) if _question_in(item) and (note := next(remaining)) else item
+            for item in self.history(body)
+        ]
+        return body | {self.history_field: history}
+
+    def rewritten(self, body: Json, rewrite: Callable[[str, str], Rewrite | None]) -> Json | None:
+        """`rewrite` is given each earlier reply's question and text. None if it changes nothing."""
+        history: list[Json] = []
+        question, note, changed = "", "", False
+        for item in self.history(body):
+            text = text_of(item.get("content"))
+            if item.get("role") == "user" and text:
+                question = text
+                item, note = self._with_note(item, note) if note else item, ""
+            elif item.get("role") == "assistant" and text and (found := rewrite(question, text)):
+                if found.drops_thinking and history and history[-1].get("type") == "reasoning":
+                    history.pop()
+                item, note, changed = _with_text(item, found) if found.text != text else item, found.note, True
+            history.append(item)
+        return body | {self.history_field: history} if changed else None
+
+    def _reply_item(self, text: str) -> Json:
+        return {"role": "assistant", "content": text}
+
+    def history(self, body: Json) -> list[Json]:
+        given = body.get(self.history_field)
+        return [{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given)
+
+    def _with_note(self, item: Json, note: str) -> Json:
+        content = item["content"]
+        if isinstance(content, str):
+            return item | {"content": f"{content}\n\n{note}"}
+        return item | {"content": [*content, {"type": self.text_part, "text": note}]}
+
+
+def _name_of(entry: Json) -> str:
+    return as_text((as_object(entry.get("function")) or entry).get("name") or entry.get("type"))
+
+
+def _without(tools: object, names: Container[str]) -> list[Json]:
+    """An entry with tools of its own is a namespace."""
+    kept = [entry for entry in as_objects(tools) if _name_of(entry) not in names]
+    kept = [entry | {"tools": _without(entry["tools"], names)} if "tools" in entry else entry for entry in kept]
+    return [entry for entry in kept if entry.get("tools") != []]
+
+
+def _question_in(item: Json) -> str:
+    return text_of(item.get("content")) if item.get("role") == "user" else ""
+
+
+def _with_text(item: Json, rewrite: Rewrite) -> Json:
+    if rewrite.drops_thinking:
+        item = {name: value for name, value in item.items() if name not in _THINKING_FIELDS}
+    if isinstance(item["content"], str):
+        return item | {"content": rewrite.text}
+    parts = [
+        p for p in as_objects(item["content"]) if not (rewrite.drops_thinking and p.get("type") in _THINKING_PARTS)
+    ]
+    first = next(part for part in parts if "text" in part)
+    kept = [
+        part | {"text": rewrite.text} if part is first else part
+        for part in parts
+        if part is first or "text" not in part
+    ]
+    return item | {"content": kept}
+
+
+def parsed(event: bytes) -> Json:
+    return load_object(payload(event) or b"") or {}
+
+
+def named_event(value: Json) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (str(value.get("type")).encode(), orjson.dumps(value))

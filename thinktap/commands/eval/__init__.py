@@ -1,0 +1,1 @@
+"""`thinktap eval`."""

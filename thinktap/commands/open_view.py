@@ -1,0 +1,67 @@
+"""`thinktap open` and `thinktap view`."""
+
+import asyncio
+import webbrowser
+from pathlib import Path
+from urllib.parse import urlencode
+
+import click
+import httpx
+
+from proxy.config.loader import ConfigFile
+from proxy.store.read.turns import find_turn
+from thinktap.commands.filter_options import open_store
+from thinktap.commands.options import address_overrides, host_option, locations, open_config, viewer_port_option
+from thinktap.runtime.app import run_loop, stop_signal, viewing
+from thinktap.runtime.ports import root_url
+
+
+@click.command("open")
+@click.argument("turn_id", metavar="[ID|last]", required=False)
+@viewer_port_option
+@locations
+def open_(turn_id: str | None, viewer_port: int | None, config_path: Path | None, data_dir: Path) -> None:
+    """Open the viewer in a browser.
+
+    If thinktap is not running, this serves the viewer until Ctrl-C.
+    """
+    config_file = open_config(config_path, address_overrides(None, None, None, viewer_port))
+    page = "/thoughts/"
+    if turn_id:
+        with open_store(data_dir) as db:
+            page += "?" + urlencode({"turn": find_turn(db, turn_id).id})
+    listener = config_file.current().viewer
+    url = root_url(listener.host, listener.port)
+    if _is_running(url):
+        click.echo(url + page)
+        webbrowser.open(url + page)
+    else:
+        _view(config_file, data_dir, page, browse=True)
+
+
+@click.command()
+@host_option
+@viewer_port_option
+@locations
+def view(host: str | None, viewer_port: int | None, config_path: Path | None, data_dir: Path) -> None:
+    """Serve the viewer without the proxy."""
+    _view(open_config(config_path, address_overrides(None, host, None, viewer_port)), data_dir, "/thoughts/")
+
+
+def _is_running(url: str) -> bool:
+    try:
+        return httpx.get(f"{url}/healthz", trust_env=False, timeout=2).is_success
+    except httpx.HTTPError:
+        return False
+
+
+def _view(config_file: ConfigFile, data_dir: Path, page: str, browse: bool = False) -> None:
+    async def run() -> None:
+        stop = stop_signal()
+        async with viewing(config_file, data_dir) as url:
+            click.echo(f"The viewer is at {url}{page}\nThe proxy is not running here. Ctrl-C stops the viewer.")
+            if browse:
+                await asyncio.to_thread(webbrowser.open, url + page)
+            await stop.wait()
+
+    run_loop(run())

@@ -1,0 +1,1 @@
+"""Turns and thoughts as text for a terminal."""

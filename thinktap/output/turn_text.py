@@ -1,0 +1,128 @@
+"""Turns as they look in a terminal."""
+
+import math
+from collections.abc import Iterator
+from datetime import datetime
+
+from rich.text import Text
+
+from proxy.analysis.confidence import probability
+from proxy.analysis.omitted_thoughts import unsaid
+from proxy.records import WHY_NO_PROBS, Flag, Json, Part, Round, Token, Turn
+from thinktap.output.terminal import one_line, printable, sureness
+
+_SHADES = ((0.9, "", "90%+"), (0.6, "cyan", "60-90%"), (0.3, "yellow underline", "30-60%"), (0, "red reverse", "<30%"))
+_UNMEASURED = "dim italic"
+_LEAST_LIKELY_SHOWN = 5
+
+
+def summary_line(summary: Json, width: int) -> Text:
+    started = datetime.fromisoformat(summary["started_at"]).astimezone()
+    sure = "   -" if summary["confidence"] is None else f"{summary['confidence']:4.0%}"
+    line = Text.assemble((one_line(summary["id"], 40), "dim"), f"  {started:%m-%d %H:%M}  {sure}  ")
+    line.append(one_line(summary["agent"] or summary["origin"], 16) + "  ", "cyan")
+    if summary["status"] != "complete":
+        line.append(summary["status"] + "  ", "yellow")
+    warnings = (flag["code"] for flag in summary["flags"] if flag["severity"] == "warning" and not flag["dismissed"])
+    for code in dict.fromkeys(warnings):
+        line.append(f"[{one_line(code, 40)}] ", "red")
+    room = max(24, width - len(line) - 3)
+    question = one_line(summary["user_text"], room // 2)
+    return line.append(question, "bold").append(" → " + one_line(summary["answer"], room - len(question)))
+
+
+def turn_lines(turn: Turn) -> Iterator[Text]:
+    facts = [
+        f"{turn.started_at.astimezone():%Y-%m-%d %H:%M:%S}",
+        turn.agent,
+        turn.model,
+        turn.kind,
+        turn.status,
+        turn.label,
+        f"rated {turn.rating}" if turn.rating else "",
+        "" if turn.duration_s is None else f"{turn.duration_s:.1f} s",
+    ]
+    yield Text.assemble((f"Turn {printable(turn.id)}", "bold"), "  ", printable(" · ".join(filter(None, facts))))
+    if turn.shortened:
+        yield Text("Shortened: this turn passed a size limit, so only its start is recorded.", "yellow")
+    yield from _section("Asked", Text(printable(turn.user_text)))
+    if turn.highlight:
+        yield from _section("Concluded", Text(printable(turn.highlight), "italic"))
+    for number, round_ in enumerate(turn.rounds, 1):
+        yield Text(f"\n── Round {number} of {len(turn.rounds)} · {printable(round_.outcome)} ──", "bold blue")
+        if round_.reasoning.strip():
+            yield from _section("Thinking", _shaded(round_, "thinking", round_.reasoning))
+        if round_.answer.strip():
+            yield from _section("Answer", _shaded(round_, "answer", round_.answer))
+        for call in round_.tool_calls:
+            result = "" if call.result is None else f" → {one_line(call.result, 200)}"
+            yield from _section("Call", Text(printable(f"{call.name}({call.arguments})") + result))
+        if round_.error:
+            yield from _section("Error", Text(printable(round_.error), "red"))
+    if points := unsaid(turn):
+        quotes = (f"{point.kind:<12}“{one_line(point.text, 300)}” (round {point.round + 1})" for point in points)
+        yield from _section("Thought but not said", Text("\n".join(quotes)))
+    if turn.assists:
+        done = (f"{each.kind}, {each.outcome}: {each.summary} ({each.tokens} extra tokens)" for each in turn.assists)
+        yield from _section("Assists", Text(printable("\n".join(done))))
+    if turn.delivered is not None:
+        yield from _section("The client got", Text(printable(turn.delivered)))
+    if turn.flags:
+        yield from _section("Flags", Text("\n").join(map(_flag_line, turn.flags)))
+    if turn.receipt:
+        decided = f" on {turn.decided_at.astimezone():%Y-%m-%d %H:%M:%S}" if turn.decided_at else ""
+        yield from _section("Receipt", Text(turn.receipt + decided, "" if turn.receipt == "approved" else "yellow"))
+    yield from _confidence(turn)
+    if turn.note:
+        yield from _section("Note", Text(printable(turn.note)))
+
+
+def _section(title: str, body: Text) -> Iterator[Text]:
+    yield Text("\n").append(title, "bold")
+    yield body
+
+
+def _flag_line(flag: Flag) -> Text:
+    state = "dismissed" if flag.dismissed else flag.severity
+    line = Text.assemble((f"{state:<9}", "red" if state == "warning" else "dim"), " ", one_line(flag.code, 40))
+    line.append(f": {one_line(flag.detail, 300)}")
+    if flag.evidence and flag.evidence not in flag.detail:
+        line.append(f"\n{'':<10}“{one_line(flag.evidence, 200)}” (round {flag.round + 1})", "dim")
+    return line
+
+
+def _shaded(round_: Round, part: Part, text: str) -> Text:
+    tokens = [token for token in round_.tokens if token.part == part]
+    if "".join(token.text for token in tokens) != text:
+        return Text(printable(text.strip()))
+    shaded = Text()
+    for token in tokens:
+        p = probability(token)
+        style = _UNMEASURED if p is None else next(style for floor, style, _ in _SHADES if p >= floor)
+        shaded.append(printable(token.text if shaded else token.text.lstrip()), style)
+    shaded.rstrip()
+    return shaded
+
+
+def _confidence(turn: Turn) -> Iterator[Text]:
+    tokens = [token for round_ in turn.rounds for token in round_.tokens]
+    measured = [token for token in tokens if probability(token) is not None]
+    if not measured:
+        why = WHY_NO_PROBS.get(turn.rounds[-1].probs, "every token was forced") if turn.rounds else "it has no rounds"
+        yield from _section("Confidence", Text(f"{sureness(turn.confidence)} No token probabilities: {why}.".strip()))
+        return
+    legend = Text(sureness(turn.confidence) or "Too few measured tokens in the answer for a score").append(".  Shades:")
+    for _, style, name in (*_SHADES, (0, _UNMEASURED, "unmeasured")):
+        legend.append(" ").append(name, style)
+    yield from _section("Confidence", legend)
+    if scored := [fact for fact in (*turn.specifics, *turn.names) if fact.first]:
+        fact = min(scored, key=lambda fact: fact.probability or 0)
+        yield Text(f"Weakest fact, where it first appeared: {one_line(fact.text, 80)}, {fact.probability:.0%}")
+    shown = [t for t in measured if t.part == "answer"] or [t for t in measured if t.part == "thinking"]
+    for token in sorted(shown, key=lambda token: token.logprob or 0)[:_LEAST_LIKELY_SHOWN]:
+        yield Text(f"  {probability(token):6.1%}  {token.text!r}{_instead(token)}")
+
+
+def _instead(token: Token) -> str:
+    others = ", ".join(f"{other.text!r} {math.exp(other.logprob):.1%}" for other in token.alternatives[:3])
+    return f"  (or {others})" if others else ""

@@ -1,0 +1,1 @@
+"""The running process: its ports, its console and its service manager."""

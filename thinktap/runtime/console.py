@@ -1,0 +1,193 @@
+"""What `serve` prints. It holds no prompt text, because it may end up in a journal."""
+
+import logging
+import os
+import re
+import sqlite3
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from logging.handlers import QueueHandler, QueueListener
+from pathlib import Path
+from queue import Full, Queue
+from typing import TextIO
+
+from proxy.assist.approvals import Approval
+from proxy.config.schema import Config
+from proxy.events import ServerChanged, TurnEnded
+from proxy.runtime import Runtime
+from proxy.upstream.discovery import Server
+from thinktap.output.terminal import one_line, sureness
+
+log = logging.getLogger("thinktap")
+_SWITCH = "asking slows the server; thoughts.token_probs = false turns it off"
+_PROBABILITIES = {
+    "llama-server": "yes, except on /v1/responses and /v1/messages",
+    "LM Studio": "on /v1/responses; on chat only if this version sends them",
+    "Ollama": "on chat, if this version sends them",
+    "OpenAI-compatible": "if the server sends them",
+}
+_REASONING = {
+    True: "yes, the model's template has a place for it",
+    False: "only if the model writes think tags; its template has no place for it",
+    None: "if the model is one that thinks",
+}
+
+
+class _DiscreetFormatter(logging.Formatter):
+    """Says where an exception arose and of what kind it is. Its message may quote a prompt, and is left out."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        message = record.getMessage()
+        if record.name == "asyncio":
+            # It goes on to print the arguments and results of whatever failed.
+            message = re.split(r"[\n(<]", message)[0]
+        error = record.exc_info[1] if record.exc_info else None
+        chain: list[BaseException] = []
+        while error is not None and error not in chain:
+            chain.append(error)
+            error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+        return "\n".join([message, *map(_trace, reversed(chain))])
+
+
+def _trace(error: BaseException) -> str:
+    kind = type(error).__name__
+    if isinstance(error, sqlite3.Error) and hasattr(error, "sqlite_errorname"):
+        kind += f": {error.sqlite_errorname}"
+    elif isinstance(error, OSError) and isinstance(error.errno, int):
+        kind += f": {os.strerror(error.errno)}"
+    return "".join(["Traceback (most recent call last):\n", *traceback.format_tb(error.__traceback__), kind])
+
+
+class _JournalFormatter(logging.Formatter):
+    """The journal makes an entry of each line, and reads its priority from a prefix."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        priority = 3 if record.levelno >= logging.ERROR else 4 if record.levelno >= logging.WARNING else 6
+        return "\n".join(f"<{priority}>{line}" for line in record.getMessage().splitlines() if line)
+
+
+def _printer(stream: TextIO) -> logging.Handler:
+    printer = logging.StreamHandler(stream)
+    # A desktop's terminals inherit the variable, so it counts only if it names this very stream.
+    if journal := os.environ.get("JOURNAL_STREAM"):
+        with suppress(OSError):
+            status = os.fstat(stream.fileno())
+            if journal == f"{status.st_dev}:{status.st_ino}":
+                printer.setFormatter(_JournalFormatter())
+    return printer
+
+
+class _DroppingHandler(QueueHandler):
+    def enqueue(self, record: logging.LogRecord) -> None:
+        with suppress(Full):
+            self.queue.put_nowait(record)
+
+
+@contextmanager
+def console_logging() -> Iterator[None]:
+    """Printing has a thread of its own, so that a paused terminal or an unread pipe cannot stall replies."""
+    news, problems = _printer(sys.stdout), _printer(sys.stderr)
+    news.addFilter(lambda record: record.levelno < logging.WARNING)
+    problems.setLevel(logging.WARNING)
+    lines: Queue[logging.LogRecord] = Queue(2000)
+    handler, listener = _DroppingHandler(lines), QueueListener(lines, news, problems, respect_handler_level=True)
+    handler.setFormatter(_DiscreetFormatter())
+    logging.getLogger().addHandler(handler)
+    log.setLevel(logging.INFO)
+    listener.start()
+    try:
+        yield
+    finally:
+        logging.getLogger().removeHandler(handler)
+        with suppress(Full):
+            listener.stop()
+
+
+class Announcer:
+    def __init__(self, runtime: Runtime, proxy_url: str, viewer_url: str) -> None:
+        self._runtime, self._proxy_url, self._viewer_url = runtime, proxy_url, viewer_url
+
+    def start(self, data_dir: Path, hint: str) -> None:
+        upstream = self._runtime.upstream
+        config = self._runtime.config_file.current()
+        rows = [
+            ("Base URL", f"{self._proxy_url}/v1  (paste this into your frontend)"),
+            ("Viewer", f"{self._viewer_url}/thoughts/"),
+            ("Recording", f"to {data_dir}" if config.thoughts.enabled else "off (thoughts.enabled)"),
+            *([("Assist", _assisting(config))] if config.assists else []),
+            *(("Also found", _name(server)) for server in upstream.found if server.url != upstream.url),
+            *(row for each in self._runtime.upstreams.all for row in self._server_rows(each.url, each.server)),
+        ]
+        log.info("thinktap is running.\n%s\n%s", _table(rows), hint.replace("{proxy}", self._proxy_url))
+        self._runtime.bus.subscribe(TurnEnded, self._turn_ended)
+        self._runtime.bus.subscribe(ServerChanged, self._server_changed)
+        self._runtime.bus.subscribe(Approval, self._approval_needed)
+
+    def _server_rows(self, url: str, server: Server | None) -> list[tuple[str, str]]:
+        config = self._runtime.config_file.current()
+        if server is None and url:
+            return [("Server", f"{url} is down; thinktap will notice when it is back")]
+        if server is None:
+            ports = ", ".join(map(str, config.upstream.ports))
+            return [("Server", f"no model server found on ports {ports}; start one, or try `thinktap demo`")]
+        asking = f"{_PROBABILITIES[server.kind]} ({_SWITCH})"
+        return [
+            ("Server", _name(server)),
+            ("Reasoning", _REASONING[server.thinks]),
+            (
+                "Probabilities",
+                asking if config.thoughts.token_probs else "not asked for (thoughts.token_probs = false)",
+            ),
+        ]
+
+    def _server_changed(self, event: ServerChanged) -> None:
+        log.info("The model server has changed.\n%s", _table(self._server_rows(event.url, event.server)))
+
+    def _approval_needed(self, approval: Approval) -> None:
+        log.info("%s is waiting for your decision: %s/approvals/", one_line(approval.agent, 24), self._viewer_url)
+
+    def _turn_ended(self, event: TurnEnded) -> None:
+        turn = event.turn
+        if turn.origin != "client":
+            return
+        facts = [
+            f"{turn.started_at.astimezone():%H:%M:%S}",
+            one_line(turn.agent, 24),
+            one_line(turn.model, 40),
+            f"{turn.duration_s:.1f} s",
+            sureness(turn.confidence),
+            " ".join(dict.fromkeys(f"[{flag.code}]" for flag in turn.flags if flag.severity == "warning")),
+            ", ".join(f"{assist.kind}: {assist.outcome}" for assist in turn.assists),
+            "background" if turn.kind == "background" else "",
+            "" if turn.status == "complete" else turn.status,
+            f"{self._viewer_url}/thoughts/?turn={turn.id}",
+        ]
+        log.info("%s", "  ".join(filter(None, facts)))
+
+
+def _assisting(config: Config) -> str:
+    adaptive, grounding = config.adaptive, config.grounding
+    features = {
+        adaptive.mode: adaptive.enabled,
+        "follow-through": adaptive.follow_through,
+        grounding.mode: grounding.mode != "flag",
+        "reminders": grounding.remind,
+        "recall": config.thoughts.recall > 0,
+        "self-check": adaptive.self_check,
+        "asking for a trace": config.receipts.elicit,
+        "holding replies with no trace": config.receipts.mode == "hold",
+        "a thinking budget": adaptive.first_budget >= 0,
+        "no thinking in background requests": adaptive.quiet_background,
+    }
+    return ", ".join(name for name, is_on in features.items() if is_on)
+
+
+def _name(server: Server) -> str:
+    models = ", ".join(server.models[:3]) + (" and more" if len(server.models) > 3 else "")
+    return f"{server.kind} at {server.url}" + (f", with {one_line(models, 120)}" if models else "")
+
+
+def _table(rows: list[tuple[str, str]]) -> str:
+    return "\n".join(f"  {name:<14} {value}" for name, value in rows)

@@ -1,0 +1,108 @@
+"""Starting, watching, stopping and resuming the lab's jobs."""
+
+from dataclasses import asdict
+
+from aiohttp import web
+from pydantic import BaseModel, Field
+
+from introspection.jobs import COMMANDS_ONLY, Jobs
+from proxy.errors import UserError
+from proxy.records import Json
+from proxy.store.lab.jobs import ask_to_cancel, delete_job, find_job, list_jobs
+from proxy.wire.loose_json import as_text
+from viewer.context import SITE, Body, given, json_response, read_body
+
+routes = web.RouteTableDef()
+
+
+class NewJob(Body):
+    kind: str
+    params: Json = Field(default_factory=dict)
+
+
+class JobsQuery(BaseModel, extra="forbid"):
+    kind: str = ""
+    turn: str | None = None
+    limit: int = Field(100, ge=1, le=1000)
+
+
+@routes.get("/api/models")
+async def get_models(request: web.Request) -> web.Response:
+    """What the servers list, asked for with thinktap's own keys."""
+    runtime = request.app[SITE].runtime
+    listed = await runtime.upstreams.models([]) if runtime else None
+    return json_response({"models": [name for model in listed or [] if (name := as_text(model.get("id")))]})
+
+
+@routes.get("/api/jobs")
+async def get_jobs(request: web.Request) -> web.Response:
+    query = JobsQuery.model_validate(given(request))
+    kinds = query.kind.split(",") if query.kind else []
+    return json_response({"jobs": await request.app[SITE].readers.run(list_jobs, kinds, query.turn, query.limit)})
+
+
+@routes.post("/api/jobs")
+async def start_job(request: web.Request) -> web.Response:
+    wanted = await read_body(request, NewJob)
+    job = await _runner(request, wanted.kind).start(wanted.kind, wanted.params)
+    return await _answer(request, job.record.id, 202)
+
+
+@routes.get("/api/jobs/{id}")
+async def get_job(request: web.Request) -> web.Response:
+    return await _answer(request, request.match_info["id"])
+
+
+@routes.post("/api/jobs/{id}/cancel")
+async def cancel_job(request: web.Request) -> web.Response:
+    await read_body(request, Body)
+    site = request.app[SITE]
+    job = await site.readers.run(find_job, request.match_info["id"])
+    if site.jobs and job.id in site.jobs.running:
+        site.jobs.cancel(job.id)
+        await site.jobs.finished(job.id)
+    else:
+        await site.readers.run(ask_to_cancel, job.id)
+    return await _answer(request, job.id)
+
+
+@routes.post("/api/jobs/{id}/resume")
+async def resume_job(request: web.Request) -> web.Response:
+    await read_body(request, Body)
+    stopped = await request.app[SITE].readers.run(find_job, request.match_info["id"])
+    job = await _runner(request, stopped.kind).resume(stopped.id)
+    return await _answer(request, job.record.id, 202)
+
+
+@routes.delete("/api/jobs/{id}")
+async def remove_job(request: web.Request) -> web.Response:
+    await read_body(request, Body)
+    await request.app[SITE].readers.run(delete_job, request.match_info["id"])
+    return json_response({"deleted": 1})
+
+
+def _runner(request: web.Request, kind: str) -> Jobs:
+    if kind in COMMANDS_ONLY:
+        raise UserError(f"a job of the kind {kind} starts a server of its own, so only its command runs it")
+    if (jobs := request.app[SITE].jobs) is None:
+        raise UserError("this viewer runs without the proxy, so it cannot ask a model; use `thinktap serve`")
+    return jobs
+
+
+async def _answer(request: web.Request, typed: str, status: int = 200) -> web.Response:
+    """`arriving` is the step under way, if this process runs the job."""
+    site = request.app[SITE]
+    record = await site.readers.run(find_job, typed)
+    job = site.jobs.running.get(record.id) if site.jobs else None
+    arriving = None
+    if job:
+        record.calls, record.seconds = job.record.calls, round(job.seconds, 2)
+    if job and (exchange := job.asking):
+        exchange.catch_up()
+        deltas = exchange.reply.choices[0].deltas
+        arriving = {
+            "turn_id": exchange.turn.id,
+            "reasoning": "".join(delta.reasoning for delta in deltas),
+            "text": "".join(delta.content for delta in deltas),
+        }
+    return json_response(asdict(record) | {"arriving": arriving}, status)

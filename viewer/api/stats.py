@@ -1,0 +1,42 @@
+"""Counts and rates for a filter."""
+
+from aiohttp import web
+
+from proxy.store.read.facets import facets
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.numbers import numbers
+from proxy.store.read.stats import Grouping, flag_rates
+from proxy.store.read.trends import Series, trends
+from viewer.context import SITE, given, json_response
+
+routes = web.RouteTableDef()
+
+
+class StatsQuery(TurnFilter):
+    by: Grouping = "model"
+
+
+class TrendsQuery(TurnFilter):
+    by: Series = "model"
+
+
+@routes.get("/api/facets")
+async def get_facets(request: web.Request) -> web.Response:
+    return json_response(await request.app[SITE].readers.run(facets, TurnFilter.model_validate(given(request))))
+
+
+@routes.get("/api/numbers")
+async def get_numbers(request: web.Request) -> web.Response:
+    return json_response(await request.app[SITE].readers.run(numbers, TurnFilter.model_validate(given(request))))
+
+
+@routes.get("/api/stats")
+async def get_stats(request: web.Request) -> web.Response:
+    query = StatsQuery.model_validate(given(request))
+    return json_response(await request.app[SITE].readers.run(flag_rates, query, query.by))
+
+
+@routes.get("/api/trends")
+async def get_trends(request: web.Request) -> web.Response:
+    query = TrendsQuery.model_validate(given(request))
+    return json_response(await request.app[SITE].readers.run(trends, query, query.by))

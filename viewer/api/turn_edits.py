@@ -1,0 +1,86 @@
+"""Stars, notes, dismissals and deletion. Nothing that the model wrote can be changed."""
+
+import asyncio
+from collections import deque
+from typing import Literal
+
+from aiohttp import web
+from pydantic import Field
+from sqlite_utils import Database
+
+from proxy.errors import UserError
+from proxy.records import Json, Rating
+from proxy.store.database import PAUSE_S, NotStoredError
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.turns import matching_ids
+from proxy.store.write.marks import delete_some, delete_turn, dismiss_flag, mark_turn, rate_turn, rule_on_receipt
+from viewer.context import SITE, Body, json_response, read_body
+
+routes = web.RouteTableDef()
+LONGEST_NOTE = 20_000
+
+
+class Marks(Body):
+    starred: bool = False
+    note: str = Field("", max_length=LONGEST_NOTE)
+    read: bool = False
+    rating: Rating | None = None
+    receipt: Literal["approved", "rejected"] = "approved"
+
+
+class Dismissal(Body):
+    dismissed: bool
+
+
+@routes.patch("/api/turns/{id}")
+async def patch_turn(request: web.Request) -> web.Response:
+    site, turn_id = request.app[SITE], request.match_info["id"]
+    marks = (await read_body(request, Marks)).model_dump(exclude_unset=True)
+    if "receipt" in marks and site.runtime and site.runtime.approvals.concerning(turn_id):
+        raise UserError("receipt: a client is waiting for this reply, so decide on the Approvals page")
+
+    def write(db: Database) -> Json:
+        if "receipt" in marks:
+            rule_on_receipt(db, turn_id, marks.pop("receipt"))
+        if "rating" in marks:
+            rate_turn(db, turn_id, marks.pop("rating"))
+        return mark_turn(db, turn_id, **marks)
+
+    return json_response(await site.readers.run(write))
+
+
+@routes.patch("/api/turns/{id}/flags/{index:[0-9]{1,9}}")
+async def patch_flag(request: web.Request) -> web.Response:
+    turn_id, position = request.match_info["id"], int(request.match_info["index"])
+    dismissed = (await read_body(request, Dismissal)).dismissed
+    return json_response(await request.app[SITE].readers.run(dismiss_flag, turn_id, position, dismissed))
+
+
+@routes.delete("/api/turns/{id}")
+async def remove_turn(request: web.Request) -> web.Response:
+    await read_body(request, Body)
+    return json_response(await request.app[SITE].readers.run(delete_turn, request.match_info["id"]))
+
+
+@routes.delete("/api/conversations/{name:.+}")
+async def remove_conversation(request: web.Request) -> web.Response:
+    await read_body(request, Body)
+    return json_response(await _delete_all(request, request.match_info["name"]))
+
+
+@routes.post("/api/clear")
+async def clear(request: web.Request) -> web.Response:
+    await read_body(request, Body)
+    return json_response(await _delete_all(request, None))
+
+
+async def _delete_all(request: web.Request, conversation: str | None) -> Json:
+    readers = request.app[SITE].readers
+    ids = deque(await readers.run(matching_ids, TurnFilter(kind="all", origin="all", conversation=conversation)))
+    if conversation and not ids:
+        raise NotStoredError(f"no conversation has the name {conversation!r}")
+    steps = []
+    while ids:
+        steps.append(await readers.run(delete_some, ids))
+        await asyncio.sleep(PAUSE_S)
+    return {"deleted": sum(deleted for deleted, _ in steps), "kept": sum(kept for _, kept in steps)}

@@ -1,0 +1,64 @@
+"""A turn in the form that the page draws quickly: tokens in their stored columns, and Markdown rendered."""
+
+from dataclasses import fields
+
+import orjson
+from aiohttp import web
+from sqlite_utils import Database
+
+from proxy.analysis.omitted_thoughts import unsaid
+from proxy.records import WHY_NO_PROBS, Json, Round, Turn, to_json
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.turns import list_turns, load_turn, token_columns
+from viewer.context import SITE, error_response, json_response
+from viewer.reports.markdown import render_markdown
+
+routes = web.RouteTableDef()
+_MOST_CHILDREN = 50
+
+
+@routes.get("/thoughts/turn/{id}")
+async def turn_for_page(request: web.Request) -> web.Response:
+    def read(db: Database) -> bytes | None:
+        if (turn := load_turn(db, request.match_info["id"], tokens=False, context=False)) is None:
+            return None
+        rounds = zip(turn.rounds, token_columns(db, turn.id), strict=False)
+        children = list_turns(db, TurnFilter(parent_id=turn.id, kind="all"), _MOST_CHILDREN, order="oldest")
+        return to_json(
+            _fields(turn)
+            | {"rounds": [_round(*each) for each in rounds], "introspected": turn.introspected, "unsaid": unsaid(turn)}
+            | {"children": children.turns, "more_children": children.next is not None}
+        )
+
+    body = await request.app[SITE].readers.run(read)
+    return (
+        json_response(body)
+        if body
+        else error_response(404, "This turn is not in the record. It may have been deleted.")
+    )
+
+
+@routes.get("/thoughts/turn/{id}/markdown")
+async def turn_as_markdown(request: web.Request) -> web.Response:
+    def read(db: Database) -> list[Json]:
+        turn = load_turn(db, request.match_info["id"], tokens=False, context=False)
+        rounds = turn.rounds if turn else []
+        return [
+            {"thinking": str(render_markdown(r.reasoning)), "answer": str(render_markdown(r.answer))} for r in rounds
+        ]
+
+    return json_response(await request.app[SITE].readers.run(read))
+
+
+def _fields(record: Turn | Round) -> Json:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _round(round_: Round, columns: bytes) -> Json:
+    return _fields(round_) | {
+        "tokens": orjson.Fragment(columns),
+        "outcome": round_.outcome,
+        "why_no_probs": WHY_NO_PROBS.get(round_.probs),
+        "token_limit": round_.token_limit,
+        "thinking_tokens": round_.tokens_by_part().get("thinking"),
+    }

@@ -1,0 +1,93 @@
+"""Reading turns: the list, one turn, its request, and the export."""
+
+from contextlib import suppress
+from dataclasses import fields
+from typing import Literal
+
+from aiohttp import web
+from pydantic import BaseModel, Field
+from sqlite_utils import Database
+
+from proxy.analysis.omitted_thoughts import unsaid
+from proxy.records import to_json
+from proxy.store.database import NotStoredError
+from proxy.store.read.filters import TurnFilter
+from proxy.store.read.requests import request_view
+from proxy.store.read.turns import CURSOR, Order, list_turns, load_turn, matching_ids
+from proxy.transfer.sft_export import TrainingSet
+from viewer.context import SITE, error_response, given, json_response
+
+routes = web.RouteTableDef()
+LARGEST_PAGE = 1000
+
+
+class ListQuery(TurnFilter):
+    limit: int = Field(50, ge=1)
+    cursor: str | None = Field(None, pattern=CURSOR)
+    order: Order = "newest"
+
+
+class ExportQuery(TurnFilter):
+    format: Literal["jsonl", "sft"] = "jsonl"
+
+
+class RequestQuery(BaseModel):
+    round: int = Field(0, ge=0, lt=2**31)
+
+
+class TurnQuery(BaseModel):
+    tokens: bool = True
+    context: bool = True
+
+
+@routes.get("/api/turns")
+async def get_turns(request: web.Request) -> web.Response:
+    query = ListQuery.model_validate(given(request))
+    limit = min(query.limit, LARGEST_PAGE)
+    page = await request.app[SITE].readers.run(list_turns, query, limit, query.cursor, query.order)
+    return json_response(page._asdict())
+
+
+@routes.get("/api/turns/{id}")
+async def get_turn(request: web.Request) -> web.Response:
+    turn_id, query = request.match_info["id"], TurnQuery.model_validate(given(request))
+
+    body = await request.app[SITE].readers.run(_turn_json, turn_id, query)
+    return json_response(body) if body else error_response(404, f"no turn has the id {turn_id!r}")
+
+
+@routes.get("/api/turns/{id}/request")
+async def get_request(request: web.Request) -> web.Response:
+    query = RequestQuery.model_validate(given(request))
+    try:
+        return json_response(await request.app[SITE].readers.run(request_view, request.match_info["id"], query.round))
+    except NotStoredError as error:
+        return error_response(404, str(error))
+
+
+@routes.get("/api/export", allow_head=False)
+async def get_export(request: web.Request) -> web.StreamResponse:
+    readers, query = request.app[SITE].readers, ExportQuery.model_validate(given(request))
+    ids = await readers.run(matching_ids, query)
+    examples, name = (TrainingSet(query), "thinktap-sft") if query.format == "sft" else (None, "thinktap")
+    response = web.StreamResponse(headers={"Content-Disposition": f'attachment; filename="{name}.jsonl"'})
+    response.content_type = "application/x-ndjson"
+    with suppress(ConnectionError):  # the download was cancelled
+        await response.prepare(request)
+        for turn_id in ids:
+            if line := await readers.run(_export_line, turn_id, examples):
+                await response.write(line + b"\n")
+    return response
+
+
+def _turn_json(db: Database, turn_id: str, query: TurnQuery) -> bytes | None:
+    turn = load_turn(db, turn_id, tokens=query.tokens, context=query.context)
+    if turn is None:
+        return None
+    return to_json({field.name: getattr(turn, field.name) for field in fields(turn)} | {"unsaid": unsaid(turn)})
+
+
+def _export_line(db: Database, turn_id: str, examples: TrainingSet | None) -> bytes | None:
+    turn = load_turn(db, turn_id, tokens=examples is None)
+    row = examples.example(turn) if turn and examples else turn
+    return to_json(row) if row else None

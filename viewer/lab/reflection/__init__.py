@@ -1,0 +1,1 @@
+"""The reflection lab's routes, figures and report."""
