@@ -1,4 +1,4 @@
-"""The hash behind message chains and anchors. Stored data depends on it, so it never changes."""
+"""The hash behind message chains and fingerprints. Stored data depends on it, so it never changes."""
 
 from hashlib import blake2b
 

@@ -93,8 +93,8 @@ class Recorder:
                 turn.delivered = None if delivered == turn.answer else delivered
             heard = delivery.replacement.round if delivery.replacement and exchange.request.stream else last
             stateful_id = heard.upstream_id if last.api == "responses" else None
-            anchors = exchange.history.of_reply(delivery.text, delivery.all_calls, stateful_id)
-            self.runtime.identity.remember(turn, anchors)
+            fingerprints = exchange.history.of_reply(delivery.text, delivery.all_calls, stateful_id)
+            self.runtime.identity.remember(turn, fingerprints)
             if not exchange.record:
                 return
             for child in children:
@@ -107,7 +107,7 @@ class Recorder:
                 last.context.messages = await asyncio.to_thread(scrub, last.context.messages)
                 request_size = len(to_json(last.context))
             kept = [self.runtime.keep(child) for child in children]
-            await asyncio.gather(self.runtime.keep(turn, anchors, request_size), *kept)
+            await asyncio.gather(self.runtime.keep(turn, fingerprints, request_size), *kept)
         except Exception:
             self.runtime.recording_failed()
         finally:

@@ -77,12 +77,12 @@ class Runtime:
         if self.live.get(exchange.turn.id) is exchange:
             del self.live[exchange.turn.id]
 
-    async def keep(self, turn: Turn, anchors: Sequence[int] = (), request_size: int = 0) -> None:
+    async def keep(self, turn: Turn, fingerprints: Sequence[int] = (), request_size: int = 0) -> None:
         """Returns when the turn is committed, or else soon, leaving it in the writer's queue."""
         size = request_size + sum(
             len(r.reasoning) + len(r.answer) + len(r.tokens) * _BYTES_PER_TOKEN for r in turn.rounds
         )
-        committed = self.writer.submit(lambda db: save_turn(db, turn, anchors), size)
+        committed = self.writer.submit(lambda db: save_turn(db, turn, fingerprints), size)
         if not self.writer.stuck:
             await asyncio.wait([asyncio.wrap_future(committed)], timeout=_COMMIT_WAIT_S)
         self.recent = deque((other for other in self.recent if other.id != turn.id), _RECENT_TURNS)
@@ -90,11 +90,11 @@ class Runtime:
         if turn.status != "awaiting_tools":
             self.bus.publish(TurnEnded(turn))
 
-    def remember_edit(self, exchange: Exchange, anchor: int, edit: Edit, stored: Edit | None = None) -> None:
+    def remember_edit(self, exchange: Exchange, fingerprint: int, edit: Edit, stored: Edit | None = None) -> None:
         """`stored` is what the database gets, if that is less."""
-        self.edits.add(anchor, edit)
+        self.edits.add(fingerprint, edit)
         if exchange.record:
-            self.writer.submit(lambda db: save_edit(db, anchor, stored or edit, exchange.turn.id))
+            self.writer.submit(lambda db: save_edit(db, fingerprint, stored or edit, exchange.turn.id))
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """For work that must finish even if its client hangs up."""

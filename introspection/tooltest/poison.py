@@ -13,7 +13,7 @@ from proxy.analysis.checks.promised_tool import promised_tool
 from proxy.analysis.stored_case import stored_case
 from proxy.assist.prompts import without_notes
 from proxy.config.schema import Config
-from proxy.conversation.omissions import omission_anchor
+from proxy.conversation.omissions import omission_fingerprint
 from proxy.errors import UserError
 from proxy.records import Flag, Round, Turn
 from proxy.store.read.filters import TurnFilter
@@ -68,7 +68,7 @@ def find_conversation(db: Database, typed: str) -> str:
 
 
 def claims_of(db: Database, conversation: str, config: Config) -> dict[int, Claim]:
-    """By anchor. Every request is read, because what is left out is missing from the later ones."""
+    """By fingerprint. Every request is read, because what is left out is missing from the later ones."""
     wanted = TurnFilter(conversation=conversation)
     tools = _latest_tools(db, wanted)
     claims: dict[int, Claim] = {}
@@ -80,22 +80,22 @@ def claims_of(db: Database, conversation: str, config: Config) -> dict[int, Clai
         for talk in talks_in(case.messages, config):
             if (talk.question, talk.answer) not in seen:
                 seen.add((talk.question, talk.answer))
-                anchor = omission_anchor(turn.agent, talk.question, talk.answer)
-                if anchor not in recorded and (claim := claim_in(talk, case.messages, tools, config)):
-                    claims.setdefault(anchor, claim)
+                fingerprint = omission_fingerprint(turn.agent, talk.question, talk.answer)
+                if fingerprint not in recorded and (claim := claim_in(talk, case.messages, tools, config)):
+                    claims.setdefault(fingerprint, claim)
         held = turn.delivered or turn.answer
         # A stored history has the model's own words, without the lines that the client was given as well.
         forms = {held, turn.answer, *(round_.answer for round_ in turn.rounds)}
-        anchors = {omission_anchor(turn.agent, turn.user_text, form) for form in forms}
-        recorded |= anchors
+        fingerprints = {omission_fingerprint(turn.agent, turn.user_text, form) for form in forms}
+        recorded |= fingerprints
         if case.called or any(assist.outcome == "tool" for assist in turn.assists):
-            acted |= anchors
+            acted |= fingerprints
         elif turn.rounds:
             flags = [flag for flag in turn.flags if flag.code == "promised_tool"]
             if flag := _said(flags or list(promised_tool(replace(case, tools=tools)))):
                 claim = Claim(turn.user_text, held, flag.evidence, turn.id)
-                claims[omission_anchor(turn.agent, turn.user_text, held)] = claim
-    return {anchor: claim for anchor, claim in claims.items() if anchor not in acted}
+                claims[omission_fingerprint(turn.agent, turn.user_text, held)] = claim
+    return {fingerprint: claim for fingerprint, claim in claims.items() if fingerprint not in acted}
 
 
 def _said(flags: Sequence[Flag]) -> Flag | None:

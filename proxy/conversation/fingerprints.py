@@ -65,7 +65,7 @@ class History:
         return [message for message in self._trailing if message.role == "tool"]
 
     def of_open_calls(self) -> list[int]:
-        """If the request only brings tool results: the anchors of the round that asked for them."""
+        """If the request only brings tool results: the fingerprints of the round that asked for them."""
         spoke = any(m.role == "user" and not _NOT_THE_USER.fullmatch(m.text) for m in self._trailing)
         if spoke or not self.tool_results:
             return []
@@ -76,8 +76,13 @@ class History:
         recent = self._steps[: -_RECENT_REPLIES - 1 : -1]
         empty_replies = [hash_of("reply", chain, "") for chain in self._unanswered[:0:-1][:_RECENT_REPLIES]]
         by_step = [self._of_step(step, sent_back=True) for step in recent]
-        surest = [anchors[0] for anchors in by_step]
-        return self._previous + empty_replies + surest + [anchor for anchors in by_step for anchor in anchors[1:]]
+        surest = [fingerprints[0] for fingerprints in by_step]
+        return (
+            self._previous
+            + empty_replies
+            + surest
+            + [fingerprint for fingerprints in by_step for fingerprint in fingerprints[1:]]
+        )
 
     def of_reply(self, answer: str, calls: Sequence[ToolCall], reply_id: str | None) -> list[int]:
         """What to remember of the reply to this request."""
@@ -86,28 +91,28 @@ class History:
             # It comes back as one message. A blocking reply may include the prefill, and a stream does not.
             texts = (self._prefill + answer, answer)
             steps += [self._steps[-1]._replace(text=_squeezed(text), calls=calls) for text in texts]
-        anchors = [anchor for step in steps for anchor in self._of_step(step, sent_back=False)]
-        return anchors + ([hash_of("id", reply_id)] if reply_id else [])
+        fingerprints = [fingerprint for step in steps for fingerprint in self._of_step(step, sent_back=False)]
+        return fingerprints + ([hash_of("id", reply_id)] if reply_id else [])
 
     def _of_step(self, step: _Step, sent_back: bool) -> list[int]:
         if step.calls:
             return self._of_calls(step, sent_back)
-        anchors = [hash_of("reply", step.history, step.text)]
+        fingerprints = [hash_of("reply", step.history, step.text)]
         if len(step.text) >= _DISTINCT_REPLY:
-            anchors.append(hash_of("text", self._agent, step.text))
+            fingerprints.append(hash_of("text", self._agent, step.text))
         elif step.text:
-            anchors.append(hash_of("pair", self._agent, step.question, step.text))
-        return anchors
+            fingerprints.append(hash_of("pair", self._agent, step.question, step.text))
+        return fingerprints
 
     def _of_calls(self, step: _Step, sent_back: bool) -> list[int]:
         call_id = step.calls[0].id
         asked = hash_of(step.history, [(call.name, _normalised(call.arguments)) for call in step.calls])
-        anchors = [hash_of("arguments", asked, call_id), hash_of("call", step.history, call_id)] if call_id else []
+        fingerprints = [hash_of("arguments", asked, call_id), hash_of("call", step.history, call_id)] if call_id else []
         if sent_back or self._may_drop_ids or not call_id:  # a client makes up an id where the server gave none
-            anchors += [asked, hash_of("names", step.history, [call.name for call in step.calls])]
+            fingerprints += [asked, hash_of("names", step.history, [call.name for call in step.calls])]
         if len(call_id) >= _DISTINCT_CALL_ID:
-            anchors.append(hash_of("call id", self._agent, call_id))
-        return anchors
+            fingerprints.append(hash_of("call id", self._agent, call_id))
+        return fingerprints
 
 
 def _squeezed(text: str) -> str:

@@ -31,8 +31,8 @@ class Edit(NamedTuple):
     added: str = ""
 
 
-def as_anchored(text: str) -> str:
-    """What survives a client's trimming and our scrubbing. Stored anchors depend on it."""
+def as_fingerprinted(text: str) -> str:
+    """What survives a client's trimming and our scrubbing. Stored fingerprints depend on it."""
     return "".join(scrub_text(text).split())
 
 
@@ -57,45 +57,45 @@ def own_part(text: str, keep: Span, tags: TagPairs) -> Rewrite:
 
 class Edits:
     def __init__(self) -> None:
-        self._by_anchor: OrderedDict[int, Edit] = OrderedDict()
+        self._by_fingerprint: OrderedDict[int, Edit] = OrderedDict()
         self._successors: OrderedDict[int, str] = OrderedDict()
         self._characters = 0
 
     def __len__(self) -> int:
-        return len(self._by_anchor)
+        return len(self._by_fingerprint)
 
     @property
     def has_text(self) -> bool:
         return self._characters > 0
 
-    def get(self, anchor: int) -> Edit:
-        return self._by_anchor.get(anchor, Edit())
+    def get(self, fingerprint: int) -> Edit:
+        return self._by_fingerprint.get(fingerprint, Edit())
 
-    def add(self, anchor: int, edit: Edit) -> None:
-        self._characters += len(edit.added) - len(self._by_anchor.pop(anchor, Edit()).added)
-        self._by_anchor[anchor] = edit
-        while len(self._by_anchor) > MOST_EDITS or self._characters > _MOST_CHARACTERS:
-            self._characters -= len(self._by_anchor.popitem(last=False)[1].added)
+    def add(self, fingerprint: int, edit: Edit) -> None:
+        self._characters += len(edit.added) - len(self._by_fingerprint.pop(fingerprint, Edit()).added)
+        self._by_fingerprint[fingerprint] = edit
+        while len(self._by_fingerprint) > MOST_EDITS or self._characters > _MOST_CHARACTERS:
+            self._characters -= len(self._by_fingerprint.popitem(last=False)[1].added)
 
-    def successor(self, anchor: int) -> str | None:
+    def successor(self, fingerprint: int) -> str | None:
         """Where the server keeps the history: its id for the look that took a reply's place."""
-        return self._successors.get(anchor)
+        return self._successors.get(fingerprint)
 
-    def add_successor(self, anchor: int, reply_id: str) -> None:
-        self._successors[anchor] = reply_id
+    def add_successor(self, fingerprint: int, reply_id: str) -> None:
+        self._successors[fingerprint] = reply_id
         if len(self._successors) > MOST_EDITS:
             self._successors.popitem(last=False)
 
     def load(self, db: Database) -> None:
         query = "SELECT anchor, keep, unsourced, added FROM edits ORDER BY number"
-        for anchor, keep, unsourced, added in db.execute(query):
+        for fingerprint, keep, unsourced, added in db.execute(query):
             kept, spans = orjson.loads(keep), tuple((a, b) for a, b in orjson.loads(unsourced))
-            self.add(anchor, Edit(kept and (kept[0], kept[1]), spans, added))
+            self.add(fingerprint, Edit(kept and (kept[0], kept[1]), spans, added))
 
 
-def save_edit(db: Database, anchor: int, edit: Edit, turn_id: str) -> None:
+def save_edit(db: Database, fingerprint: int, edit: Edit, turn_id: str) -> None:
     row = [
-        anchor,
+        fingerprint,
         orjson.dumps(edit.keep).decode(),
         orjson.dumps(edit.unsourced).decode(),
         edit.added,

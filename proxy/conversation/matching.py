@@ -27,7 +27,7 @@ class Place(NamedTuple):
 
 class _Waiting(NamedTuple):
     turn: Turn
-    anchors: list[int]
+    fingerprints: list[int]
 
 
 class Identity:
@@ -40,28 +40,30 @@ class Identity:
 
     async def place(self, history: History, conversation: str) -> Place:
         calls = history.of_open_calls()
-        for anchor in calls:
-            for turn, anchors in reversed(self._waiting.values()):
-                if anchor in anchors and conversation in ("", turn.conversation) and self.claim(turn):
+        for fingerprint in calls:
+            for turn, fingerprints in reversed(self._waiting.values()):
+                if fingerprint in fingerprints and conversation in ("", turn.conversation) and self.claim(turn):
                     return Place(turn)
-            if anchor in self._links:
-                break  # this round is known, so a weaker anchor could only find another turn's
-        anchors = calls + ([] if conversation else history.of_earlier_replies())
-        if not anchors:
+            if fingerprint in self._links:
+                break  # this round is known, so a weaker fingerprint could only find another turn's
+        fingerprints = calls + ([] if conversation else history.of_earlier_replies())
+        if not fingerprints:
             return Place()
-        if not calls and (link := self._links.get(anchors[0])):
+        if not calls and (link := self._links.get(fingerprints[0])):
             return Place(conversation=link.conversation)
         links: dict[int, Link] = {}
         try:
             async with asyncio.timeout(_LOOKUP_S):
-                links = await self._readers.run(find_links, anchors)
+                links = await self._readers.run(find_links, fingerprints)
                 if link := next(filter(None, map(links.get, calls)), None):
                     stored = await self._readers.run(load_turn, link.turn_id, context=False)
                     if stored and self._awaits(stored, link, conversation) and self.claim(stored):
                         return Place(stored)
         except (TimeoutError, sqlite3.Error) as error:
             log.warning("The database could not say which conversation a request continues: %r", error)
-        link = next(filter(None, (self._links.get(anchor) or links.get(anchor) for anchor in anchors)), None)
+        link = next(
+            filter(None, (self._links.get(fingerprint) or links.get(fingerprint) for fingerprint in fingerprints)), None
+        )
         return Place(conversation=link.conversation if link else "")
 
     def claim(self, turn: Turn) -> bool:
@@ -75,16 +77,16 @@ class Identity:
             self._claimed.popitem(last=False)
         return True
 
-    def remember(self, turn: Turn, anchors: list[int]) -> None:
-        for anchor in anchors:
-            self._links[anchor] = Link(turn.id, turn.conversation, len(turn.rounds) - 1)
-            self._links.move_to_end(anchor)
+    def remember(self, turn: Turn, fingerprints: list[int]) -> None:
+        for fingerprint in fingerprints:
+            self._links[fingerprint] = Link(turn.id, turn.conversation, len(turn.rounds) - 1)
+            self._links.move_to_end(fingerprint)
         while len(self._links) > _MOST_LINKS:
             self._links.popitem(last=False)
         if turn.status == "awaiting_tools":
             # A copy, because the writer's thread may still be reading the turn.
             rounds = [replace(round_, context=None) for round_ in turn.rounds]
-            self._waiting[turn.id] = _Waiting(replace(turn, rounds=rounds), anchors)
+            self._waiting[turn.id] = _Waiting(replace(turn, rounds=rounds), fingerprints)
             if len(self._waiting) > _MOST_WAITING:
                 self._waiting.popitem(last=False)
 

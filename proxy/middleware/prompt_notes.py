@@ -28,13 +28,13 @@ class Notes(Middleware):
 
     async def _recalled(self, exchange: Exchange, questions: list[str]) -> list[str]:
         turn, count = exchange.turn, exchange.config.thoughts.recall
-        _, *anchors = accumulate(
+        _, *fingerprints = accumulate(
             (without_notes(text).strip() for text in questions), hash_of, initial=hash_of("recall", turn.agent)
         )
         if not turn.rounds and (conclusions := await self.runtime.readers.run(recent_conclusions, turn.agent, count)):
-            self.runtime.remember_edit(exchange, anchors[-1], Edit(added=recalled(conclusions)))
+            self.runtime.remember_edit(exchange, fingerprints[-1], Edit(added=recalled(conclusions)))
             summary = f"it was given {len(conclusions)} of its earlier conclusions"
             turn.assists = [*turn.assists, Assist("recall", "given", summary)]
-        elif not turn.rounds and self.runtime.edits.get(anchors[-1]).added:
-            self.runtime.remember_edit(exchange, anchors[-1], Edit())
-        return [self.runtime.edits.get(anchor).added for anchor in anchors]
+        elif not turn.rounds and self.runtime.edits.get(fingerprints[-1]).added:
+            self.runtime.remember_edit(exchange, fingerprints[-1], Edit())
+        return [self.runtime.edits.get(fingerprint).added for fingerprint in fingerprints]

@@ -3,7 +3,7 @@
 from functools import partial
 
 from proxy.assist.prompts import reminder, still_unsourced
-from proxy.conversation.history_edits import Edit, as_anchored, offsets, own_part, visible
+from proxy.conversation.history_edits import Edit, as_fingerprinted, offsets, own_part, visible
 from proxy.exchange import Exchange
 from proxy.hashing import hash_of
 from proxy.middleware.base import Middleware
@@ -24,7 +24,7 @@ class ApplyEdits(Middleware):
     def _rewrite(self, exchange: Exchange, question: str, text: str) -> Rewrite | None:
         tags = exchange.config.thoughts.tags
         answer = without_thinking(text, tags)
-        of_text, of_exchange = _anchors(exchange.turn.agent, question, answer)
+        of_text, of_exchange = _fingerprints(exchange.turn.agent, question, answer)
         keep = self.runtime.edits.get(of_text).keep
         unsourced = self.runtime.edits.get(of_exchange).unsourced if exchange.config.grounding.remind else ()
         if not keep and not unsourced:
@@ -45,7 +45,7 @@ class RememberEdits(Middleware):
             return
         # A reply with steps is cut down where they are put back. Its words alone may be anybody's: "One moment."
         text = delivery.own_text if delivery.has_steps else delivery.text
-        of_text, of_exchange = _anchors(exchange.turn.agent, exchange.request.user_text, text)
+        of_text, of_exchange = _fingerprints(exchange.turn.agent, exchange.request.user_text, text)
         if (keep := delivery.own_span) and not delivery.has_steps:
             self.runtime.remember_edit(exchange, of_text, Edit(keep=keep))
         if is_assisted and exchange.config.grounding.remind and not delivery.all_calls:
@@ -55,7 +55,7 @@ class RememberEdits(Middleware):
                 self.runtime.remember_edit(exchange, of_exchange, Edit(unsourced=spans))
 
 
-def _anchors(agent: str, question: str, answer: str) -> tuple[int, int]:
+def _fingerprints(agent: str, question: str, answer: str) -> tuple[int, int]:
     """Our lines mark a reply wherever it turns up. A plain reply needs its question too."""
-    text = as_anchored(answer)
+    text = as_fingerprinted(answer)
     return hash_of("edit", agent, text), hash_of("remind", agent, question.strip().partition("\n")[0], text)

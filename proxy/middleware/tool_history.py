@@ -8,8 +8,8 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from proxy.assist.prompts import without_notes
-from proxy.conversation.history_edits import Edit, as_anchored, own_part
-from proxy.conversation.omissions import omission_anchor
+from proxy.conversation.history_edits import Edit, as_fingerprinted, own_part
+from proxy.conversation.omissions import omission_fingerprint
 from proxy.exchange import Exchange
 from proxy.hashing import hash_of
 from proxy.middleware.base import Middleware
@@ -28,7 +28,7 @@ class _Entry(NamedTuple):
     message: Message
 
 
-class _Anchors:
+class _Fingerprints:
     """Names each reply of a history in turn. The same words may answer the same question twice."""
 
     def __init__(self, exchange: Exchange) -> None:
@@ -36,7 +36,7 @@ class _Anchors:
 
     def next(self, question: str, reply: Message) -> int:
         turn, tags = self._exchange.turn, self._exchange.config.thoughts.tags
-        said = reply.calls[0].id if reply.calls else as_anchored(without_thinking(reply.text, tags))
+        said = reply.calls[0].id if reply.calls else as_fingerprinted(without_thinking(reply.text, tags))
         key = hash_of("steps", turn.agent, turn.conversation, question.strip().partition("\n")[0], said)
         self._seen[key] += 1
         return hash_of(key, self._seen[key])
@@ -50,7 +50,7 @@ class ApplyToolHistory(Middleware):
         omitted = await self.runtime.omissions.current()
         if not omitted and not edits.has_text:
             return
-        anchors, agent, tags = _Anchors(exchange), exchange.turn.agent, exchange.config.thoughts.tags
+        fingerprints, agent, tags = _Fingerprints(exchange), exchange.turn.agent, exchange.config.thoughts.tags
         entries, question = _entries(exchange, editor), ""
         history: list[list[Json]] = []
         shown: set[tuple[str, str]] = set()
@@ -59,7 +59,7 @@ class ApplyToolHistory(Middleware):
             if message.role == "user" and message.text:
                 question, shown = message.text, set()
             elif message.role == "assistant":
-                keep, _, added = edits.get(anchors.next(question, message))
+                keep, _, added = edits.get(fingerprints.next(question, message))
                 if keep:
                     items = _cut_down(editor, items, own_part(message.text, keep, tags))
                 for step in _STEPS.validate_json(added) if added else ():
@@ -72,7 +72,7 @@ class ApplyToolHistory(Middleware):
                 if (
                     omitted
                     and is_alone
-                    and omission_anchor(agent, question, without_thinking(message.text, tags)) in omitted
+                    and omission_fingerprint(agent, question, without_thinking(message.text, tags)) in omitted
                 ):
                     history.pop()
                     continue
@@ -95,17 +95,17 @@ class RememberToolHistory(Middleware):
         steps = list(_latest_steps(exchange.dialect.read_request(exchange.body).messages, ids))
         if not steps:
             return
-        anchors, question = _Anchors(exchange), ""
+        fingerprints, question = _Fingerprints(exchange), ""
         for _, message in _entries(exchange, exchange.editor):
             if message.role == "user" and message.text:
                 question = message.text
             elif message.role == "assistant":
-                anchors.next(question, message)
-        anchor = anchors.next(question, Message("assistant", delivery.text, delivery.all_calls))
+                fingerprints.next(question, message)
+        fingerprint = fingerprints.next(question, Message("assistant", delivery.text, delivery.all_calls))
         stored = steps if exchange.config.thoughts.keep_tool_results else list(map(_without_results, steps))
         keep = delivery.own_span if delivery.has_steps else None
         edits = (Edit(keep, added=to_json(each).decode()) for each in (steps, stored))
-        self.runtime.remember_edit(exchange, anchor, *edits)
+        self.runtime.remember_edit(exchange, fingerprint, *edits)
 
 
 def _entries(exchange: Exchange, editor: Editor) -> list[_Entry]:

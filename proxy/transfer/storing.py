@@ -14,7 +14,7 @@ from proxy.records import Round, Turn, joined_answer
 from proxy.store import search
 from proxy.store.database import transaction
 from proxy.store.read.turns import load_turn
-from proxy.store.write.lineage import adopt, find_parent, lineage_anchors
+from proxy.store.write.lineage import adopt, find_parent, lineage_fingerprints
 from proxy.store.write.turns import known_seq, save_turn, seq_of
 from proxy.transfer.source import Found
 from proxy.wire.dialects.base import Message
@@ -61,7 +61,7 @@ class Storer:
         if seq_of(db, turn.id) is not None:
             return None
         turn.parent_id = turn.parent_id or find_parent(db, turn, found.spawned_as)
-        save_turn(db, turn, lineage_anchors(found.spawned, found.spawned_as), index=False)
+        save_turn(db, turn, lineage_fingerprints(found.spawned, found.spawned_as), index=False)
         adopt(db, turn.id, found.spawned)
         self.result.added += 1
         return turn
@@ -78,15 +78,15 @@ class Storer:
         turn = replace(turn, flags=stored.flags or turn.flags, meta=stored.meta | turn.meta)
         turn = replace(turn, conversation=stored.conversation, label=stored.label)
         with transaction(self._db):
-            self._save_again(turn, lineage_anchors(found.spawned, found.spawned_as), rewrite=True)
+            self._save_again(turn, lineage_fingerprints(found.spawned, found.spawned_as), rewrite=True)
             adopt(self._db, turn.id, found.spawned)
         self.result.updated += 1
         return turn
 
-    def _save_again(self, turn: Turn, anchors: Sequence[int] = (), rewrite: bool = False) -> None:
+    def _save_again(self, turn: Turn, fingerprints: Sequence[int] = (), rewrite: bool = False) -> None:
         """Meanwhile the turn may have found its parent, or been deleted."""
         for (parent_id,) in self._db.execute("SELECT parent_id FROM turns WHERE id = ?", [turn.id]).fetchall():
-            save_turn(self._db, replace(turn, parent_id=parent_id), anchors, rewrite=rewrite)
+            save_turn(self._db, replace(turn, parent_id=parent_id), fingerprints, rewrite=rewrite)
 
     def _review(self, found: Found, turn: Turn) -> None:
         if not self._reviewing or found.verbatim or turn.reviewed or not turn.is_reviewable:

@@ -36,13 +36,13 @@ def repair(conversation: str, apply: bool, undo: bool, as_json: bool, config_pat
         after = stored_omissions(db)
     changed = len((before ^ after) & claims.keys())
     if as_json:
-        listed = [asdict(claim) | {"left_out": anchor in after} for anchor, claim in claims.items()]
+        listed = [asdict(claim) | {"left_out": fingerprint in after} for fingerprint, claim in claims.items()]
         click.echo(to_json({"conversation": conversation, "exchanges": listed, "changed": changed}))
         return
-    for anchor, claim in claims.items():
+    for fingerprint, claim in claims.items():
         place = f"turn {one_line(claim.turn, 80)}" if claim.turn else "from the client's history"
-        state = "already left out" if anchor in before else "now left out"
-        click.echo(f"{place} ({state})" if anchor in after else place)
+        state = "already left out" if fingerprint in before else "now left out"
+        click.echo(f"{place} ({state})" if fingerprint in after else place)
         click.echo(f"  asked: {one_line(claim.question, 100)}\n  said:  {one_line(claim.quote, 100)}")
     if not claims:
         click.echo("No exchange was found that claims an action with no call.")

@@ -67,8 +67,8 @@ def _worked_sum(thinking: Prose) -> tuple[int, int] | None:
         end = sum_.end() + len(after)
         worked = _TODAY_IS.sub("", before + text[sum_.start() : end])
         if _RESULT.search(worked) or (_GOES_ON.match(text, end) and _RESULT.search(text, end, end + 50)):
-            anchor = _ON_THE_CLOCK if re.search("hour|minute", sum_[0]) else _ON_THE_CALENDAR
-            if anchor.search(text, max(0, sum_.start() - 150), end):
+            fingerprint = _ON_THE_CLOCK if re.search("hour|minute", sum_[0]) else _ON_THE_CALENDAR
+            if fingerprint.search(text, max(0, sum_.start() - 150), end):
                 return quote_span(thinking, sum_.start())
     return None
 

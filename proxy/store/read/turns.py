@@ -40,7 +40,7 @@ class Page(NamedTuple):
 
 
 class Link(NamedTuple):
-    """The round that an anchor stands for."""
+    """The round that a fingerprint stands for."""
 
     turn_id: str
     conversation: str
@@ -133,11 +133,11 @@ def find_turn(db: Database, typed: str) -> Turn:
     return turn
 
 
-def find_links(db: Database, anchors: Sequence[int]) -> dict[int, Link]:
-    """The newest round for each anchor that is known."""
+def find_links(db: Database, fingerprints: Sequence[int]) -> dict[int, Link]:
+    """The newest round for each fingerprint that is known."""
     query = """SELECT id, conversation, number FROM anchors JOIN turns USING (seq)
                WHERE hash = ? ORDER BY anchors.seq DESC LIMIT 1"""
-    return {anchor: Link(*row) for anchor in anchors for row in db.execute(query, [anchor])}
+    return {fingerprint: Link(*row) for fingerprint in fingerprints for row in db.execute(query, [fingerprint])}
 
 
 def recent_confidences(db: Database, model: str, limit: int) -> list[tuple[float | None, float | None]]:

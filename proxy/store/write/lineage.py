@@ -10,7 +10,7 @@ from proxy.store.database import count_change
 from proxy.store.write.turns import count_roots, seq_at, update_row
 
 
-def lineage_anchors(spawned: Sequence[str], spawned_as: Sequence[str]) -> list[int]:
+def lineage_fingerprints(spawned: Sequence[str], spawned_as: Sequence[str]) -> list[int]:
     return [*(hash_of("parent of", name) for name in spawned), *(hash_of("spawned as", name) for name in spawned_as)]
 
 

@@ -35,7 +35,7 @@ def known_seq(db: Database, turn_id: str) -> int:
 
 
 def save_turn(
-    db: Database, turn: Turn, anchors: Iterable[int] = (), *, rewrite: bool = False, index: bool = True
+    db: Database, turn: Turn, fingerprints: Iterable[int] = (), *, rewrite: bool = False, index: bool = True
 ) -> None:
     """Adds a turn, or brings a stored one up to date without touching what its reader put on it.
 
@@ -73,7 +73,7 @@ def save_turn(
             db.execute("UPDATE rounds SET tool_calls = ? WHERE seq = ? AND number = ?", [calls, seq, stored_rounds - 1])
     for number in range(stored_rounds, len(turn.rounds)):
         _insert_round(db, seq, number, turn.rounds[number])
-    rows = [(anchor, seq, len(turn.rounds) - 1) for anchor in anchors]
+    rows = [(fingerprint, seq, len(turn.rounds) - 1) for fingerprint in fingerprints]
     db.conn.executemany("INSERT OR REPLACE INTO anchors VALUES (?, ?, ?)", rows)
     if index:
         search.index(db, seq)

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from proxy.conversation.omissions import omission_anchor, set_omitted
+from proxy.conversation.omissions import omission_fingerprint, set_omitted
 from proxy.store.database import opened
 from proxy.wire.dialects.base import RESULT_NOT_STORED
 from tests.support.clients import hear
@@ -251,7 +251,7 @@ async def test_another_error_is_not_taken_for_that(tap, upstream):
 async def test_an_omitted_exchange_leaves_the_history_at_once(tap, upstream, api):
     upstream.queue(Reply("Ok."))
     with opened(tap.data_dir / "thinktap.db") as db:
-        set_omitted(db, tap.data_dir, [omission_anchor("a", "Remind me", "Done, it is set!")], True)
+        set_omitted(db, tap.data_dir, [omission_fingerprint("a", "Remind me", "Done, it is set!")], True)
     history = [user("Hi"), assistant("Hello."), user("Remind me"), assistant("Done, it is set!\n"), user("Again")]
     await tap.ask(history, api=api, prefix="/agent/a")
     assert [text for _, text, _ in seen(upstream.asked[0], api)] == ["Hi", "Hello.", "Again"]
