@@ -104,11 +104,11 @@ class Exchange:
         self.body, self.edited = body, True
 
     def reseeded(self) -> Json:
-        takes_a_seed = self.server.kind == "llama-server" or self.dialect.api == "chat"
+        takes_a_seed = self.server.profile.takes_seed_on_every_api or self.dialect.api == "chat"
         return self.body | {"seed": random.randrange(2**31)} if takes_a_seed else self.body
 
     def without_thinking(self) -> Json:
-        if self.server.kind == "Ollama" and self.dialect.api == "chat":
+        if self.server.profile.switches_by_effort and self.dialect.api == "chat":
             return self.body | {"reasoning_effort": "none"}
         return self.editor.without_thinking(self.body) if self.editor else self.body
 

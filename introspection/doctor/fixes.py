@@ -1,6 +1,6 @@
 """How to close each gap, by kind of server."""
 
-from proxy.wire.dialects.base import ServerKind
+from proxy.upstream.profile import ServerKind
 
 _NO_BUDGET = "thinktap sets a budget only on llama-server. Here, choose a lower reasoning effort in your frontend."
 # The entry under None serves every kind that has none of its own.

@@ -53,7 +53,7 @@ class Trial:
 
     @property
     def probability_fields(self) -> Json:
-        return CHAT.ask_for_probs({}, self.server.kind, self.thoughts.top_tokens) or {}
+        return CHAT.ask_for_probs({}, self.server.profile, self.thoughts.top_tokens) or {}
 
     async def chat(self, prompt: str, max_tokens: int, fields: Json | None = None) -> Outcome:
         """Streamed, because only then does hanging up always free the server's slot."""

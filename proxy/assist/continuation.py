@@ -35,9 +35,7 @@ class Onward:
             settled = settled[: call[0]].rstrip()
         text = exchange.delivery.added_text(settled)[exchange.delivery.streamed :]
         thought = "".join(delta.reasoning for delta in fresh)
-        reasoning = (
-            {"reasoning" if exchange.server.kind == "Ollama" else "reasoning_content": thought} if thought else {}
-        )
+        reasoning = {exchange.server.profile.reasoning_field: thought} if thought else {}
         if (text or thought) and (event := exchange.editor.further_event(exchange.reply, reasoning, text)):
             exchange.delivery.streamed += len(text)
             self._has_sent_text |= bool(settled)

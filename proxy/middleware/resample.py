@@ -64,7 +64,7 @@ class SecondLook(Middleware):
 
     async def _ask_for_an_answer(self, exchange: Exchange, editor: Editor) -> None:
         body = exchange.without_thinking()
-        if exchange.server.kind != "llama-server" and exchange.request.max_tokens:
+        if exchange.server.profile.thinking_switch != "obeyed" and exchange.request.max_tokens:
             body = editor.with_limit(body, 2 * exchange.request.max_tokens)  # it may think whatever we ask
         async with self.looks.attempt(exchange, "rethink") as attempt:
             look = await attempt.ask(body)
@@ -76,9 +76,9 @@ class SecondLook(Middleware):
 
 
 def _resampled(exchange: Exchange, editor: Editor) -> Json:
-    adaptive, body, is_llama = exchange.config.adaptive, exchange.reseeded(), exchange.server.kind == "llama-server"
+    adaptive, body = exchange.config.adaptive, exchange.reseeded()
     if adaptive.mode == "rethink":
-        return editor.with_budget(body, adaptive.deep_budget) if is_llama else body
+        return editor.with_budget(body, adaptive.deep_budget) if exchange.server.profile.takes_thinking_budget else body
     given = body.get("temperature")
     warmth = max(given, adaptive.vote_temperature) if isinstance(given, int | float) else adaptive.vote_temperature
     greedy = {"top_k": 40} if body.get("top_k") == 1 else {}

@@ -59,7 +59,7 @@ class RunTools(Middleware):
             answered = await self._answer(exchange, ours, is_spent=used >= most)
             # A round that the client hears of brings its own text back.
             said = "" if calls else delivery.own_text
-            thought = turn.rounds[-1].reasoning if exchange.server.kind == "llama-server" else ""
+            thought = turn.rounds[-1].reasoning if exchange.server.profile.reads_earlier_thinking else ""
             _take_step(exchange, editor, Step(said, answered, thought))
             if calls:
                 break

@@ -8,7 +8,7 @@ from proxy.middleware.base import Middleware
 class TokenProbs(Middleware):
     async def prepare(self, exchange: Exchange) -> None:
         thoughts = exchange.config.thoughts
-        fields = exchange.dialect.ask_for_probs(exchange.body, exchange.server.kind, thoughts.top_tokens)
+        fields = exchange.dialect.ask_for_probs(exchange.body, exchange.server.profile, thoughts.top_tokens)
         if fields is None:
             exchange.why_no_probs = "unsupported"
         elif not thoughts.token_probs or not (exchange.record or exchange.config.adaptive.enabled):

@@ -15,6 +15,7 @@ from proxy.http.origin_check import is_own_address
 from proxy.upstream.api_keys import put_key, server_key
 from proxy.upstream.discovery import Server, find_servers, is_hosted, is_llama, probe
 from proxy.upstream.http_client import NETWORK_ERRORS, Client, Headers, describe, new_request
+from proxy.upstream.profile import LLAMA_SERVER
 
 log = logging.getLogger(__name__)
 _QUICK_LOOK_S = 0.2
@@ -97,7 +98,7 @@ class Upstream:
         except (*NETWORK_ERRORS, httpx.InvalidURL) as error:
             self._look_soon()
             raise UnreachableError(f"the model server at {self.url} did not answer: {describe(error)}") from None
-        if self.server and is_llama(response.headers) and self.server.kind != "llama-server":
+        if self.server and is_llama(response.headers) and self.server.profile is not LLAMA_SERVER:
             self._look_soon()
         return response
 

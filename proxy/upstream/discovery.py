@@ -10,7 +10,7 @@ import httpx
 from proxy.hashing import hash_of
 from proxy.records import Json
 from proxy.upstream.http_client import NETWORK_ERRORS, Client
-from proxy.wire.dialects.base import ServerKind
+from proxy.upstream.profile import ANY_SERVER, LLAMA_SERVER, LM_STUDIO, OLLAMA, Profile, ServerKind
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text, load_object
 
 _PROBE_S, _HOSTED_PROBE_S = 2.0, 5.0
@@ -21,7 +21,7 @@ _THINKING_MARKS = ("think", "reasoning", "<|channel|>")
 @dataclass(frozen=True)
 class Server:
     url: str
-    kind: ServerKind = "OpenAI-compatible"
+    profile: Profile = ANY_SERVER
     models: tuple[str, ...] = ()
     model_file: str | None = None
     context_size: int | None = None
@@ -32,6 +32,11 @@ class Server:
     # How the template ends a prompt, which shows whether it opens the thinking. None until the server was asked.
     prompt_ending: str | None = None
     template_hash: int | None = None
+
+    @property
+    def kind(self) -> ServerKind:
+        """For people to read."""
+        return self.profile.name
 
 
 def is_llama(headers: httpx.Headers) -> bool:
@@ -44,8 +49,8 @@ def is_hosted(url: str) -> bool:
 
 async def probe(client: httpx.AsyncClient, url: str, known: Server | None = None) -> Server | None:
     """None if nothing answers. What is `known` is asked first, which keeps other servers' routes out of its log."""
-    checks: dict[str, Callable[[httpx.AsyncClient, Server], Awaitable[Server | None]]]
-    checks = {"llama-server": partial(_as_llama, known=known), "LM Studio": _as_lm_studio, "Ollama": _as_ollama}
+    checks: dict[Profile, Callable[[httpx.AsyncClient, Server], Awaitable[Server | None]]]
+    checks = {LLAMA_SERVER: partial(_as_llama, known=known), LM_STUDIO: _as_lm_studio, OLLAMA: _as_ollama}
     reached = False
     try:
         async with asyncio.timeout(_HOSTED_PROBE_S if is_hosted(url) else _PROBE_S):
@@ -54,13 +59,13 @@ async def probe(client: httpx.AsyncClient, url: str, known: Server | None = None
             models = tuple(as_text(model.get("id")) for model in as_objects(listing.get("data")))
             server = Server(url, models=models, recognised="data" in listing)
             if is_llama(response.headers):
-                return await _as_llama(client, server, known) or replace(server, kind="llama-server", recognised=True)
+                return await _as_llama(client, server, known) or replace(server, profile=LLAMA_SERVER, recognised=True)
             if is_hosted(url) and not server.recognised and (gemini := await _as_gemini(client, server)):
                 return gemini
-            if known and known.kind not in checks and known.models == models:
+            if known and known.profile not in checks and known.models == models:
                 return known
-            for kind in sorted(checks, key=lambda kind: known is None or kind != known.kind):
-                if found := await checks[kind](client, server):
+            for profile in sorted(checks, key=lambda each: known is None or each != known.profile):
+                if found := await checks[profile](client, server):
                     return replace(found, recognised=True)
             return server
     except TimeoutError:
@@ -102,7 +107,7 @@ async def _as_llama(client: httpx.AsyncClient, server: Server, known: Server | N
         prompt_ending = await _prompt_ending(client, server.url)
     return replace(
         server,
-        kind="llama-server",
+        profile=LLAMA_SERVER,
         recognised=True,
         model_file=model_file if model_file not in ("", "none") else None,
         context_size=as_count(as_object(props.get("default_generation_settings")).get("n_ctx")) or None,
@@ -122,7 +127,7 @@ async def _as_lm_studio(client: httpx.AsyncClient, server: Server) -> Server | N
     for route, key in (("/api/v1/models", "models"), ("/api/v0/models", "data")):
         _, listing = await _get(client, server.url + route)
         if isinstance(listing.get(key), list):
-            return replace(server, kind="LM Studio")
+            return replace(server, profile=LM_STUDIO)
     return None
 
 
@@ -134,4 +139,4 @@ async def _as_gemini(client: httpx.AsyncClient, server: Server) -> Server | None
 
 async def _as_ollama(client: httpx.AsyncClient, server: Server) -> Server | None:
     _, listing = await _get(client, f"{server.url}/api/tags")
-    return replace(server, kind="Ollama") if isinstance(listing.get("models"), list) else None
+    return replace(server, profile=OLLAMA) if isinstance(listing.get("models"), list) else None

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from proxy.records import Api, Context, Json, ToolCall, to_json
+from proxy.upstream.profile import Profile
 from proxy.wire.framing import SSE, Framing
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text
 from proxy.wire.reply import Reply
 
 Role = Literal["system", "user", "assistant", "tool"]
-ServerKind = Literal["llama-server", "LM Studio", "Ollama", "OpenAI-compatible"]
 Withheld = Literal["nothing", "part", "all"]
 RESULT_NOT_STORED = "[tool result not stored]"
 ROLES: dict[str, Role] = {
@@ -119,7 +119,7 @@ class Dialect(ABC):
     def read_whole(self, body: Json, reply: Reply) -> None:
         self.read_event(body, reply)
 
-    def ask_for_probs(self, body: Json, server: ServerKind, top: int) -> Json | None:
+    def ask_for_probs(self, body: Json, server: Profile, top: int) -> Json | None:
         """Fields to add: none if the client has asked already, and None if asking would bring nothing."""
         return None
 

@@ -4,7 +4,8 @@ import re
 from typing import Any, ClassVar
 
 from proxy.records import Api, Context, Json, Round
-from proxy.wire.dialects.base import Message, Request, ServerKind, Withheld, is_constrained
+from proxy.upstream.profile import Profile
+from proxy.wire.dialects.base import Message, Request, Withheld, is_constrained
 from proxy.wire.dialects.chat.read import Chat, llama_fields
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text
 from proxy.wire.probabilities import read_entries
@@ -57,7 +58,7 @@ class Native(Completions):
             choice.finish_reason = "length" if event.get("stop_type") == "limit" else "stop"
         reply.closing = reply.finished
 
-    def ask_for_probs(self, body: Json, server: ServerKind, top: int) -> Json | None:
+    def ask_for_probs(self, body: Json, server: Profile, top: int) -> Json | None:
         return {} if body.get("n_probs") or body.get("logprobs") else llama_fields(body, top)
 
     def withhold(self, event: Json, added: Json) -> Withheld:

@@ -3,7 +3,8 @@
 from typing import ClassVar
 
 from proxy.records import Api, Context, Json, Round, to_json
-from proxy.wire.dialects.base import Message, Request, ServerKind, Withheld
+from proxy.upstream.profile import Profile
+from proxy.wire.dialects.base import Message, Request, Withheld
 from proxy.wire.dialects.chat.read import Chat, read_call
 from proxy.wire.dialects.completions import prompt_pieces
 from proxy.wire.framing import JSON_LINES
@@ -58,10 +59,10 @@ class OllamaChat(Chat):
             reply.timings = _timings(event)
             reply.closing = reply.ended = True
 
-    def ask_for_probs(self, body: Json, server: ServerKind, top: int) -> Json | None:
+    def ask_for_probs(self, body: Json, server: Profile, top: int) -> Json | None:
         if self._has_asked(body):
             return {}
-        return self._openai_fields(top) if server == "Ollama" else None
+        return None if self.api in server.apis_without_probs else self._openai_fields(top)
 
     def withhold(self, event: Json, added: Json) -> Withheld:
         if event.pop("logprobs", None) is None:

@@ -4,6 +4,7 @@ from itertools import takewhile
 from typing import Any, ClassVar
 
 from proxy.records import Api, Context, Json, Round, ToolCall
+from proxy.upstream.profile import Profile
 from proxy.wire.dialects.base import (
     RESULT_NOT_STORED,
     ROLES,
@@ -11,7 +12,6 @@ from proxy.wire.dialects.base import (
     Message,
     Request,
     Role,
-    ServerKind,
     Withheld,
     is_constrained,
     read_tools,
@@ -90,9 +90,9 @@ class Chat(Dialect):
         if reasoning or content or tokens or fragments:
             choice.deltas.append(Delta(reasoning, content, tokens, bool(fragments)))
 
-    def ask_for_probs(self, body: Json, server: ServerKind, top: int) -> Json | None:
+    def ask_for_probs(self, body: Json, server: Profile, top: int) -> Json | None:
         asked = self._has_asked(body)
-        if server == "llama-server":
+        if server.takes_n_probs:
             # It refuses `logprobs` beside tools in a stream, and its timings already hold the usage.
             return {} if asked or body.get("n_probs") else llama_fields(body, top)
         if body.get("n_probs"):

@@ -3,13 +3,13 @@
 from typing import ClassVar
 
 from proxy.records import Api, Context, Json, ToolCall
+from proxy.upstream.profile import Profile
 from proxy.wire.dialects.base import (
     RESULT_NOT_STORED,
     ROLES,
     Dialect,
     Message,
     Request,
-    ServerKind,
     Withheld,
     is_constrained,
     read_tools,
@@ -111,11 +111,11 @@ class Responses(Dialect):
         else:
             choice.finish_reason = "tool_calls" if choice.calls else "stop"
 
-    def ask_for_probs(self, body: Json, server: ServerKind, top: int) -> Json | None:
+    def ask_for_probs(self, body: Json, server: Profile, top: int) -> Json | None:
         included = body["include"] if isinstance(body.get("include"), list) else []
         if _LOGPROBS in included:
             return {}
-        if server in ("llama-server", "Ollama"):
+        if self.api in server.apis_without_probs:
             return None
         return {"include": [*included, _LOGPROBS], "top_logprobs": body.get("top_logprobs") or top}
 

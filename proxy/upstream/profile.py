@@ -1,0 +1,44 @@
+"""What each kind of server can do. Features ask the profile, and never compare a server's name."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from proxy.records import Api
+
+ServerKind = Literal["llama-server", "LM Studio", "Ollama", "OpenAI-compatible"]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The defaults are what may be assumed of any server that speaks OpenAI's API."""
+
+    name: ServerKind = "OpenAI-compatible"
+    # Probabilities are asked for with `n_probs`, because `logprobs` is refused beside tools in a stream.
+    takes_n_probs: bool = False
+    apis_without_probs: tuple[Api, ...] = ("ollama_chat", "ollama_generate")
+    takes_thinking_budget: bool = False
+    # What becomes of a request to switch the thinking off.
+    thinking_switch: Literal["obeyed", "ignored", "unknown"] = "unknown"
+    # On chat, that request is `reasoning_effort`, and not an argument for the template.
+    switches_by_effort: bool = False
+    reasoning_field: str = "reasoning_content"
+    # The template is given the thinking that a history holds.
+    reads_earlier_thinking: bool = False
+    takes_seed_on_every_api: bool = False
+    # It applies its template, tokenizes text and continues token ids on request.
+    has_token_routes: bool = False
+
+
+LLAMA_SERVER = Profile(
+    "llama-server",
+    takes_n_probs=True,
+    apis_without_probs=("responses", "ollama_chat", "ollama_generate"),
+    takes_thinking_budget=True,
+    thinking_switch="obeyed",
+    reads_earlier_thinking=True,
+    takes_seed_on_every_api=True,
+    has_token_routes=True,
+)
+LM_STUDIO = Profile("LM Studio", thinking_switch="ignored")
+OLLAMA = Profile("Ollama", apis_without_probs=("responses",), switches_by_effort=True, reasoning_field="reasoning")
+ANY_SERVER = Profile()
