@@ -43,6 +43,8 @@ class Case:
     max_tokens: int | None = None
     # What was not stored, when a turn is reviewed again later.
     missing: frozenset[Missing] = field(default_factory=frozenset)
+    # The rounds before this one were reviewed already, and their findings are on the turn.
+    since: int = 0
 
     @cached_property
     def system(self) -> str:

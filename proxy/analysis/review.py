@@ -70,7 +70,7 @@ def review(case: Case, on_failure: Callable[[str], None]) -> None:
             with guarded(code):
                 flags += check(case)
     earlier, turn.flags = turn.flags, flags
-    if (turn.receipt or case.config.receipts.mode != "off") and lacks_trace(turn):
+    if turn.status != "awaiting_tools" and (turn.receipt or case.config.receipts.mode != "off") and lacks_trace(turn):
         taint(turn)
     turn.flags = sorted(as_dismissed(turn.flags, earlier), key=lambda flag: flag.severity != "warning")
     turn.reviewed = True
