@@ -30,7 +30,7 @@ async def without_slash(request: web.Request) -> web.Response:
 
 @routes.get(f"/{_PAGE}/")
 async def page(request: web.Request) -> web.FileResponse:
-    return web.FileResponse(STATIC / f"{request.match_info['page']}.html")
+    return web.FileResponse(STATIC / "pages" / request.match_info["page"] / "index.html")
 
 
 @routes.get("/api/changes")

@@ -72,7 +72,7 @@ async def get_report(request: web.Request) -> web.Response:
 
 
 def as_file(report: "Report") -> LabReport:
-    html = render_page("inject_report.html", ("static/lab/inject/report.css",), False, **_values(report, True))
+    html = render_page("inject_report.html", ("static/pages/inject/report.css",), False, **_values(report, True))
     return LabReport(f"injection-{report.job.id}", html)
 
 

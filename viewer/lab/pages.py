@@ -31,7 +31,7 @@ async def without_slash(request: web.Request) -> web.Response:
 @routes.get("/lab/")
 @routes.get("/lab/{page:claims|reflect|inject}/")
 async def page(request: web.Request) -> web.FileResponse:
-    path = STATIC / "lab" / request.match_info.get("page", "scope") / "index.html"
+    path = STATIC / "pages" / request.match_info.get("page", "scope") / "index.html"
     return web.FileResponse(path, headers={"Content-Security-Policy": LAB_POLICY})
 
 

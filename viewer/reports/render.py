@@ -21,8 +21,8 @@ from viewer.reports.markdown import render_markdown
 from viewer.reports.pdf import find_browser, print_to_pdf
 
 Format = Literal["html", "pdf"]
-_SHEETS = ("static/base.css", "static/shading.css", "templates/lab_report.css")
-_SCRIPTS = ("static/lab/reflect/figures.js", "templates/lab_report.js")
+_SHEETS = ("static/lib/base.css", "static/lib/shading.css", "templates/lab_report.css")
+_SCRIPTS = ("static/lib/lab/figures.js", "templates/lab_report.js")
 _LONGEST_NAME = 60
 _CONTENT_TYPES = {"html": "text/html; charset=utf-8", "pdf": "application/pdf"}
 

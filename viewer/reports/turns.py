@@ -24,7 +24,7 @@ _SCRIPT = """
 document.getElementById("save").addEventListener("click", () => print());
 document.getElementById("back").hidden = location.pathname !== "/report";
 """
-_SHEETS = ("static/base.css", "static/shading.css", "templates/report.css")
+_SHEETS = ("static/lib/base.css", "static/lib/shading.css", "templates/report.css")
 _STYLE = "".join(files("viewer").joinpath(sheet).read_text(encoding="utf-8") for sheet in _SHEETS)
 
 

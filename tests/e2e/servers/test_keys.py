@@ -27,7 +27,7 @@ async def test_the_proxy_needs_a_key_and_never_passes_it_on(tap, upstream, heade
     assert b"sesame" not in tap.stored_bytes()
 
 
-@pytest.mark.parametrize("path", ["/thoughts/", "/static/dom.js", "/api/turns", "/api/live", "/report", "/metrics"])
+@pytest.mark.parametrize("path", ["/thoughts/", "/static/lib/dom.js", "/api/turns", "/api/live", "/report", "/metrics"])
 async def test_the_token_covers_the_side_port(tap, path):
     tap.configure(KEYS)
     ways = ({}, {"auth": ("me", "sesame")}, {"auth": ("me", "open")}, {"headers": {"Authorization": "Bearer open"}})

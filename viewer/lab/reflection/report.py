@@ -66,7 +66,7 @@ def _report(loop: Loop) -> LabReport:
     ends = [("First answer", *answers[0])] if len(answers) > 1 else []
     html = render_page(
         "reflect_report.html",
-        ("static/lab/reflect/loop.css",),
+        ("static/pages/reflect/loop.css",),
         question=_question(loop),
         verdict=_verdict(loop, views),
         facts=_facts(loop, views),

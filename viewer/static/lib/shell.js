@@ -1,0 +1,73 @@
+// The top bar with its recording switch, and the place for short messages.
+
+import { api, el, fill, patch, Refusal } from "./dom.js";
+
+const PAGES = [
+  ["/thoughts/", "Thoughts"],
+  ["/monitor/", "Monitor"],
+  ["/trends/", "Trends"],
+  ["/report", "Report"],
+  ["/tools/", "Tools"],
+  ["/approvals/", "Approvals"],
+  ["/settings/", "Settings"],
+  ["/lab/", "Lab"],
+];
+const toast = el("div", { class: "toast", role: "status" });
+const recording = el("button", {
+  class: "recording",
+  role: "switch",
+  "aria-label": "Recording",
+  "aria-checked": false,
+});
+const badge = el("span", { class: "tag warning", hidden: true });
+let toastTimer;
+
+export function say(message) {
+  toast.textContent = message;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (toast.textContent = ""), 5000);
+}
+
+function adopt(settings) {
+  const on = settings.switches.find(({ key }) => key === "thoughts.enabled").value;
+  recording.setAttribute("aria-checked", on);
+  recording.title = on ? "Turns are being recorded. Click to stop." : "Nothing is being recorded. Click to start.";
+  fill(recording, el("span", {}, on ? "Recording" : "Recording is off"));
+  document.dispatchEvent(new CustomEvent("settings", { detail: settings }));
+  return settings;
+}
+
+export const loadSettings = async () => adopt(await api("/api/settings"));
+
+export const changeSetting = async (key, value) => adopt(await patch("/api/settings", { key, value }));
+
+export async function loadApprovals() {
+  const { approvals } = await api("/api/approvals");
+  fill(badge, approvals.length).hidden = approvals.length === 0;
+  document.dispatchEvent(new CustomEvent("approvals", { detail: approvals }));
+}
+
+/** Gives the settings. Whatever fails on the page is said in a message. */
+export function mountShell({ approvalsEveryMs = 5000 } = {}) {
+  const links = PAGES.map(([href, name]) =>
+    el("a", { href, "aria-current": location.pathname.startsWith(href) ? "page" : null }, name, name === "Approvals" && badge),
+  );
+  const brand = el(
+    "div",
+    { class: "brand" },
+    el("img", { src: "/static/lib/icon.svg", alt: "", width: 18, height: 18 }),
+    el("span", {}, "thinktap"),
+  );
+  document.body.prepend(el("header", { class: "top" }, brand, el("nav", { "aria-label": "Pages" }, links), recording));
+  document.body.append(toast);
+  recording.addEventListener("click", () => changeSetting("thoughts.enabled", recording.ariaChecked !== "true"));
+  addEventListener("unhandledrejection", (event) => {
+    say(event.reason.message);
+    if (event.reason instanceof Refusal) event.preventDefault();
+  });
+  addEventListener("focus", () => loadSettings().catch(() => {}));
+  const look = () => document.hidden || loadApprovals().catch(() => {});
+  setInterval(look, approvalsEveryMs);
+  look();
+  return loadSettings();
+}

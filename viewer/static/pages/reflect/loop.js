@@ -1,0 +1,75 @@
+// One loop as it runs: its summary, its iterations, the one that is arriving, and its exports.
+
+import { api, el, fill, Refusal } from "../../lib/dom.js";
+import { followJob, leaveJob } from "../../lib/lab/lab.js";
+import { showCharts } from "./views.js";
+
+const IDS = ["welcome", "loop", "title", "job", "summary", "iterations", "arriving", "exports"];
+const [welcome, whole, title, bar, summary, iterations, arriving, exports] = IDS.map((id) => document.getElementById(id));
+let shownId;
+
+export function hideLoop() {
+  shownId = null;
+  leaveJob(bar);
+  [summary, iterations].forEach((node) => fill(node));
+  showCharts([]);
+  [whole.hidden, welcome.hidden] = [true, false];
+}
+
+/** `changed` is called whenever the loop gains an iteration, ends or resumes. */
+export function showLoop(id, changed) {
+  let drawn;
+  shownId = id;
+  return followJob(id, bar, async (job) => {
+    const progress = `${job.status} ${job.state.iterations?.length}`;
+    if (progress !== drawn) {
+      const loop = await api(`/api/reflect/loops/${job.id}`);
+      if (shownId !== id) return;
+      draw(loop);
+      changed();
+    }
+    drawn = progress;
+    drawArriving(job.arriving);
+  });
+}
+
+function draw({ question, html, charts }) {
+  [whole.hidden, welcome.hidden] = [false, true];
+  title.textContent = question;
+  exports.hidden = !html.iterations.length;
+  // The server made this HTML, with every text escaped. Iterations on the page stay, with whatever is open in them.
+  summary.innerHTML = html.summary;
+  for (const markup of html.iterations.slice(iterations.children.length)) {
+    iterations.appendChild(el("article", { class: "card iteration" })).innerHTML = markup;
+  }
+  showCharts(charts);
+}
+
+function drawArriving(step) {
+  arriving.hidden = !step || Boolean(iterations.querySelector(`a[href$="${CSS.escape(step.turn_id)}"]`));
+  if (arriving.hidden) return;
+  fill(
+    arriving,
+    el("header", { class: "row" }, el("h3", {}, `Iteration ${iterations.children.length + 1}`), el("span", { class: "tag" }, "arriving")),
+    step.reasoning && el("p", { class: "verbatim reasoning", dir: "auto" }, step.reasoning.trim()),
+    el("p", { class: "verbatim", dir: "auto" }, step.text.trim()),
+  );
+}
+
+/** Fetched rather than linked, so that a failure, such as a missing browser for the PDF, is said on the page. */
+async function download(format) {
+  const response = await fetch(`/lab/reflect/report/${encodeURIComponent(shownId)}?format=${format}`);
+  if (!response.ok) throw new Refusal((await response.json()).error.message, response.status);
+  const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
+  const href = URL.createObjectURL(await response.blob());
+  el("a", { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+for (const button of exports.children) {
+  button.addEventListener("click", async () => {
+    const text = button.textContent;
+    Object.assign(button, { disabled: true, textContent: "Exporting…" });
+    await download(button.value).finally(() => Object.assign(button, { disabled: false, textContent: text }));
+  });
+}

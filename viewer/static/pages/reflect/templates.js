@@ -1,0 +1,67 @@
+// The list of templates, and the dialog in which they are edited.
+
+import { api, ask, el, fill, Refusal } from "../../lib/dom.js";
+import { say } from "../../lib/shell.js";
+
+const TEXTS = ["title", "system_initial", "system_reflection", "reflection"];
+const [editor, hint, problem] = ["editor", "placeholders", "problem"].map((id) => document.getElementById(id));
+const picker = document.getElementById("start").elements.template;
+const form = editor.querySelector("form");
+const fields = form.elements;
+const pathOf = (name) => `/api/reflect/templates/${encodeURIComponent(name)}`;
+let templates = [];
+let unreadable = [];
+
+export async function loadTemplates(wanted = picker.value) {
+  const listed = await api("/api/reflect/templates");
+  ({ templates, problems: unreadable } = listed);
+  for (const select of [picker, fields.source]) {
+    fill(select, templates.map(({ name, title }) => el("option", { value: name }, title || name)));
+    select.value = templates.some(({ name }) => name === wanted) ? wanted : "default";
+  }
+  const placeholders = listed.placeholders.map((name) => [el("code", {}, `{${name}}`), " "]);
+  fill(hint, "Placeholders: ", placeholders, el("br"), "Your templates are files in ", el("code", {}, listed.folder));
+}
+
+function edit(name) {
+  const template = templates.find((each) => each.name === name);
+  for (const text of TEXTS) fields[text].value = template[text];
+  fields.source.value = name;
+  fields.saved_as.value = template.builtin ? `my-${name}` : name;
+  if (template.builtin) fields.title.value += " (mine)";
+  fields.remove.hidden = template.builtin;
+  fill(problem, unreadable.join("\n"));
+}
+
+/** A refusal is shown in the dialog, which stays open with what was typed. */
+async function change(name, method, body) {
+  try {
+    await api(pathOf(name), method, body);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return fill(problem, error.message);
+  }
+  await loadTemplates(name);
+  editor.close();
+  say(`${method === "PUT" ? "Saved" : "Deleted"} the template ${name}.`);
+}
+
+const confirmed = (title, choice) => ask(title, el("p", {}, "This cannot be undone."), { yes: choice });
+
+document.getElementById("edit").addEventListener("click", async () => {
+  await loadTemplates();
+  edit(picker.value);
+  editor.showModal();
+});
+fields.source.addEventListener("change", () => edit(fields.source.value));
+fields.close.addEventListener("click", () => editor.close());
+fields.remove.addEventListener("click", async () => {
+  if (await confirmed(`Delete the template ${fields.source.value}?`, "Delete")) await change(fields.source.value, "DELETE");
+});
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const name = fields.saved_as.value.trim();
+  const replacesAnother = name !== fields.source.value && templates.some((each) => each.name === name && !each.builtin);
+  if (replacesAnother && !(await confirmed(`Replace the template ${name}?`, "Replace"))) return;
+  await change(name, "PUT", Object.fromEntries(TEXTS.map((text) => [text, fields[text].value])));
+});

@@ -1,0 +1,65 @@
+// What the run is and where its figures come from, and the tree of its branches.
+
+import { api, el, fill } from "../../../lib/dom.js";
+import { branch } from "../jobs.js";
+import { byId, linkTo, on, scopePath, view } from "../view.js";
+import { approximateTag, branchWords, sizeOf } from "../words.js";
+
+function lineage(fork) {
+  const rerun = () => branch(fork.parent_run_id, fork.fork_index, {});
+  return el(
+    "div",
+    { class: "row lineage" },
+    el("span", {}, !fork.unchanged && "Branched with ", branchWords(fork), " of ", el("a", linkTo({ turn: fork.parent_run_id, at: fork.fork_index }), "its parent")),
+    approximateTag(fork),
+    (fork.why ?? []).map((sentence) => el("span", { class: "quiet" }, sentence)),
+    !fork.unchanged && el("button", { class: "link", onclick: rerun }, "Rerun the parent unchanged, to see how far it drifts anyway"),
+  );
+}
+
+function drawAbout(run) {
+  const { run_id: id, meta } = run;
+  const settings = Object.entries(meta.generation_settings ?? {}).filter(([name, value]) => value != null && !name.startsWith("vector"));
+  const facts = [meta.model, sizeOf(run), meta.status !== "complete" && meta.status, ...settings.map((entry) => entry.join(" "))];
+  const link = (href, text, more) => el("a", { class: "button", href, ...more }, text);
+  const turn = encodeURIComponent(id);
+  fill(
+    byId("about"),
+    el(
+      "div",
+      { class: "row" },
+      el("p", { class: "prompt grow", dir: "auto" }, meta.prompt?.trim().slice(0, 1000) || meta.label || "(no prompt)"),
+      link(`/thoughts/?turn=${turn}`, "In Thoughts"),
+      link(`/lab/claims/?turn=${turn}&start=1`, "Check claims"),
+      link(`${scopePath(id)}?download=1`, "Export", { download: true }),
+    ),
+    el("p", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
+    el("p", { id: "provenance", class: "quiet" }, meta.provenance.join(" ")),
+    meta.branch && lineage(meta.branch),
+  );
+}
+
+async function drawTree(open) {
+  const { root, runs } = await api(`${scopePath(open.run_id)}/tree`);
+  if (open !== view.a) return;
+  const node = (run) => {
+    const isOpen = run.id === open.run_id;
+    const children = runs.filter(({ parent_id: parent }) => parent === run.id);
+    const name = run.branch ? branchWords(run.branch) : run.id === root ? "The original" : run.label || run.origin;
+    const at = run.parent_id === open.run_id ? run.branch?.fork_index : null;
+    const compare = el("a", { class: "compare", ...linkTo({ turn: open.run_id, at, b: run.id }) }, run.id === view.b?.run_id ? "is B" : "diff");
+    return el(
+      "li",
+      {},
+      el("div", { class: "row" }, el("a", { "aria-current": isOpen || null, ...linkTo({ turn: run.id }) }, name), approximateTag(run.branch), !isOpen && compare),
+      children.length > 0 && el("ul", {}, children.map(node)),
+    );
+  };
+  fill(byId("tree"), el("h2", { class: "eyebrow" }, "Branches"), el("ul", {}, runs.filter(({ id }) => id === root).map(node))).hidden = runs.length < 2;
+}
+
+on("embedded", () => drawAbout(view.a));
+on("run", () => {
+  drawAbout(view.a);
+  return drawTree(view.a);
+});

@@ -1,0 +1,139 @@
+// The search box, the order and the chips, each with its count.
+
+import { api, el, refill } from "../../lib/dom.js";
+import { count, dayName, percent } from "../../lib/format.js";
+import { clearFilters, filterBy, filterParams, param } from "./address.js";
+import { BEING_READ, RATINGS, receiptName } from "../../lib/tags.js";
+
+const TOGGLES = {
+  flagged: "Flagged",
+  unread: "Unread",
+  starred: "Starred",
+  tools: "Used tools",
+  measured: "Has confidence",
+};
+const NARROWED = {
+  day: dayName,
+  conversation: () => "One conversation",
+  prompt_hash: () => "One system prompt",
+  parent_id: () => "Made from one turn",
+};
+const [search, order, fold, chips] = ["search", "order", "fold", "chips"].map((id) => document.getElementById(id));
+let typing;
+let recount;
+let latestRequest = 0;
+
+function chip(name, value, text, detail, title) {
+  const on = param(name) === value;
+  const onclick = () => filterBy({ [name]: on ? "" : value });
+  return el(
+    "button",
+    { class: "chip", "data-key": `${name}=${value}`, "aria-pressed": on, title, onclick },
+    text,
+    detail && el("small", {}, detail),
+  );
+}
+
+function menu(name, all, entries, more = []) {
+  const chosen = param(name);
+  const options = [
+    ["", all],
+    ...entries.filter((entry) => entry.name).map((entry) => [entry.name, `${entry.name} (${count(entry.turns)})`]),
+    ...more,
+  ];
+  if (!options.some(([value]) => value === chosen)) options.push([chosen, chosen]);
+  const onchange = ({ target }) => filterBy({ [name]: target.value });
+  const attributes = {
+    class: chosen ? "chip chosen" : "chip",
+    "data-key": name,
+    "aria-label": `Filter by ${name}`,
+    onchange,
+  };
+  return el(
+    "select",
+    attributes,
+    options.map(([value, text]) => el("option", { value, selected: value === chosen }, text)),
+  );
+}
+
+function flagChip({ code, label, count: turns, warnings, dismissed }) {
+  const unfair = dismissed ? ` · ${percent(dismissed / turns)} dismissed` : "";
+  return chip(
+    "flag",
+    code,
+    label,
+    count(turns) + unfair,
+    `${count(warnings)} as a warning; the others are notes or were dismissed`,
+  );
+}
+
+/** A chip for each mark that some turn has. */
+const markChips = (name, counts, words) =>
+  Object.entries(counts)
+    .filter(([value, turns]) => turns > 0 || param(name) === value)
+    .map(([value, turns]) => chip(name, value, words(value), count(turns)));
+
+function modelChip({ name, turns, flag_rate: rate }) {
+  return name && chip("model", name, name, count(turns) + (rate == null ? "" : ` · ${percent(rate)} flagged`));
+}
+
+const group = (name, members) =>
+  members.length > 0 &&
+  el("div", { class: "group", role: "group", "aria-label": name }, el("span", { class: "eyebrow" }, name), members);
+
+function draw(facets) {
+  const wanted = (name, entries) =>
+    param(name) || entries.filter((entry) => entry.name).length > (name === "label" ? 0 : 1);
+  refill(
+    chips,
+    Object.entries(TOGGLES).map(([name, text]) => chip(name, "true", text, count(facets[name]))),
+    (facets.background > 0 || param("kind")) &&
+      chip("kind", "all", "Background too", facets.background > 0 && count(facets.background)),
+    (facets.second_looks > 0 || param("second_look")) &&
+      chip("second_look", param("second_look") || "any", "Second look", count(facets.second_looks)),
+    (facets.introspected > 0 || param("introspected")) &&
+      chip("introspected", "true", "Looked at itself", count(facets.introspected), BEING_READ),
+    markChips("rating", facets.ratings, (rating) => RATINGS[rating]),
+    wanted("agent", facets.agents) && menu("agent", "Any agent", facets.agents),
+    wanted("label", facets.labels) && menu("label", "Any label", facets.labels),
+    (param("origin") || facets.origins.some(({ name }) => name !== "client")) &&
+      menu("origin", "Clients and imports", facets.origins, [["all", "Any origin"]]),
+    Object.entries(NARROWED).map(([name, text]) => param(name) && chip(name, param(name), text(param(name)), "✕")),
+    filterParams().size > 0 && el("button", { class: "link", onclick: clearFilters }, "Show all"),
+    group("Receipts", markChips("receipt", facets.receipts, receiptName)),
+    group("Flags", facets.flags.filter((flag) => flag.count || param("flag") === flag.code).map(flagChip)),
+    wanted("model", facets.models) && group("Models", facets.models.map(modelChip)),
+  );
+}
+
+export async function loadFilters(live = false) {
+  if (!typing && search.value.trim() !== param("q")) search.value = param("q");
+  order.value = param("order");
+  const request = ++latestRequest;
+  const facets = await api(`/api/facets?${filterParams()}`);
+  // A live update must not close a menu that is open.
+  if (request === latestRequest && !(live && document.activeElement.matches("#chips select"))) draw(facets);
+  return facets;
+}
+
+/** The server announces no change when a turn is read, so the count of unread ones is asked for, after a pause. */
+export function recountSoon() {
+  clearTimeout(recount);
+  recount = setTimeout(() => loadFilters(true), 400);
+}
+
+export function focusSearch() {
+  search.focus();
+  search.select();
+}
+
+search.addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(() => {
+    typing = null;
+    // One step of history for a search, not one for each letter.
+    filterBy({ q: search.value.trim() }, { replace: Boolean(param("q")) });
+  }, 180);
+});
+order.addEventListener("change", () => filterBy({ order: order.value, turn: "" }));
+fold.addEventListener("click", () => fold.setAttribute("aria-expanded", fold.ariaExpanded !== "true"));

@@ -1,0 +1,60 @@
+// A conversation, read from its start.
+
+import { api, el } from "../../lib/dom.js";
+import { clock, dayName, dayOf } from "../../lib/format.js";
+import { removeThread } from "./actions.js";
+import { linkTo, param } from "./address.js";
+import { flagTags, stateTags, sureness } from "../../lib/tags.js";
+import { leaveTurn, showFailure } from "./turn/turn.js";
+
+const PAGE = 20;
+
+async function exchange(summary) {
+  const id = encodeURIComponent(summary.id);
+  const [turn, rendered] = await Promise.all([
+    api(`/api/turns/${id}?tokens=false&context=false`),
+    api(`/thoughts/turn/${id}/markdown`),
+  ]);
+  const answer = el("div", { class: "passage markdown", dir: "auto" });
+  answer.innerHTML = rendered.map((round) => round.answer).join(""); // made by the server, with raw HTML and images off
+  return el(
+    "section",
+    { class: "exchange" },
+    el("p", { class: "verbatim question", dir: "auto" }, turn.user_text.trim()),
+    turn.highlight && el("p", { class: "concluded", dir: "auto" }, turn.highlight),
+    answer,
+    el(
+      "small",
+      { class: "row" },
+      el("a", linkTo({ turn: turn.id, thread: "" }), `${dayName(dayOf(turn.started_at))}, ${clock(turn.started_at)}`),
+      sureness(turn),
+      flagTags(turn.flags),
+      stateTags(turn),
+    ),
+  );
+}
+
+async function page(conversation, cursor = "") {
+  const { turns, next } = await api(
+    `/api/turns?${new URLSearchParams({ conversation, cursor, order: "oldest", limit: PAGE })}`,
+  );
+  const onclick = async ({ target }) => target.replaceWith(...(await page(conversation, next)));
+  return [...(await Promise.all(turns.map(exchange))), ...(next ? [el("button", { onclick }, "Later turns")] : [])];
+}
+
+export async function loadThread(conversation) {
+  const exchanges = await page(conversation).catch((error) => error);
+  if (param("thread") !== conversation) return;
+  if (exchanges instanceof Error) return showFailure(exchanges);
+  if (!exchanges.length) return showFailure({ message: "This conversation has no turns to show." });
+  const links = el(
+    "div",
+    { class: "row" },
+    el("a", { class: "button", ...linkTo({ thread: "" }) }, "← Back"),
+    el("a", { class: "button", ...linkTo({ conversation, pages: "" }) }, "List only these turns"),
+    el("button", { class: "danger", onclick: () => removeThread(conversation) }, "Delete"),
+  );
+  leaveTurn(
+    el("div", { class: "sheet" }, el("header", {}, el("h2", { class: "eyebrow" }, "Conversation"), links), exchanges),
+  );
+}

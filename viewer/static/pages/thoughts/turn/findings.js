@@ -1,0 +1,79 @@
+// A turn's flags and facts, each of which leads to its place in the text.
+
+import { el } from "../../../lib/dom.js";
+import { factWords } from "./passage.js";
+import { stands, tag } from "../../../lib/tags.js";
+
+const MOST_FACTS = 24;
+
+function flagItem(view, flag, index) {
+  const state = flag.dismissed ? "dismissed" : flag.severity;
+  const where = [
+    view.turn.rounds.length > 1 && `round ${flag.round + 1}`,
+    flag.basis === "account" && "by its own account",
+  ];
+  const quote = flag.evidence && !flag.detail.includes(flag.evidence) && el("q", { dir: "auto" }, flag.evidence);
+  return el(
+    "li",
+    { class: state },
+    el(
+      "button",
+      { class: "finding", "data-key": `flag${index}`, title: "Show the evidence", onclick: () => view.reveal(flag) },
+      tag(flag.label || flag.code, stands(flag) ? "warning" : ""),
+      el(
+        "span",
+        {},
+        flag.detail,
+        flag.code === "ungrounded" && flag.detail === flag.evidence && " has no source",
+        " ",
+        el("small", { class: "quiet" }, [state !== "warning" && state, ...where].filter(Boolean).join(" · ")),
+        quote,
+      ),
+    ),
+    el(
+      "button",
+      {
+        class: "link",
+        "data-key": `dismiss${index}`,
+        title: !flag.dismissed && "This flag is unfair",
+        onclick: () => view.dismiss(index, !flag.dismissed),
+      },
+      flag.dismissed ? "Restore" : "Dismiss",
+    ),
+  );
+}
+
+export function flagItems(view) {
+  return view.turn.flags.map((flag, index) => flagItem(view, flag, index));
+}
+
+export function factButtons(view) {
+  const { specifics, names } = view.turn;
+  const unsureNames = names.filter((name) => name.first && name.probability < 0.6);
+  const distinct = new Map(
+    [...specifics, ...unsureNames]
+      .filter(factWords)
+      .toReversed()
+      .map((fact) => [fact.text, fact]),
+  );
+  const facts = [...distinct.values()].sort(
+    (a, b) => (a.verdict === "backed") - (b.verdict === "backed") || a.start - b.start,
+  );
+  const button = (fact) =>
+    el(
+      "button",
+      { class: `chip ${fact.verdict ?? ""}`, onclick: () => view.followFact(fact) },
+      el("span", { "data-verdict": fact.verdict }, fact.text),
+      el("small", {}, factWords(fact)),
+    );
+  const more = facts.length > MOST_FACTS && el("small", { class: "quiet" }, `and ${facts.length - MOST_FACTS} more`);
+  return (
+    facts.length > 0 &&
+    el(
+      "div",
+      { class: "row fact-list", role: "group", "aria-label": "Facts in the answer" },
+      facts.slice(0, MOST_FACTS).map(button),
+      more,
+    )
+  );
+}

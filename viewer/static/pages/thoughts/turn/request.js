@@ -1,0 +1,74 @@
+// What the model saw, and what had changed since the request before.
+
+import { api, el, fill } from "../../../lib/dom.js";
+import { plural } from "../../../lib/format.js";
+import { copy, turnPath } from "../actions.js";
+import { foldable } from "./rounds.js";
+import { tag } from "../../../lib/tags.js";
+
+const CACHE = { kept: "Prompt cache kept", lost: "Prompt cache lost", unknown: "Prompt cache unknown" };
+const DIFF_LINES = { "+": "added", "-": "removed" };
+
+function changes(change) {
+  if (!change) return el("p", { class: "quiet" }, "This is the first request of its conversation.");
+  const named = (verb, names) =>
+    Array.isArray(names) ? names.length > 0 && `${verb}: ${names.join(", ")}` : names && verb;
+  const lines = [
+    change.system_changed && "The system prompt changed",
+    named("Tools added", change.tools_added),
+    named("Tools removed", change.tools_removed),
+    named("Tools changed", change.tools_changed),
+    change.history_dropped > 0 && `${plural(change.history_dropped, "earlier message")} changed or dropped`,
+    named("Settings changed", change.settings_changed),
+  ].filter(Boolean);
+  const diffLine = (line) => el("span", { class: DIFF_LINES[line[0]] }, `${line}\n`);
+  return [
+    el("p", {}, tag(CACHE[change.cache], change.cache === "lost" ? "warning" : ""), " ", change.cache_reason),
+    el("p", {}, "Since the previous request: ", lines.length ? `${lines.join(". ")}.` : "only new messages."),
+    change.system_diff && el("pre", { class: "call" }, change.system_diff.split("\n").map(diffLine)),
+  ];
+}
+
+function message({ role, text, calls, is_new: isNew }) {
+  const said = [text, ...calls.map((call) => `${call.name}(${call.arguments})`)].filter(Boolean).join("\n");
+  return el(
+    "div",
+    { class: "message" },
+    el("div", { class: "eyebrow" }, role, " ", isNew && tag("new")),
+    el("pre", { dir: "auto" }, said),
+  );
+}
+
+function seen(request) {
+  return [
+    changes(request.change),
+    request.system && foldable({}, "System prompt", () => el("pre", { dir: "auto" }, request.system)),
+    foldable({}, plural(request.messages.length, "message"), () => request.messages.map(message)),
+    request.tools.length > 0 &&
+      foldable({}, plural(request.tools.length, "tool"), () =>
+        request.tools.map(({ name, description }) =>
+          el("p", {}, el("code", {}, name), " ", el("span", { class: "quiet" }, description)),
+        ),
+      ),
+    foldable({}, "Settings", () => el("pre", {}, JSON.stringify(request.settings, null, 2))),
+    el("p", {}, el("button", { onclick: () => copy(request.curl) }, "Copy as curl")),
+  ];
+}
+
+export function requestSection(turn) {
+  return foldable({ class: "request" }, el("span", { class: "eyebrow" }, "What the model saw"), () => {
+    const box = el("div", {}, "Loading…");
+    const load = (round) =>
+      api(`${turnPath(turn)}/request?round=${round}`).then(
+        (request) => fill(box, seen(request)),
+        (error) => fill(box, el("p", { class: "quiet" }, error.message)),
+      );
+    load(0);
+    const options = turn.rounds.map((_, number) => el("option", { value: number }, `Round ${number + 1}`));
+    return [
+      options.length > 1 &&
+        el("select", { "aria-label": "Round", onchange: ({ target }) => load(target.value) }, options),
+      box,
+    ];
+  });
+}

@@ -1,0 +1,95 @@
+// Each round, headed by what it went on to do. Many rounds fold into an outline.
+
+import { el, fill } from "../../../lib/dom.js";
+import { count, percent, seconds } from "../../../lib/format.js";
+import { passage } from "./passage.js";
+import { flagTags, tag } from "../../../lib/tags.js";
+
+const MOST_UNFOLDED = 4;
+const NEAR_THE_LIMIT = 0.6;
+
+/** A `details` that is filled when it is first opened. Its `unfold()` does that at once. */
+export function foldable(attributes, summary, content) {
+  const inside = el("div", { class: "inside" });
+  const node = el("details", attributes, el("summary", {}, summary), inside);
+  node.unfold = () => {
+    node.open = true;
+    if (!inside.hasChildNodes()) fill(inside, content());
+  };
+  node.addEventListener("toggle", () => node.open && node.unfold());
+  if (node.open) node.unfold();
+  return node;
+}
+
+function thinkingLength({ thinking_tokens: tokens, token_limit: limit, reasoning }) {
+  if (!reasoning.trim()) return null;
+  if (!tokens) return el("span", { class: "quiet" }, `${count(reasoning.length)} characters of thinking`);
+  if (!limit) return el("span", { class: "quiet" }, `${count(tokens)} thinking tokens`);
+  const text = `thinking took ${count(tokens)} of ${count(limit)} tokens (${percent(tokens / limit)})`;
+  return el("span", { class: tokens / limit > NEAR_THE_LIMIT ? "amber" : "quiet" }, text);
+}
+
+function call({ name, arguments: given, result, error, proxied, rescued }, index) {
+  return el(
+    "div",
+    { class: "call", "data-call": index },
+    el("pre", {}, el("b", {}, name), `(${given})`),
+    (proxied || rescued) && el("div", { class: "row" }, proxied && tag("answered by thinktap"), rescued && tag("written as text")),
+    error && el("pre", { class: "failed" }, `→ ${error}`),
+    result != null && foldable({}, "Result", () => el("pre", {}, result)),
+  );
+}
+
+function roundBody(view, number) {
+  const round = view.turn.rounds[number];
+  return [
+    round.reasoning.trim()
+      ? el("div", { class: "thinking" }, passage(view, number, "thinking"))
+      : el("p", { class: "quiet" }, "No thinking came with this round."),
+    round.answer.trim() &&
+      number !== view.answerRound && [el("h3", { class: "eyebrow" }, "Said"), passage(view, number, "answer")],
+    round.tool_calls.map(call),
+    round.error && el("pre", { class: "call failed" }, round.error),
+  ];
+}
+
+export function roundSections(view) {
+  const { rounds, flags } = view.turn;
+  const sections = rounds.map((round, number) => {
+    const own = flags.filter((flag) => flag.round === number);
+    const heading = [
+      el(
+        "span",
+        { class: "outcome" },
+        rounds.length > 1 ? `Round ${number + 1}, then ` : "Thought, then ",
+        el("b", {}, round.outcome),
+      ),
+      rounds.length > 1 && [
+        flagTags(own),
+        [...new Set(own.filter((flag) => flag.severity === "note").map(({ label }) => label))].map((label) =>
+          tag(label),
+        ),
+      ],
+      el(
+        "small",
+        {},
+        thinkingLength(round),
+        round.duration_s != null && el("span", { class: "quiet" }, seconds(round.duration_s)),
+      ),
+    ];
+    const open = view.unfolded?.[number] ?? rounds.length <= MOST_UNFOLDED;
+    return foldable({ class: "round", "data-round": number, open }, heading, () => roundBody(view, number));
+  });
+  const unfoldAll = el(
+    "button",
+    { class: "link", onclick: () => sections.forEach((section) => section.unfold()) },
+    "Unfold all",
+  );
+  const title = rounds.length > 1 ? `${rounds.length} rounds` : "Thinking";
+  return el(
+    "section",
+    {},
+    el("div", { class: "title" }, el("h2", { class: "eyebrow" }, title), rounds.length > MOST_UNFOLDED && unfoldAll),
+    sections,
+  );
+}

@@ -1,0 +1,306 @@
+// The right pane: one turn, in the order in which one would ask about it.
+
+import { api, el, fill, refill } from "../../../lib/dom.js";
+import { clock, dayName, dayOf, metaText, seconds } from "../../../lib/format.js";
+import { legend } from "../../../lib/shading.js";
+import { asText, copy, mark, noteBox, remove, turnPath, unsavedNotes } from "../actions.js";
+import { linkTo, param } from "../address.js";
+import { recountSoon } from "../filters.js";
+import { factButtons, flagItems } from "./findings.js";
+import { searchTerms } from "../list.js";
+import { looksSection } from "./subrequests.js";
+import { markTerms, unitsBefore, unwrap, wrapRanges } from "../../../lib/marks.js";
+import { passage, textOf } from "./passage.js";
+import { requestSection } from "./request.js";
+import { foldable, roundSections } from "./rounds.js";
+import { hideToken, showToken, tokenOf, watchTokens } from "./runners_up.js";
+import { RATINGS, stateTags, sureness, tag, weakFact } from "../../../lib/tags.js";
+import { unpackTokens } from "./tokens.js";
+import { compareLink, receiptBar, subAgentsSection, unsaidSection } from "./traces.js";
+
+const LONG_QUESTION = 700;
+const root = document.getElementById("turn");
+const [head, story, rounds, flagList] = [el("header"), el("div"), el("div"), el("ul", { class: "flags" })];
+let view = null;
+let latestRequest = 0;
+let opening;
+
+export const openTurn = () => view?.turn;
+const pagePath = (id) => `/thoughts/turn/${encodeURIComponent(id)}`;
+const isMeasured = (turn) => turn.rounds.some(({ tokens }) => tokens.thinking || tokens.answer);
+const section = (title, ...body) => el("section", {}, el("h2", { class: "eyebrow" }, title), body);
+
+function drawHead() {
+  const { turn } = view;
+  const facts = [
+    `${dayName(dayOf(turn.started_at))}, ${clock(turn.started_at)}`,
+    turn.agent,
+    turn.model,
+    turn.duration_s != null && seconds(turn.duration_s),
+  ];
+  refill(
+    head,
+    el(
+      "div",
+      { class: "row about" },
+      el("span", { class: "quiet", title: turn.model_file }, facts.filter(Boolean).join(" · ")),
+      stateTags(turn),
+      Object.entries(turn.meta).map((entry) => tag(metaText(entry))),
+    ),
+    el(
+      "div",
+      { class: "row" },
+      el("a", { class: "button back", ...linkTo({ turn: "" }) }, "← List"),
+      el(
+        "button",
+        { "data-key": "star", "aria-pressed": turn.starred, onclick: toggleStar },
+        turn.starred ? "★ Starred" : "☆ Star",
+      ),
+      Object.entries(RATINGS).map(([rating, text]) =>
+        el("button", { "data-key": rating, "aria-pressed": turn.rating === rating, onclick: () => rate(rating) }, text),
+      ),
+      compareLink(turn),
+      el("a", { class: "button", href: `/lab/?turn=${encodeURIComponent(turn.id)}` }, "Scope"),
+      turn.answer.trim() &&
+        el("a", { class: "button", href: `/lab/claims/?turn=${encodeURIComponent(turn.id)}&start=1` }, "Check claims"),
+      turn.answer.trim() && el("a", { class: "button", href: `/lab/reflect/?turn=${encodeURIComponent(turn.id)}` }, "Reflect"),
+      turn.parent_id
+        ? el("a", { class: "button", ...linkTo({ turn: turn.parent_id }) }, "Parent")
+        : el("a", { class: "button", ...linkTo({ thread: turn.conversation }) }, "Thread"),
+      el("button", { "data-key": "copy", "aria-label": "Copy as text", onclick: () => copy(asText(turn)) }, "Copy"),
+      el("button", { "data-key": "delete", class: "danger", onclick: () => remove(turn) }, "Delete"),
+    ),
+  );
+}
+
+function asked({ turn, terms }) {
+  const text = turn.user_text.trim();
+  const quote = (shown) => markTerms(el("p", { class: "verbatim question", dir: "auto" }, shown), terms);
+  if (text.length <= LONG_QUESTION * 1.5) return quote(text || "(no text)");
+  return [quote(`${text.slice(0, LONG_QUESTION)}…`), foldable({}, "The whole message", () => quote(text))];
+}
+
+function answer() {
+  const { turn, markdown, answerRound } = view;
+  const modeButton = (text, rendered) =>
+    el(
+      "button",
+      { "data-key": text, "aria-pressed": Boolean(markdown) === rendered, onclick: () => chooseMode(rendered) },
+      text,
+    );
+  const why = turn.rounds.at(-1)?.why_no_probs ?? "none came with this turn";
+  return el(
+    "section",
+    {},
+    el(
+      "div",
+      { class: "title" },
+      el("h2", { class: "eyebrow" }, "Answer"),
+      el("small", { class: "row" }, sureness(turn), weakFact(turn)),
+      el(
+        "div",
+        { class: "modes", role: "group", "aria-label": "Read as" },
+        modeButton(isMeasured(turn) ? "Tokens" : "Text", false),
+        modeButton("Markdown", true),
+      ),
+    ),
+    answerRound < 0
+      ? el(
+          "p",
+          { class: "quiet" },
+          turn.status === "awaiting_tools" ? "Not yet: the client is running a tool." : "There is no answer.",
+        )
+      : passage(view, answerRound, "answer"),
+    factButtons(view),
+    isMeasured(turn) ? !markdown && legend() : el("p", { class: "legend quiet" }, `No token probabilities: ${why}.`),
+  );
+}
+
+function drawBody() {
+  const { turn, terms } = view;
+  hideToken();
+  fill(flagList, flagItems(view));
+  refill(
+    story,
+    receiptBar(turn, decide),
+    section("Asked", asked(view)),
+    turn.highlight &&
+      section("The thinking concluded", markTerms(el("p", { class: "concluded", dir: "auto" }, turn.highlight), terms)),
+    answer(),
+    turn.flags.length > 0 && section("Flags", flagList),
+    unsaidSection(view),
+    looksSection(turn),
+    subAgentsSection(turn),
+  );
+  fill(rounds, roundSections(view));
+}
+
+const unfoldedRounds = () => [...rounds.querySelectorAll(".round")].map((round) => round.open);
+
+async function setMode(rendered) {
+  const shown = view;
+  shown.markdown = rendered ? await api(`${pagePath(shown.turn.id)}/markdown`) : null;
+  if (shown !== view) return;
+  view.unfolded = unfoldedRounds();
+  drawBody();
+}
+
+function chooseMode(rendered) {
+  localStorage.setItem(`markdown-${isMeasured(view.turn)}`, rendered);
+  return setMode(rendered);
+}
+
+function isInView(node) {
+  const [box, pane] = [node.getBoundingClientRect(), root.getBoundingClientRect()];
+  return box.top >= pane.top && box.bottom <= pane.bottom;
+}
+
+/** Shows a spot: a stretch of a round's text, one of its calls, or the round itself. */
+async function reveal({ round: number, part, start, end }) {
+  const inText = part === "thinking" || part === "answer";
+  if (inText && view.markdown) await setMode(false);
+  root.querySelectorAll("mark.evidence").forEach(unwrap);
+  root.querySelector(".evidence")?.classList.remove("evidence");
+  const round = rounds.querySelector(`.round[data-round="${number}"]`);
+  if (part !== "answer" || number !== view.answerRound) round?.unfold();
+  const node = inText && root.querySelector(`.passage[data-round="${number}"][data-part="${part}"]`);
+  let pieces = [];
+  if (node) {
+    const text = textOf(view.turn.rounds[number], part);
+    const wrapper = () => el("mark", { class: "evidence" });
+    [pieces] = wrapRanges(node, [{ start: unitsBefore(text, start), end: unitsBefore(text, end), wrapper }]);
+  }
+  const target = pieces[0] ?? round?.querySelector(`[data-call="${start}"]`) ?? round?.querySelector("summary");
+  target?.classList.add("evidence");
+  if (target && !isInView(target)) target.scrollIntoView({ block: "center" });
+  return pieces;
+}
+
+async function followFact(fact) {
+  const tokens = (await reveal(fact.first ?? { ...fact, part: "answer" })).map((piece) => piece.closest(".token"));
+  const chance = (token) => tokenOf.get(token)[1] ?? 1;
+  const [weakest] = tokens.filter(Boolean).sort((a, b) => chance(a) - chance(b));
+  // Scrolling closes the card, so it opens a frame later.
+  if (weakest && fact.first) requestAnimationFrame(() => requestAnimationFrame(() => showToken(weakest)));
+}
+
+async function dismiss(index, dismissed) {
+  const { turn } = view;
+  await mark(turn, { dismissed }, `/flags/${index}`);
+  if (turn === openTurn()) refill(flagList, flagItems(view));
+}
+
+/** Pressing the rating that a turn has takes it away. */
+async function rate(pressed) {
+  const { turn } = view;
+  const rating = turn.rating === pressed ? null : pressed;
+  await mark(turn, { rating });
+  turn.rating = rating;
+  recountSoon();
+  if (turn === openTurn()) drawHead();
+}
+
+async function decide(receipt) {
+  const { turn } = view;
+  await mark(turn, { receipt });
+  recountSoon();
+  if (turn === openTurn()) await refreshTurn();
+}
+
+/** A key pressed just after moving on is meant for the turn that is on its way. */
+export async function toggleStar() {
+  const id = param("turn");
+  const turn = (await opening)?.turn;
+  if (turn?.id !== id || param("thread")) return;
+  turn.starred = !turn.starred;
+  try {
+    await mark(turn, { starred: turn.starred });
+  } catch (error) {
+    turn.starred = !turn.starred;
+    throw error;
+  }
+  if (turn === openTurn()) drawHead();
+}
+
+export async function focusNote() {
+  await opening;
+  document.getElementById("note")?.focus();
+}
+
+async function fetchView(id) {
+  const draft = unsavedNotes.get(id);
+  const turn = await api(pagePath(id));
+  unpackTokens(turn.rounds);
+  turn.note = draft?.text ?? turn.note;
+  const rendered = (localStorage.getItem(`markdown-${isMeasured(turn)}`) ?? `${!isMeasured(turn)}`) === "true";
+  const markdown = rendered ? await api(`${pagePath(id)}/markdown`) : null;
+  const answerRound = turn.rounds.findLastIndex((round) => round.answer.trim());
+  return { turn, markdown, answerRound, terms: searchTerms(), reveal, followFact, dismiss };
+}
+
+export function leaveTurn(...content) {
+  latestRequest++;
+  view = null;
+  hideToken();
+  fill(root, content).scrollTop = 0;
+}
+
+export const showFailure = ({ message }) =>
+  leaveTurn(
+    el("p", { class: "nothing quiet" }, message, " ", el("a", linkTo({ turn: "", thread: "" }), "Back to the list")),
+  );
+
+async function drawTurn(id) {
+  const request = ++latestRequest;
+  const loaded = await fetchView(id).catch((error) => error);
+  if (request !== latestRequest) return loaded;
+  if (loaded instanceof Error) return showFailure(loaded);
+  view = loaded;
+  drawHead();
+  drawBody();
+  fill(
+    root,
+    el("div", { class: "sheet" }, head, story, noteBox(view.turn), rounds, requestSection(view.turn)),
+  ).scrollTop = 0;
+  return loaded;
+}
+
+export async function loadTurn(id) {
+  const loaded = await (opening = drawTurn(id));
+  if (!loaded || loaded !== view) return;
+  await mark(view.turn, { read: true });
+  recountSoon();
+}
+
+/** For a turn that has gained a round, or a new search. The note box, and whatever is typed in it, stays. */
+export async function refreshTurn() {
+  const shown = view;
+  const fresh = await fetchView(shown.turn.id);
+  if (shown !== view) return;
+  view = {
+    ...fresh,
+    turn: Object.assign(shown.turn, fresh.turn, { note: shown.turn.note }),
+    unfolded: unfoldedRounds(),
+  };
+  drawHead();
+  drawBody();
+}
+
+const progress = ({ status, receipt, flags, round_count: count, rounds: all }) =>
+  `${status} ${receipt} ${flags.length} ${count ?? all.length}`;
+
+/** Redraws the open turn if it has moved on, whether or not it is among the list's `summaries`. */
+export async function catchUp(summaries) {
+  const turn = openTurn();
+  if (!turn) return;
+  try {
+    const now =
+      summaries.find(({ id }) => id === turn.id) ?? (await api(`${turnPath(turn)}?tokens=false&context=false`));
+    if (turn === openTurn() && progress(now) !== progress(turn)) await refreshTurn();
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    if (turn === openTurn() && turn.id === param("turn")) showFailure({ message: "This turn has been deleted." });
+  }
+}
+
+watchTokens(root, () => view.turn.id);
