@@ -27,7 +27,7 @@ _UPKEEP_EVERY_S = 5.0
 class Write(NamedTuple):
     apply: Callable[[Database], None]
     size: int
-    done: Future[None]
+    done: Future[bool]
 
 
 class Writer:
@@ -44,7 +44,7 @@ class Writer:
         self._handle = Handle(path, _LOCK_WAIT_S)
         self._replaces_damaged = replaces_damaged
         self._damage: dict[int, str] = {}
-        self._met_damage: Future[None] | None = None
+        self._met_damage: Future[bool] | None = None
         self._upkeep = upkeep
         self._on_failure = on_failure
         self._waiting: deque[Write] = deque()
@@ -57,20 +57,22 @@ class Writer:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def submit(self, apply: Callable[[Database], None], size: int = 0) -> Future[None]:
-        """The future is done when the write has been committed or given up."""
+    def submit(self, apply: Callable[[Database], None], size: int = 0) -> Future[bool]:
+        """The future gives True once the write is committed, and False if it was dropped, failed or came too late."""
         write = Write(apply, size, Future())
         write.done.set_running_or_notify_cancel()
         with self._wake:
             full = len(self._waiting) >= MOST_WAITING or self._waiting_bytes >= MOST_WAITING_BYTES
-            if not full:
+            if not full and not self._closing.is_set():
                 self._waiting.append(write)
                 self._waiting_bytes += size
                 self._wake.notify()
-        if full:
-            log.error("A turn was not recorded: %d are already waiting for the database.", len(self._waiting))
-            self._on_failure("overflow")
-            write.done.set_result(None)
+                return write.done
+        log.error(
+            "A turn was not recorded: %s.", "too many wait for the database" if full else "the database is closed"
+        )
+        self._on_failure("overflow" if full else "error")
+        write.done.set_result(False)
         return write.done
 
     def report_damage(self, inode: int, reason: str) -> None:
@@ -88,6 +90,8 @@ class Writer:
         self._handle.close()
         if self._waiting:
             log.error("%d turns were not recorded: the database could still not be written.", len(self._waiting))
+        while self._waiting:
+            self._waiting.popleft().done.set_result(False)
 
     def _run(self) -> None:
         busy, kept_up = True, 0.0
@@ -129,6 +133,8 @@ class Writer:
         return False
 
     def _write(self, write: Write) -> bool:
+        """False if the database cannot be written yet."""
+        committed = True
         try:
             db = self._handle.current()
             with transaction(db):
@@ -145,12 +151,13 @@ class Writer:
                 return self._wait_for(error)
             log.exception("A turn could not be recorded.")
             self._on_failure("error")
+            committed = False
         if self.stuck:
             log.warning("The database can be written again.")
         self.stuck = False
         with self._wake:
             self._waiting_bytes -= self._waiting.popleft().size
-        write.done.set_result(None)
+        write.done.set_result(committed)
         return True
 
     def _keep_up(self) -> bool:

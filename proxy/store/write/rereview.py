@@ -11,7 +11,7 @@ from proxy.config.schema import Config
 from proxy.store.database import transaction
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import count_turns, each_turn
-from proxy.store.write.turns import save_turn, seq_of
+from proxy.store.write.turns import save_review
 
 
 @dataclass
@@ -42,7 +42,6 @@ def review_again(
             if turn != before:
                 result.changed += 1
                 with transaction(db):
-                    if seq_of(db, turn.id) is not None:  # it may have been deleted meanwhile
-                        save_turn(db, turn)
+                    save_review(db, turn)
         progress(done, total)
     return result

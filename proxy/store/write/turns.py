@@ -44,7 +44,11 @@ def save_turn(
     seq = seq_of(db, turn.id)
     if seq is not None:
         # The reader may have dismissed a flag, or restored one, since the turn was loaded.
-        turn = replace(turn, flags=as_dismissed(turn.flags, stored_flags(db, seq)))
+        earlier = stored_flags(db, seq)
+        flags = as_dismissed(turn.flags, earlier)
+        if not turn.reviewed:  # its review is still to come, and must find what was dismissed
+            flags += [flag for flag in earlier if flag.dismissed and flag not in flags]
+        turn = replace(turn, flags=flags)
     summary = _columns(turn, TURN_COLUMNS) | measures(turn) | flag_columns(turn.flags) | {"changed": count_change(db)}
     summary["second_look"] = next((each.outcome for each in turn.assists if each.kind in ("vote", "rethink")), None)
     details = _columns(turn, DETAIL_COLUMNS)
@@ -77,6 +81,17 @@ def save_turn(
     db.conn.executemany("INSERT OR REPLACE INTO anchors VALUES (?, ?, ?)", rows)
     if index:
         search.index(db, seq)
+
+
+def save_review(db: Database, turn: Turn) -> None:
+    """Stores what review found and nothing else, unless the turn has since been deleted or gained a round."""
+    query = "SELECT seq, receipt FROM turns WHERE id = ? AND round_count = ?"
+    for seq, receipt in db.execute(query, [turn.id, len(turn.rounds)]).fetchall():
+        turn = replace(turn, flags=as_dismissed(turn.flags, stored_flags(db, seq)))
+        # Review can only give a turn its first receipt. Any later one is a person's, or is waiting for one.
+        summary = _columns(turn, ("fact_confidence", "reviewed")) | {"receipt": receipt or turn.receipt}
+        update_row(db, "turns", seq, summary | flag_columns(turn.flags) | {"changed": count_change(db)})
+        update_row(db, "details", seq, _columns(turn, ("flags", "specifics", "names", "highlight")))
 
 
 def stored_flags(db: Database, seq: int) -> list[Flag]:

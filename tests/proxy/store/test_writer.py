@@ -9,7 +9,7 @@ def test_a_full_queue_counts_what_it_drops_and_writes_the_rest_later(db, tmp_pat
     queue = writer.Writer(tmp_path / database.FILE_NAME, lambda db: False, failures.append)
     with database.transaction(db):
         writes = [queue.submit(lambda db, name=name: save_turn(db, make_turn(id=name))) for name in "abc"]
-    writes[1].result(timeout=20)
+    assert [write.result(timeout=20) for write in writes] == [True, True, False]
     queue.close()
     assert failures.count("overflow") == 1
     assert db.execute("SELECT id FROM turns ORDER BY id").fetchall() == [("a",), ("b",)]
@@ -18,7 +18,17 @@ def test_a_full_queue_counts_what_it_drops_and_writes_the_rest_later(db, tmp_pat
 def test_a_write_that_raises_does_not_block_the_next(db, tmp_path):
     failures = []
     queue = writer.Writer(tmp_path / database.FILE_NAME, lambda db: False, failures.append)
-    queue.submit(lambda db: db.execute("SELECT nothing FROM nowhere"))
-    queue.submit(lambda db: save_turn(db, make_turn(id="a")))
+    failed = queue.submit(lambda db: db.execute("SELECT nothing FROM nowhere"))
+    stored = queue.submit(lambda db: save_turn(db, make_turn(id="a")))
     queue.close()
+    assert (failed.result(0), stored.result(0)) == (False, True)
     assert (failures, db["turns"].count) == (["error"], 1)
+
+
+def test_writes_that_closing_leaves_behind_are_reported_as_not_done(db, tmp_path):
+    queue = writer.Writer(tmp_path / database.FILE_NAME, lambda db: False, lambda reason: None)
+    with database.transaction(db):
+        writes = [queue.submit(lambda db: save_turn(db, make_turn())) for _ in range(2)]
+        queue.close()
+    writes.append(queue.submit(lambda db: save_turn(db, make_turn())))
+    assert ([write.result(0) for write in writes], db["turns"].count) == ([False] * 3, 0)
