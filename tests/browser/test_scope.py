@@ -30,7 +30,7 @@ async def turn(tap, upstream):
 
 @pytest.fixture
 def without_plotly(monkeypatch):
-    monkeypatch.setattr("viewer.lab.pages.find_spec", lambda name: None)
+    monkeypatch.setattr("viewer.pages.find_spec", lambda name: None)
 
 
 def continued(upstream):

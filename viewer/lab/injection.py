@@ -10,7 +10,7 @@ from aiohttp import web
 from introspection.injection.estimates import Estimate
 from proxy.records import Json
 from viewer.context import SITE, given, json_response
-from viewer.reports.render import TEMPLATES, LabReport, ReportQuery, render_page
+from viewer.reports.render import Page, ReportQuery, render_page, templates
 
 if TYPE_CHECKING:
     from introspection.injection.report import Report
@@ -54,7 +54,7 @@ _MAPS = (
 @routes.get("/api/inject/batteries/{id}")
 async def get_battery(request: web.Request) -> web.Response:
     report = await _load(request)
-    html = await asyncio.to_thread(TEMPLATES.get_template("inject_parts.html").render, _values(report, False))
+    html = await asyncio.to_thread(lambda: templates().get_template("inject_parts.html").render(_values(report, False)))
     return json_response(report.as_json() | {"html": html})
 
 
@@ -71,9 +71,9 @@ async def get_report(request: web.Request) -> web.Response:
     return await (await asyncio.to_thread(as_file, await _load(request))).download(query.format)
 
 
-def as_file(report: "Report") -> LabReport:
-    html = render_page("inject_report.html", ("static/pages/inject/report.css",), False, **_values(report, True))
-    return LabReport(f"injection-{report.job.id}", html)
+def as_file(report: "Report") -> Page:
+    sheets = ["templates/lab_report.css", "static/pages/inject/report.css"]
+    return render_page(f"injection-{report.job.id}", "inject_report.html", _values(report, True), sheets=sheets)
 
 
 async def _load(request: web.Request) -> "Report":

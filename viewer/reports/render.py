@@ -1,48 +1,53 @@
-"""What the lab's reports share: one page with its charts inside, its file name, and saving it as HTML or PDF."""
+"""Renders every report: one page with all that it needs inside, to serve, or to save as HTML or PDF."""
 
 import asyncio
 import re
+from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import quote
 
 from aiohttp import web
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic import BaseModel
 
 from proxy.errors import UserError
 from proxy.private_files import privately
+from proxy.records import Json, to_json
 from viewer.context import policy_hash
-from viewer.lab.pages import plotly_script
+from viewer.pages import plotly_script
 from viewer.reports.markdown import render_markdown
 from viewer.reports.pdf import find_browser, print_to_pdf
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
 Format = Literal["html", "pdf"]
-_SHEETS = ("static/lib/base.css", "static/lib/shading.css", "templates/lab_report.css")
-_SCRIPTS = ("static/lib/lab/figures.js", "templates/lab_report.js")
+_SHEETS = ("static/lib/base.css", "static/lib/shading.css", "templates/frame.css")
 _LONGEST_NAME = 60
 _CONTENT_TYPES = {"html": "text/html; charset=utf-8", "pdf": "application/pdf"}
-
-TEMPLATES = Environment(
-    loader=PackageLoader("viewer"), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-)
-TEMPLATES.filters |= {"markdown": render_markdown, "percent": "{:.0%}".format, "thousands": "{:,}".format}
 
 
 class ReportQuery(BaseModel, extra="forbid"):
     format: Format = "html"
 
 
-class LabReport(NamedTuple):
+class Page(NamedTuple):
     # The file's name, without its ending.
     name: str
     html: str
+    policy: str
 
     def content(self, format_: Format, browser: str | None = None) -> bytes:
         return print_to_pdf(self.html, find_browser(browser)) if format_ == "pdf" else self.html.encode()
+
+    def response(self) -> web.Response:
+        # A meta tag cannot carry frame-ancestors.
+        headers = {"Content-Security-Policy": f"{self.policy}; frame-ancestors 'none'"}
+        return web.Response(text=self.html, content_type="text/html", headers=headers)
 
     async def download(self, format_: Format) -> web.Response:
         headers = {
@@ -77,26 +82,38 @@ def file_name(kind: str, subject: str) -> str:
     return f"{kind}-{words}".rstrip("-")
 
 
-def render_page(template: str, sheets: tuple[str, ...], has_figures: bool = True, **values: object) -> str:
-    """`template` extends lab_report.html. `sheets` are its own styles, as paths in this package.
+@cache
+def templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    A page without figures needs no lab extra.
-    """
-    plotly, script = (plotly_script().read_text(encoding="utf-8"), _joined(_SCRIPTS)) if has_figures else ("", "")
-    # Plotly writes style elements, and draws into images of its own.
-    policy = (
-        f"default-src 'none'; script-src {policy_hash(plotly)} {policy_hash(script)}; style-src 'unsafe-inline'; "
-        "img-src data: blob:; base-uri 'none'; form-action 'none'"
+    made = Environment(
+        loader=PackageLoader("viewer"), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return TEMPLATES.get_template(template).render(
-        policy=policy,
-        style=Markup(_joined(_SHEETS + sheets)),
-        plotly=Markup(plotly),
-        script=Markup(script),
-        now=datetime.now().astimezone(),
-        **values,
-    )
+    made.filters |= {
+        "markdown": render_markdown,
+        "percent": "{:.0%}".format,
+        "plain": lambda value: value if isinstance(value, str) else to_json(value).decode(),
+        "thousands": "{:,}".format,
+    }
+    return made
 
 
-def _joined(paths: tuple[str, ...]) -> str:
+def render_page(
+    name: str, template: str, values: Json, *, sheets: list[str], scripts: Sequence[str] = (), has_figures: bool = False
+) -> Page:
+    """`template` extends frame.html. `sheets` and `scripts` are paths in this package. Figures need the lab extra."""
+    style, script, plotly = _joined([*_SHEETS, *sheets]), _joined(scripts), ""
+    sources = f"style-src {policy_hash(style)}; script-src"
+    if has_figures:
+        plotly = plotly_script().read_text(encoding="utf-8")
+        script += _joined(["static/lib/lab/figures.js"]) + "drawReportFigures();"
+        # Plotly writes style elements, and draws into images of its own.
+        sources = f"style-src 'unsafe-inline'; img-src data: blob:; script-src {policy_hash(plotly)}"
+    policy = f"default-src 'none'; {sources} {policy_hash(script)}; base-uri 'none'; form-action 'none'"
+    inside = {"style": Markup(style), "script": Markup(script), "plotly": Markup(plotly)}
+    html = templates().get_template(template).render(values | inside, policy=policy, now=datetime.now().astimezone())
+    return Page(name, html, policy)
+
+
+def _joined(paths: Sequence[str]) -> str:
     return "\n".join(files("viewer").joinpath(path).read_text(encoding="utf-8") for path in paths)

@@ -1,5 +1,7 @@
 """Text in pieces, each with the probability that it is shaded by."""
 
+import json
+from importlib.resources import files
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -9,8 +11,10 @@ from proxy.records import Round, Token
 Prose = Literal["thinking", "answer"]
 Piece = tuple[str, float | None]
 
-# The classes of shading.css.
-_FLOORS = ((0.9, "p90"), (0.6, "p60"), (0.3, "p30"), (0.0, "p0"))
+_SOURCE = files("viewer").joinpath("static/lib/shade_limits.js").read_text(encoding="utf-8")
+_LIMITS = json.loads(_SOURCE.partition("export default")[2].strip().removesuffix(";"))
+# Each shade's name, which is its class in shading.css, and its words in a legend.
+LEGEND: dict[str, str] = {shade["name"]: shade["label"] for shade in _LIMITS["shades"]} | {"unmeasured": "not measured"}
 
 
 class Run(NamedTuple):
@@ -33,7 +37,9 @@ def pieces_of(round_: Round, part: Prose) -> list[Piece]:
 
 
 def shade_of(chance: float | None) -> str:
-    return "unmeasured" if chance is None else next(name for floor, name in _FLOORS if chance >= floor)
+    if chance is None:
+        return "unmeasured"
+    return str(next(shade["name"] for shade in _LIMITS["shades"] if chance + _LIMITS["rounding"] >= shade["floor"]))
 
 
 def shaded_runs(pieces: list[Piece]) -> list[Run]:

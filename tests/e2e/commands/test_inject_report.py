@@ -32,7 +32,7 @@ def batteries(tmp_path):
 
 
 def test_no_effect_a_planted_one_and_pure_yes_bias(report, monkeypatch):
-    monkeypatch.setattr("viewer.lab.pages.find_spec", lambda name: None)
+    monkeypatch.setattr("viewer.pages.find_spec", lambda name: None)
     effects = ({}, {"notices": 3, "detects": 1.5}, {"yes": 1})
     none, planted, biased = (json.loads(report(lines(simulate(3, 200, **each))).stdout) for each in effects)
     assert [each["signal"] for each in (none, planted, biased)] == pytest.approx([0, 1.5, 0], abs=0.15)

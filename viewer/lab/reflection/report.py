@@ -11,7 +11,7 @@ from introspection.reflection.views import Views, total, views_of
 from proxy.records import Json
 from viewer.context import SITE, given, json_response
 from viewer.lab.reflection.figures import Chart, charts_of
-from viewer.reports.render import TEMPLATES, LabReport, ReportQuery, file_name, render_page
+from viewer.reports.render import Page, ReportQuery, file_name, render_page, templates
 
 routes = web.RouteTableDef()
 _ENDINGS = {
@@ -48,7 +48,7 @@ def write_report(loop: Loop, target: Path, browser: str | None = None) -> Path:
 
 def _for_the_page(loop: Loop) -> Json:
     views = views_of(loop)
-    parts: Any = TEMPLATES.get_template("reflect_parts.html").module
+    parts: Any = templates().get_template("reflect_parts.html").module
     iterations = [str(parts.iteration(step, turn, False)) for step, turn in zip(views.steps, loop.turns, strict=True)]
     return {
         "id": loop.job.id,
@@ -60,21 +60,23 @@ def _for_the_page(loop: Loop) -> Json:
     }
 
 
-def _report(loop: Loop) -> LabReport:
+def _report(loop: Loop) -> Page:
     views = views_of(loop)
     answers = [(number, turn.answer) for number, turn in enumerate(loop.turns, 1) if turn.answer.strip()]
     ends = [("First answer", *answers[0])] if len(answers) > 1 else []
-    html = render_page(
-        "reflect_report.html",
-        ("static/pages/reflect/loop.css",),
-        question=_question(loop),
-        verdict=_verdict(loop, views),
-        facts=_facts(loop, views),
-        answers=ends + [("Last answer", *last) for last in answers[-1:]],
-        charts=_charts(loop, views),
-        steps=list(zip(views.steps, loop.turns, strict=True)),
+    values = {
+        "question": _question(loop),
+        "verdict": _verdict(loop, views),
+        "facts": _facts(loop, views),
+        "answers": ends + [("Last answer", *last) for last in answers[-1:]],
+        "charts": _charts(loop, views),
+        "steps": list(zip(views.steps, loop.turns, strict=True)),
+    }
+    name, sheets = (
+        file_name("reflection", _question(loop)),
+        ["templates/lab_report.css", "static/pages/reflect/loop.css"],
     )
-    return LabReport(file_name("reflection", _question(loop)), html)
+    return render_page(name, "reflect_report.html", values, sheets=sheets, has_figures=True)
 
 
 def _question(loop: Loop) -> str:

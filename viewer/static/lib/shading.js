@@ -1,22 +1,17 @@
 // Which shade a token gets. shading.css says how each looks.
 
 import { el } from "./dom.js";
+import limits from "./shade_limits.js";
 
-// Log-probabilities are stored to four decimals, which must not push a 90% into the next shade.
-const ROUNDING = 1e-4;
-const SHADES = [
-  [0.9, "p90", "90% or more"],
-  [0.6, "p60", "60–90%"],
-  [0.3, "p30", "30–60%"],
-  [0, "p0", "under 30%"],
-];
+/** Below this a token or a fact counts as unsure. */
+export const UNSURE = limits.shades[1].floor;
 
-export const shadeOf = (p) => (p == null ? "unmeasured" : SHADES.find(([floor]) => p + ROUNDING >= floor)[1]);
+export const shadeOf = (p) => (p != null && limits.shades.find(({ floor }) => p + limits.rounding >= floor)?.name) || "unmeasured";
 
 export const legend = () =>
   el(
     "div",
     { class: "legend" },
-    SHADES.map(([, shade, name]) => el("span", { class: shade }, name)),
+    limits.shades.map(({ name, label }) => el("span", { class: name }, label)),
     el("span", { class: "unmeasured" }, "not measured"),
   );

@@ -2,8 +2,8 @@
 
 import { el } from "./dom.js";
 import { percent } from "./format.js";
+import { UNSURE } from "./shading.js";
 
-const UNSURE = 0.6;
 const STATUSES = {
   awaiting_tools: "waiting for tools",
   cancelled: "stopped",

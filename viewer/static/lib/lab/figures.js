@@ -13,7 +13,7 @@ export function drawFigure(Plotly, node, figure) {
     return known.set(variable, getComputedStyle(probe).color).get(variable);
   };
   const axis = { gridcolor: "var(--sunken)", linecolor: "var(--line)", zeroline: false, ticks: "", ticklabelstandoff: 4, automargin: true, title: { standoff: 8 } };
-  const look = {
+  const theme = {
     font: { family: getComputedStyle(node).fontFamily, size: 12, color: "var(--quiet)" },
     paper_bgcolor: CLEAR,
     plot_bgcolor: CLEAR,
@@ -26,11 +26,27 @@ export function drawFigure(Plotly, node, figure) {
     xaxis: { ...axis, showgrid: false },
     yaxis: axis,
   };
-  const themed = JSON.stringify({ data: figure.data, layout: { ...figure.layout, template: { layout: look } } });
+  const themed = JSON.stringify({ data: figure.data, layout: { ...figure.layout, template: { layout: theme } } });
   const { data, layout } = JSON.parse(themed, (_, value) =>
     typeof value === "string" && VARIABLE.test(value) ? (known.get(value) ?? resolve(value)) : value,
   );
   probe.remove();
   node.style.height = `${layout.height}px`;
   return Plotly.react(node, data, layout, CONFIG);
+}
+
+/** For a report: draws each element that has a `data-figure`, and again for another scheme or for print. */
+export function drawReportFigures() {
+  let drawnInk;
+  const drawAll = (scheme) => {
+    document.documentElement.style.colorScheme = scheme;
+    const ink = getComputedStyle(document.body).color;
+    if (ink === drawnInk) return;
+    drawnInk = ink;
+    for (const node of document.querySelectorAll("[data-figure]")) drawFigure(window.Plotly, node, JSON.parse(node.getAttribute("data-figure") ?? ""));
+  };
+  drawAll("");
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => matchMedia("print").matches || drawAll(""));
+  addEventListener("beforeprint", () => drawAll("light"));
+  addEventListener("afterprint", () => drawAll(""));
 }

@@ -1,6 +1,7 @@
 // A turn's flags and facts, each of which leads to its place in the text.
 
 import { el } from "../../../lib/dom.js";
+import { UNSURE } from "../../../lib/shading.js";
 import { factWords } from "./passage.js";
 import { stands, tag } from "../../../lib/tags.js";
 
@@ -49,7 +50,7 @@ export function flagItems(view) {
 
 export function factButtons(view) {
   const { specifics, names } = view.turn;
-  const unsureNames = names.filter((name) => name.first && name.probability < 0.6);
+  const unsureNames = names.filter((name) => name.first && name.probability < UNSURE);
   const distinct = new Map(
     [...specifics, ...unsureNames]
       .filter(factWords)
