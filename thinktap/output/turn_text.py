@@ -10,9 +10,9 @@ from proxy.analysis.confidence import probability
 from proxy.analysis.omitted_thoughts import unsaid
 from proxy.records import WHY_NO_PROBS, Flag, Json, Part, Round, Token, Turn
 from thinktap.output.terminal import one_line, printable, sureness
+from viewer.reports.shades import LEGEND, shade_of
 
-_SHADES = ((0.9, "", "90%+"), (0.6, "cyan", "60-90%"), (0.3, "yellow underline", "30-60%"), (0, "red reverse", "<30%"))
-_UNMEASURED = "dim italic"
+_STYLES = {"p90": "", "p60": "cyan", "p30": "yellow underline", "p0": "red reverse", "unmeasured": "dim italic"}
 _LEAST_LIKELY_SHOWN = 5
 
 
@@ -97,8 +97,7 @@ def _shaded(round_: Round, part: Part, text: str) -> Text:
         return Text(printable(text.strip()))
     shaded = Text()
     for token in tokens:
-        p = probability(token)
-        style = _UNMEASURED if p is None else next(style for floor, style, _ in _SHADES if p >= floor)
+        style = _STYLES[shade_of(probability(token))]
         shaded.append(printable(token.text if shaded else token.text.lstrip()), style)
     shaded.rstrip()
     return shaded
@@ -112,8 +111,8 @@ def _confidence(turn: Turn) -> Iterator[Text]:
         yield from _section("Confidence", Text(f"{sureness(turn.confidence)} No token probabilities: {why}.".strip()))
         return
     legend = Text(sureness(turn.confidence) or "Too few measured tokens in the answer for a score").append(".  Shades:")
-    for _, style, name in (*_SHADES, (0, _UNMEASURED, "unmeasured")):
-        legend.append(" ").append(name, style)
+    for shade, label in LEGEND.items():
+        legend.append("  ").append(label, _STYLES[shade])
     yield from _section("Confidence", legend)
     if scored := [fact for fact in (*turn.specifics, *turn.names) if fact.first]:
         fact = min(scored, key=lambda fact: fact.probability or 0)
