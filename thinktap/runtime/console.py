@@ -116,7 +116,7 @@ class Announcer:
             ("Base URL", f"{self._proxy_url}/v1  (paste this into your frontend)"),
             ("Viewer", f"{self._viewer_url}/thoughts/"),
             ("Recording", f"to {data_dir}" if config.thoughts.enabled else "off (thoughts.enabled)"),
-            *([("Assist", _assisting(config))] if config.assists else []),
+            *([("Assist", assisting)] if (assisting := _assisting(config)) else []),
             *(("Also found", _name(server)) for server in upstream.found if server.url != upstream.url),
             *(row for each in self._runtime.upstreams.all for row in self._server_rows(each.url, each.server)),
         ]
