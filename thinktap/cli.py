@@ -1,11 +1,13 @@
 """The `thinktap` command."""
 
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
 import click
 
 from proxy.errors import UserError
+from thinktap.runtime.lean_imports import lean_imports
 
 # Each command's module, as `--help` lists them. Only the one that runs is imported, so `serve` starts quickly.
 SECTIONS = {
@@ -62,7 +64,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        members = vars(import_module(f"thinktap.commands.{COMMANDS[cmd_name]}")).values()
+        with lean_imports() if cmd_name in ("serve", "start") else nullcontext():
+            members = vars(import_module(f"thinktap.commands.{COMMANDS[cmd_name]}")).values()
         return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,6 +1,7 @@
 """The side port's application."""
 
 import sqlite3
+from collections.abc import Iterable
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -11,36 +12,23 @@ from proxy.errors import UserError, first_problem
 from proxy.http.auth import CHALLENGE, denial
 from proxy.store.database import NotStoredError
 from viewer import pages
-from viewer.api import approvals, compare, doctor, jobs, mcp, settings, stats, tools, turn_edits, turn_view, turns
-from viewer.context import POLICY, SITE, Site, TooLargeError, error_response, json_response
-from viewer.lab import injection as inject_report
-from viewer.lab import pages as lab_pages
-from viewer.lab import scope as scope_api
-from viewer.lab.reflection import report as reflect_report
-from viewer.lab.reflection import routes as reflect_api
-from viewer.live import routes as live_api
+from viewer.api import approvals, jobs, mcp, stats, turn_edits, turn_view, turns
+from viewer.context import POLICY, SITE, Site, TooLargeError, error_response, json_response, lazy_handler
+from viewer.lab import routes as lab
+from viewer.live import routes as live
 from viewer.reports import turns as report
 
-ROUTES = [
-    approvals.routes,
-    compare.routes,
-    doctor.routes,
-    turn_edits.routes,
-    inject_report.routes,
-    jobs.routes,
-    lab_pages.routes,
-    stats.routes,
-    live_api.routes,
-    mcp.routes,
-    pages.routes,
-    reflect_api.routes,
-    reflect_report.routes,
-    report.routes,
-    scope_api.routes,
-    settings.routes,
-    tools.routes,
-    turn_view.routes,
-    turns.routes,
+ROUTES: list[Iterable[web.AbstractRouteDef]] = [
+    *(each.routes for each in (approvals, jobs, lab, live, mcp, pages, report, stats, turn_edits, turn_view, turns)),
+    [
+        web.get("/api/compare", lazy_handler("viewer.api.compare", "get_comparison")),
+        web.get("/api/doctor", lazy_handler("viewer.api.doctor", "quick_checks")),
+        web.post("/api/doctor", lazy_handler("viewer.api.doctor", "all_checks")),
+        web.get("/api/settings", lazy_handler("viewer.api.settings", "get_settings")),
+        web.patch("/api/settings", lazy_handler("viewer.api.settings", "change_setting")),
+        web.get("/api/tools", lazy_handler("viewer.api.tools", "get_tools")),
+        web.patch("/api/tools", lazy_handler("viewer.api.tools", "switch_tool")),
+    ],
 ]
 
 

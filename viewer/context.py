@@ -1,11 +1,14 @@
 """What the side port's handlers share."""
 
+import asyncio
 from base64 import b64encode
 from dataclasses import dataclass
 from hashlib import sha256
+from importlib import import_module
 from typing import TypeVar
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from pydantic import BaseModel, ConfigDict
 
 from introspection.jobs import Jobs
@@ -37,11 +40,21 @@ class Site:
 
 
 class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
 
 SITE = web.AppKey("site", Site)
 Shape = TypeVar("Shape", bound=Body)
+
+
+def lazy_handler(module: str, name: str) -> Handler:
+    """For a module that is slow to import. Its first request imports it, off the event loop."""
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        handler: Handler = getattr(await asyncio.to_thread(import_module, module), name)
+        return await handler(request)
+
+    return handle
 
 
 def json_response(value: object, status: int = 200) -> web.Response:

@@ -1,6 +1,7 @@
 """Wires the proxy and the viewer into one running process."""
 
 import asyncio
+import ctypes
 import gc
 import os
 import signal
@@ -34,6 +35,7 @@ from viewer.context import Site
 
 # Looking at a database must not trim it.
 _NO_LIMITS = ThoughtsConfig(max_records=0, max_size_gb=0)
+_M_ARENA_MAX = -8
 
 
 @dataclass
@@ -65,6 +67,9 @@ def serve(config_file: ConfigFile, data_dir: Path, *, hint: str = "") -> None:
 
     if sys.platform != "win32":
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # Otherwise glibc gives each thread a heap of its own, and each keeps what it once needed.
+        mallopt(_M_ARENA_MAX, 1)
     with console_logging():
         run_loop(run())
 

@@ -9,15 +9,12 @@ from proxy.store.database import NotStoredError
 from proxy.store.read.turns import load_turn
 from viewer.context import SITE, error_response, given, json_response
 
-routes = web.RouteTableDef()
-
 
 class Pair(BaseModel):
     a: str
     b: str
 
 
-@routes.get("/api/compare")
 async def get_comparison(request: web.Request) -> web.Response:
     pair = Pair.model_validate(given(request))
     try:

@@ -5,15 +5,11 @@ from aiohttp import web
 from introspection.doctor.checkup import check_up
 from viewer.context import SITE, error_response, json_response
 
-routes = web.RouteTableDef()
 
-
-@routes.get("/api/doctor")
 async def quick_checks(request: web.Request) -> web.Response:
     return await _findings(request, thorough=False)
 
 
-@routes.post("/api/doctor")
 async def all_checks(request: web.Request) -> web.Response:
     """It runs the model, so a form on another site must not be able to send it."""
     if request.content_type != "application/json":

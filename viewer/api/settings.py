@@ -12,8 +12,6 @@ from proxy.config.writer import setting_value, write_setting
 from proxy.records import Json
 from viewer.context import SITE, Site, error_response, json_response
 
-routes = web.RouteTableDef()
-
 # Group, then each setting with its name and what it does.
 SWITCHES: dict[str, dict[str, tuple[str, str]]] = {
     "Recording": {
@@ -67,12 +65,10 @@ class Change(BaseModel):
     value: bool | int | float | str | list[str]
 
 
-@routes.get("/api/settings")
 async def get_settings(request: web.Request) -> web.Response:
     return json_response(_settings(request.app[SITE]))
 
 
-@routes.patch("/api/settings")
 async def change_setting(request: web.Request) -> web.Response:
     if request.content_type != "application/json":
         return error_response(415, "send application/json")

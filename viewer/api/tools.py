@@ -11,7 +11,6 @@ from proxy.config.loader import ConfigFile
 from proxy.records import Json
 from viewer.context import SITE, Body, Site, given, json_response, read_body
 
-routes = web.RouteTableDef()
 _COSTS: WeakKeyDictionary[ConfigFile, ToolCosts] = WeakKeyDictionary()
 
 
@@ -21,12 +20,10 @@ class Switch(Body):
     enabled: bool
 
 
-@routes.get("/api/tools")
 async def get_tools(request: web.Request) -> web.Response:
     return json_response(await _report(request.app[SITE], given(request).get("agent")))
 
 
-@routes.patch("/api/tools")
 async def switch_tool(request: web.Request) -> web.Response:
     site, switch = request.app[SITE], await read_body(request, Switch)
     await asyncio.to_thread(_costs(site).switch, site.config_file, switch.agent, switch.tool, switch.enabled)

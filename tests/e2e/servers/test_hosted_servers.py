@@ -86,6 +86,11 @@ async def test_gemini_is_found_by_its_model_and_left_in_peace(start_tap, hosted,
     assert not any(KEY in str(request.headers) for request in upstream.requests)
 
 
+async def test_the_serve_command_trusts_the_certificates_that_the_environment_names(start_tap, hosted):
+    tap = await start_tap(hosted.url, process=True)
+    assert (await tap.record())["answer"] == "The capital is Canberra."
+
+
 async def test_plain_http_loads_no_certificates(start_tap, upstream, monkeypatch):
     monkeypatch.setattr("ssl.create_default_context", None)
     upstream.queue(Reply("Hi."))

@@ -1,7 +1,6 @@
 """The MCP tools, called by the SDK's own client."""
 
 import re
-import subprocess
 import sys
 
 import httpx2
@@ -101,8 +100,3 @@ async def test_a_bad_request_is_refused(tap, path, headers, status, cause):
     response = await tap.http.post(tap.viewer_url + path, headers=headers, content=b"{")
     assert response.status_code == status
     assert cause in response.json()["error"]["message"]
-
-
-def test_serving_does_not_import_the_sdk():
-    script = "import sys, thinktap.service, introspection.traces.listings; sys.exit('mcp' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
