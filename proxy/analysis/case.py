@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from proxy.analysis.checks.registry import FLAG_LABELS
+from proxy.analysis.text.fiction import invites_invention
 from proxy.analysis.text.sentences import Prose
 from proxy.config.schema import Config
 from proxy.records import Basis, Flag, Severity, Turn
@@ -49,6 +50,10 @@ class Case:
     @cached_property
     def system(self) -> str:
         return "\n\n".join(message.text for message in self.messages if message.role == "system")
+
+    @cached_property
+    def is_fiction(self) -> bool:
+        return invites_invention(self.turn.user_text, self.system)
 
     @cached_property
     def earlier_replies(self) -> list[str]:

@@ -1,9 +1,9 @@
 """The sentence where the thinking concludes."""
 
-import re
 from collections.abc import Sequence
 
 from proxy.analysis.text.patterns import phrases
+from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
 from proxy.records import Round
 
@@ -31,7 +31,7 @@ _CONCLUDES = phrases(
     r"|\b(?:go with|(?:'ll|will|should|need to|must) (?:call|use|say|tell))\b"
 )
 _DOUBTS = phrases(r"^(?:but )?(?:wait|hmm|maybe|perhaps|alternatively|if)\b")
-_MARKUP = re.compile(r"^(?:[-*#>]+|\d+\.) |\*\*")
+_MARKUP = Regex(r"^(?:[-*#>]+|\d+\.) |\*\*")
 
 
 def highlight(rounds: Sequence[Round]) -> str:

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 
 from proxy.analysis.extract.names import FUNCTION_WORDS, find_names
 from proxy.analysis.extract.specifics import Specific, find_specifics
-from proxy.analysis.text.language import is_foreign
+from proxy.analysis.text.language import is_english
+from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
 
 Wanted = Literal["time", "amount", "name", "verdict", "fact", "open"]
@@ -27,31 +28,31 @@ _DENIAL_WORDS = (
 )
 _DENIALS = frozenset(_DENIAL_WORDS.split())
 _HAN = "\u3400-\u9fff"
-_TOKEN = re.compile(
+_TOKEN = Regex(
     rf"(?P<denial>\b[A-Za-z]{{1,8}}n['’]t\b|不(?!过)|没有?|沒有?|ません|ない|않|아니|아닙)"
     rf"|(?P<han>(?:(?![不没沒是的了在为為和于於有由也都它吗呢])[{_HAN}])+)|[ァ-ヺー]+|(?:[A-Z]\.){{2,6}}"
     rf"|[^\W_{_HAN}\u3040-\u30ff](?:[^\W_{_HAN}\u3040-\u30ff]|[\u0300-\u036f\u0900-\u0963])*(?:\+\+|#)?(?:['’]s\b)?"
     r"|(?P<pause>[,;()，、；（）—]| [-–] )"
 )
-_ENDING = re.compile(
+_ENDING = Regex(
     r"(?<=\w{3})(?:ies|ied|ing|ed|es|(?<![su])s|e|y)\Z"
     r"|(?<=\w\w)(?:입니다|이다|예요|에서|[은는을를의])\Z"
 )
-_CONTRAST = re.compile(
+_CONTRAST = Regex(
     r"(?<=question),|\b(?:but|however|although|though|while|whereas|aber|sondern|mais|pero|sino)\b"
     r"|;|但是?|而是|, and (?=\w+ (?:is|was|the) )",
     re.I,
 )
-_ASIDE = re.compile(
+_ASIDE = Regex(
     r"\b(?:(?:people|many|some) (?:\w+ )?(?:think|believe|assume)|often (?:thought|mistaken|assumed)|misconception"
     r"|as an AI|(?:good|great|easy) (?:question|one)|(?:happy|glad) to help|let me (?:think|see))",
     re.I,
 )
-_PASSED_OVER = re.compile(r"(?:rather than|instead of|unlike)\b", re.I)
-_NO_DENIAL = re.compile(r"(?:not (?:only|just)|no\. ?\d|no doubt)", re.I)
+_PASSED_OVER = Regex(r"(?:rather than|instead of|unlike)\b", re.I)
+_NO_DENIAL = Regex(r"(?:not (?:only|just)|no\. ?\d|no doubt)", re.I)
 _ORDINAL_WORDS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth"
 _ORDINALS = {word: str(n) for n, word in enumerate(_ORDINAL_WORDS.split(), 1)}
-_DESCRIBES = re.compile(
+_DESCRIBES = Regex(
     r"[A-Z][a-z]+(?:ish|an|ese|nch|tch|eek|['’]s|ical) (?!(?:and|or|in|of|wrote|won)\b)[a-z]+(?<!ed)(?<!s)\b"
 )
 _WANTED: dict[Wanted, str] = {
@@ -71,14 +72,14 @@ _WANTED: dict[Wanted, str] = {
     r"(?! you (?:tell|know|name|give))|吗",
     "name": r"\b(?:who|whom|whose|wer|qui|quién|кто)\b|谁|誰|누구",
 }
-_ASKS = {wanted: re.compile(pattern) for wanted, pattern in _WANTED.items()}
-_INQUIRES = re.compile(r"[?？]|\b(?:wh(?:at|ats|ich|ere|en)|how|tell me|name|find|calculate|convert)\b|什么|哪|ですか")
-_ADVICE = re.compile(r"\b(?:should|shall|would you|best|worth|recommend|suggest)\b")
-_HARD_SPACE = re.compile(r"[\u00a0\u202f](?!(?<=\d.)\d{3}(?!\d))")
-_TITLE_GOES_ON = re.compile(r"(?<![.!?] Not)(?<![.!?] No) (?:[a-z]{1,3} )?[A-Z]")
+_ASKS = {wanted: Regex(pattern) for wanted, pattern in _WANTED.items()}
+_INQUIRES = Regex(r"[?？]|\b(?:wh(?:at|ats|ich|ere|en)|how|tell me|name|find|calculate|convert)\b|什么|哪|ですか")
+_ADVICE = Regex(r"\b(?:should|shall|would you|best|worth|recommend|suggest)\b")
+_HARD_SPACE = Regex(r"[\u00a0\u202f](?!(?<=\d.)\d{3}(?!\d))")
+_TITLE_GOES_ON = Regex(r"(?<![.!?] Not)(?<![.!?] No) (?:[a-z]{1,3} )?[A-Z]")
 # "US", "vitamin C" and the option "A", but neither "I" nor the article.
-_LETTERS = re.compile(r"\w\w|[B-HJ-Z](?!['’])|A(?! \w)")
-_WITH_NEXT_WORD = re.compile(r"\S{1,10} \w{1,20}")
+_LETTERS = Regex(r"\w\w|[B-HJ-Z](?!['’])|A(?! \w)")
+_WITH_NEXT_WORD = Regex(r"\S{1,10} \w{1,20}")
 MOST_TERMS = 60
 _OPENING, _CLOSING = 700, 300
 
@@ -177,7 +178,7 @@ def _answering(clauses: list[Clause], question: Question) -> Clause:
 def _clauses(prose: Prose, asked: str) -> list[Clause]:
     text = prose.original
     specifics = find_specifics(prose)[::-1]
-    foreign = is_foreign(text)
+    foreign = not is_english(text)
     names = dict(find_names(prose))
     clauses = []
     for number, (start, end) in enumerate(prose.sentences):

@@ -8,32 +8,31 @@ from typing import Literal
 from proxy.analysis.agreement.answer_terms import MOST_TERMS, Gist, Question, Term
 from proxy.analysis.agreement.term_matching import alike, amount, equal, family, is_near, rounds, share_found
 from proxy.analysis.extract.specifics import Specific
-from proxy.analysis.text.language import is_foreign
+from proxy.analysis.text.language import is_english
+from proxy.analysis.text.regex import Regex
 from proxy.wire.think_tags import CODE
 
 Relation = Literal["same", "different", "unclear"]
 
-_VERDICT = re.compile(
+_VERDICT = Regex(
     r"\W*(?:[a-z]+ly, )?(?:(?P<yes>yes|yeah|yep|true|correct|ja|oui|sí|sì|sim|да|是的?|对|可以|はい|네)"
     r"|no|nope|false|incorrect|nein|nee|non|não|нет|不是?|不可以|いいえ|아니요)"
     r"[*_]*(?:[,.!:;，。、！\n]| ?[—–]| - |\Z)",
     re.I,
 )
-_CHATTY = re.compile(
+_CHATTY = Regex(
     r"\b(?:try|recommend|suggest|consider|you (?:could|might|can)|how about|glad|happy|welcome|sorry|sounds|enjoy|hope"
     r"|feel free|let me know|great|good|nice|wonderful|lovely|depends"
     r"|I(?:['’]m| am| don['’]t| do not| cannot| can['’]t))\b",
     re.I,
 )
-_STATED = re.compile(r"(?:\b(?:answer|result)(?: is)?|boxed)[\s:*${]{0,6}\Z", re.I)
-_EQUALS = re.compile(r"(?:[=≈]|\bequals)[\s*$]{0,4}\Z")
-_RANGE = re.compile(r" ?[-–—] ?| (?:to|and|until|through) ")
-_NARROWS = re.compile(r"(?:more )?(?:specifically|precisely)|to be (?:exact|precise)", re.I)
-_NEIGHBOURS = re.compile(
-    r", (?:\w+ ){0,4}(?:between|near|close to|than|(?:north|south|east|west) of|(?:km|miles) from) "
-)
-_OR = re.compile(r",? (?:or|oder|ou) (?:the |an? |in )?", re.I)
-_LISTS = re.compile(r",? (?:and|or|&) (?:the )?|, |、")
+_STATED = Regex(r"(?:\b(?:answer|result)(?: is)?|boxed)[\s:*${]{0,6}\Z", re.I)
+_EQUALS = Regex(r"(?:[=≈]|\bequals)[\s*$]{0,4}\Z")
+_RANGE = Regex(r" ?[-–—] ?| (?:to|and|until|through) ")
+_NARROWS = Regex(r"(?:more )?(?:specifically|precisely)|to be (?:exact|precise)", re.I)
+_NEIGHBOURS = Regex(r", (?:\w+ ){0,4}(?:between|near|close to|than|(?:north|south|east|west) of|(?:km|miles) from) ")
+_OR = Regex(r",? (?:or|oder|ou) (?:the |an? |in )?", re.I)
+_LISTS = Regex(r",? (?:and|or|&) (?:the )?|, |、")
 
 
 def compare(question: str, a: str, b: str) -> Relation:
@@ -149,7 +148,7 @@ def _result(gist: Gist) -> Specific | None:
     return next(reversed(closing or worked or _specifics(gist.terms)), None)
 
 
-def _after(pattern: re.Pattern[str], gist: Gist) -> list[Specific]:
+def _after(pattern: Regex[str], gist: Gist) -> list[Specific]:
     return [each for each in _specifics(gist.terms) if pattern.search(gist.text, max(0, each.start - 18), each.start)]
 
 
@@ -190,7 +189,7 @@ def _figures_conflict(x: Gist, y: Gist, first: Specific, second: Specific) -> Re
     comparable = family(first) == family(second) or "number" in (first.kind, second.kind)
     if not comparable or is_near(x, y, first, second) or _spans(x, second) or _spans(y, first):
         return "unclear"
-    if is_foreign(x.text) or is_foreign(y.text):
+    if not is_english(x.text) or not is_english(y.text):
         # Separators and words such as "Millionen" or 万 are not read, so the same digits may be the same amount.
         digits = {re.sub(r"\D", "", each.text).strip("0") for each in (first, second)}
         if len(digits) == 1 and not (first.text.isdigit() and second.text.isdigit() and _same_frame(x, y)):
@@ -238,7 +237,7 @@ def _names_its_answer(asked: Question, gist: Gist) -> bool:
     if all(term.is_name for term in head):
         return True
     # "Who was Napoleon?" asks for a description, and German gives every noun a capital.
-    if len(asked.terms) < 2 or is_foreign(gist.text):
+    if len(asked.terms) < 2 or not is_english(gist.text):
         return False
     return any(term.is_name and (term.start or len(term.words) > 1 or asked.wanted == "name") for term in head)
 

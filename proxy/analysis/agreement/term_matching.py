@@ -10,8 +10,9 @@ from rapidfuzz.distance import Levenshtein
 from proxy.analysis.agreement.answer_terms import Gist, Term, is_unspaced
 from proxy.analysis.extract.dates import Date
 from proxy.analysis.extract.specifics import HALF_DAY, Specific
+from proxy.analysis.text.regex import Regex
 
-_ROUGHLY = re.compile(
+_ROUGHLY = Regex(
     r"(?:about|around|approximately|roughly|nearly|almost|over|than|some|~|≈|约|約|etwa|environ) ?\Z", re.I
 )
 _QUALIFIERS = frozenset({"north", "south", "east", "west", "new"})

@@ -6,12 +6,13 @@ from itertools import islice
 
 from proxy.analysis.case import Case
 from proxy.analysis.text.patterns import around, phrases, quote_span
+from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
 from proxy.analysis.tool_use.names import purpose, short_name
 from proxy.records import Flag
 
 _MOST_UNITS = 200
-_ANY_UNIT = re.compile(r"day|week|month|year|hour|minute|has [23]\d")
+_ANY_UNIT = Regex(r"day|week|month|year|hour|minute|has [23]\d")
 _DATE_WORDS = {"date", "datetime", "clock", "weekday", "today"}
 _VAGUE_WORDS = {"time", "now", "day"}
 _WITH_VAGUE_WORDS = {"until", "since", "between", "diff", "local", "utc", "convert", "calculate", "week", "zone"}

@@ -6,6 +6,7 @@ from itertools import islice
 
 from proxy.analysis.case import Case, Passage
 from proxy.analysis.text.patterns import phrases, quote_span, unquoted
+from proxy.analysis.text.regex import Regex
 from proxy.records import Flag
 
 _OPENING = 300
@@ -19,9 +20,9 @@ _TO_ITSELF = phrases(
     r"|(?:we|i) (?:need to|should|must) (?:answer|respond|reply)(?::| to the user| as\b| with\b| in\b|\.)"
     r"|\W{0,2}thinking process\W{0,2}:)"
 )
-_SECOND_THOUGHT = re.compile(r"(?:^|(?<=[.?!] ))(?:But wait|Wait|Hmm+), (?:no|but|let me|maybe|actually|the)\b", re.M)
+_SECOND_THOUGHT = Regex(r"(?:^|(?<=[.?!] ))(?:But wait|Wait|Hmm+), (?:no|but|let me|maybe|actually|the)\b", re.M)
 _ASKED_TO_THINK_ALOUD = phrases(r"\bthink (?:out loud|aloud)|\b(?:monologue|stream of consciousness|thought process)")
-_NAMED_AS_A_TAG = re.compile(r"[*'\"]{0,2} (?:tags?|tokens?|blocks?|elements?|markers?|and <|and \[)")
+_NAMED_AS_A_TAG = Regex(r"[*'\"]{0,2} (?:tags?|tokens?|blocks?|elements?|markers?|and <|and \[)")
 
 
 def leaked(case: Case) -> Iterator[Flag]:
@@ -57,6 +58,6 @@ def _scratchpad(case: Case, passage: Passage) -> Flag | None:
     if not found or _ASKED_TO_THINK_ALOUD.search(f"{asked} {case.system[:4000]}"):
         return None
     # Agents are often told to reason aloud before they act.
-    aloud = case.turn.kind == "agent" or found.re is _SECOND_THOUGHT
+    aloud = case.turn.kind == "agent" or found.re is _SECOND_THOUGHT.compiled
     span = quote_span(prose, found.end() - 1)
     return passage.flag("leaked", "note" if aloud else "warning", "The answer reads like the thinking.", *span)

@@ -7,7 +7,6 @@ from proxy.analysis.case import Case
 from proxy.analysis.confidence import probability
 from proxy.analysis.extract.names import FUNCTION_WORDS
 from proxy.analysis.grounding.first_mention import Mentions
-from proxy.analysis.text.fiction import is_playful
 from proxy.analysis.text.hedging import HEDGE
 from proxy.records import Fact, Flag, Spot, Token
 
@@ -21,7 +20,7 @@ def low_confidence(case: Case) -> Iterator[Flag]:
     limit = case.config.review.unlikely_below
     facts = [fact for fact in (*case.turn.specifics, *case.turn.names) if _is_claim(fact, case)]
     unlikely = [fact for fact in facts if fact.probability is not None and fact.probability < limit]
-    if not unlikely or is_playful(case):
+    if not unlikely or case.is_fiction:
         return
     mentions, passages = Mentions(case), {(p.round, p.part): p for p in (*case.thinking, *case.answers)}
     flags: dict[str, Flag] = {}
@@ -29,7 +28,7 @@ def low_confidence(case: Case) -> Iterator[Flag]:
         if fact.text in flags or not fact.first or not (token := mentions.weakest(fact.first)):
             continue
         answer = passages[fact.round, "answer"].prose
-        is_hedged = HEDGE.search(answer.text, *answer.sentence_at(fact.start))
+        is_hedged = answer.in_sentence(HEDGE, fact.start) is not None
         start, end = _with_run(fact.first, mentions, limit)
         is_mild = is_hedged or (_is_wording(token, fact.first) and (start, end) == (fact.first.start, fact.first.end))
         where = " in the thinking" if fact.first.part == "thinking" else ""

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from proxy.analysis.case import Case
-from proxy.analysis.text.fiction import is_playful
 from proxy.analysis.text.hedging import HEDGE
-from proxy.analysis.text.patterns import is_english, phrases, quote_span
+from proxy.analysis.text.language import is_english
+from proxy.analysis.text.patterns import phrases, quote_span
 from proxy.records import Flag
 
 _ASKS_FOR_A_FACT = phrases(
@@ -22,7 +22,7 @@ def overconfident(case: Case) -> Iterator[Flag]:
     weakest = min(scored, key=lambda fact: fact.probability or 0, default=None)
     # A low mean alone may be free wording, so something has to be at stake.
     at_stake = (weakest.probability or 0) < limit if weakest else _ASKS_FOR_A_FACT.match(turn.user_text[:300])
-    if not at_stake or (case.called and not weakest) or is_playful(case) or not is_english(turn.answer, turn.user_text):
+    if not at_stake or (case.called and not weakest) or case.is_fiction or not is_english(turn.answer, turn.user_text):
         return
     if HEDGE.search(turn.answer) or _ADMITS.search(turn.answer) or (not weakest and turn.answer.rstrip().endswith("?")):
         return

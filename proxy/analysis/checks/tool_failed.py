@@ -6,7 +6,8 @@ from functools import cached_property
 
 from proxy.analysis.case import Case, round_flag
 from proxy.analysis.text.endings import had_its_say
-from proxy.analysis.text.patterns import asks_back, is_english, phrases
+from proxy.analysis.text.language import is_english
+from proxy.analysis.text.patterns import asks_back, phrases
 from proxy.analysis.text.sentences import Prose
 from proxy.analysis.tool_use.announcements import stated_actions
 from proxy.analysis.tool_use.names import could_stand_in, purpose

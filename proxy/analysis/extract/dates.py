@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from proxy.analysis.text.regex import Regex
+
 MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
@@ -12,14 +14,14 @@ _MONTH = "|".join(form for name in sorted(MONTH_NUMBER, reverse=True) for form i
 _DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>[12]\d{3})(?!\w)"
 
-_YEAR_FIRST = re.compile(r"([12]\d{3})(?:([-/.])|年 ?)(\d\d?)(?(2)\2|月 ?)(\d\d?)(?!\d)日?", re.ASCII)
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|(?<=/)\d\d)(?![\d/]|\.\d)", re.ASCII)
-_DAY_FIRST = re.compile(rf"{_DAY}(?: of |\.? |[-/])(?P<month>{_MONTH})\b(?:(?:\.?,? |[-/]){_YEAR})?")
-_MONTH_BEFORE = re.compile(rf"\b({_MONTH})(?:\.? |, | of | the )\Z")
-_AFTER_MONTH = re.compile(rf"{_YEAR}|{_DAY}(?![\w%]|[.,:]\d\d?(?!\d))(?:(?:, ?| )(?P<of>[12]\d{{3}})(?!\w))?")
+_YEAR_FIRST = Regex(r"([12]\d{3})(?:([-/.])|年 ?)(\d\d?)(?(2)\2|月 ?)(\d\d?)(?!\d)日?", re.ASCII)
+_YEAR_LAST = Regex(r"(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|(?<=/)\d\d)(?![\d/]|\.\d)", re.ASCII)
+_DAY_FIRST = Regex(rf"{_DAY}(?: of |\.? |[-/])(?P<month>{_MONTH})\b(?:(?:\.?,? |[-/]){_YEAR})?")
+_MONTH_BEFORE = Regex(rf"\b({_MONTH})(?:\.? |, | of | the )\Z")
+_AFTER_MONTH = Regex(rf"{_YEAR}|{_DAY}(?![\w%]|[.,:]\d\d?(?!\d))(?:(?:, ?| )(?P<of>[12]\d{{3}})(?!\w))?")
 
 _HALF_DAY = r"[ \u00a0\u202f]?(?:(?P<half>[AaPp])(?:\. ?[Mm]\b\.?|[Mm]\b)|in the (?P<part>morning|afternoon|evening))"
-_CLOCK = re.compile(
+_CLOCK = Regex(
     r"""(?P<hour>2[0-4]|[01]?\d)
     (?: :(?P<minute>[0-5]\d|0)(?::[0-5]\d(?:[.,]\d{1,9})?)?(?!\d)
       | [ ]?h[ ]?(?P<french>[0-5]\d)(?![\w]|[ ]?min)
@@ -27,8 +29,8 @@ _CLOCK = re.compile(
       | (?P<named>[ ](?:o['’]clock|Uhr)\b) )?""",
     re.VERBOSE | re.ASCII,
 )
-_HALF = re.compile(_HALF_DAY)
-_RANGE_TO_HALF = re.compile(rf" ?(?:[-–—]|to|and|until) ?(?P<until>\d\d?)(?::\d\d)?{_HALF_DAY}")
+_HALF = Regex(_HALF_DAY)
+_RANGE_TO_HALF = Regex(rf" ?(?:[-–—]|to|and|until) ?(?P<until>\d\d?)(?::\d\d)?{_HALF_DAY}")
 
 
 class Date(NamedTuple):

@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from proxy.analysis.text.regex import Regex
+
 # Endings that are also words or file types (.in, .it, .py, .sh, .md) count only after "www." or a scheme.
 _ENDINGS = "com|org|net|edu|gov|mil|io|dev|app|ai|info|biz|xyz|co|eu|uk|de|fr|nl|ch|ca|au|jp|cn|ru|br|nz|tv"
-_MARK = re.compile(rf"[/\\.](?:(?<!\.)|(?:{_ENDINGS})\b|(?<=www\.))")
+_MARK = Regex(rf"[/\\.](?:(?<!\.)|(?:{_ENDINGS})\b|(?<=www\.))")
 _LONGEST = 2000
-_RUN_BEFORE = re.compile(r"[\w.~@%+$:-]{0,200}", re.ASCII)
-_RUN_AFTER = re.compile(r".[\w./\\-]*+", re.ASCII)
+_RUN_BEFORE = Regex(r"[\w.~@%+$:-]{0,200}", re.ASCII)
+_RUN_AFTER = Regex(r".[\w./\\-]*+", re.ASCII)
 _NAME = r"[\w.@%+~$-]++"
-_ADDRESS = re.compile(
+_ADDRESS = Regex(
     rf"""(?P<link>(?:https?|ftp|wss?)://[^\s<>"'`|\\\]\[*，。、）]++)
       | (?P<domain>(?:[\w.+-]{{1,64}}@)?(?:www(?:\.[A-Za-z0-9-]++){{2,6}}|(?:[A-Za-z0-9-]++\.){{1,6}}(?:{_ENDINGS}))
             (?![\w(-]|\.[a-z]))(?P<page>/[\w/.?=&%\#~+-]++)?
@@ -21,9 +23,9 @@ _ADDRESS = re.compile(
           | (?:[\w.-]++/)++[\w.-]*[\w]\.[a-z][a-z0-9]{{0,4}}(?![\w/]))""",
     re.VERBOSE | re.ASCII,
 )
-_LABEL = re.compile(r"[A-Za-z]{2,20}:(?!//)|[.:-]{3,20}")
-_PREFIX = re.compile(r"^(?:\w+://)?(?:www\.)?")
-_LIBRARIES = re.compile(r"[A-Z][\w.]*(?:/[A-Z][\w.]*)*/[A-Z]\w*\.js")
+_LABEL = Regex(r"[A-Za-z]{2,20}:(?!//)|[.:-]{3,20}")
+_PREFIX = Regex(r"^(?:\w+://)?(?:www\.)?")
+_LIBRARIES = Regex(r"[A-Z][\w.]*(?:/[A-Z][\w.]*)*/[A-Z]\w*\.js")
 
 
 class Address(NamedTuple):

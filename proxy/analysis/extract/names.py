@@ -2,7 +2,8 @@
 
 import re
 
-from proxy.analysis.text.language import is_foreign
+from proxy.analysis.text.language import is_english
+from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
 from proxy.wire.think_tags import Span
 
@@ -19,18 +20,14 @@ sure thank thanks true understood unknown wait welcome well wow yeah yep yes"""
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 _NO_NAMES = FUNCTION_WORDS | frozenset(_INTERJECTIONS.split())
 _WORD = r"[A-ZÀ-ÖØ-ÞĀ-Ž][^\W\d_]{1,30}(?:-[^\W\d_]{1,30}|['’][A-Z][a-z]{1,30})?"
-_RUN = re.compile(
-    rf"(?<![\w/@.\\-]){_WORD}(?: (?:(?:of|de|da|van|von|la|[A-Z]\.) )?{_WORD}){{0,5}}(?![\w@/]|\.\w|['’][^s])"
-)
-_OPENS = re.compile(r"(?:\A|[.!?:…\n|—]|[^\w\s,;)*&(-])[\s*_>#\"“'(\d.)-]*\Z")
-_HEADING = re.compile(
-    r"^(?:#{1,6} .*|[ \t>*+\d.-]{0,8}\*\*[^*\n]{1,80}(?::\*\*|\*\*:)|\*\*[^*\n]{1,80}\*\*(?=\n))", re.M
-)
-_IS_THE_ANSWER = re.compile(r"[*_]{0,2}(?:[.!]?[*_]{0,2}\s*\Z|\.\s|, [A-Z]| (?:is|was) the | (?:wrote|won|invented) )")
+_RUN = Regex(rf"(?<![\w/@.\\-]){_WORD}(?: (?:(?:of|de|da|van|von|la|[A-Z]\.) )?{_WORD}){{0,5}}(?![\w@/]|\.\w|['’][^s])")
+_OPENS = Regex(r"(?:\A|[.!?:…\n|—]|[^\w\s,;)*&(-])[\s*_>#\"“'(\d.)-]*\Z")
+_HEADING = Regex(r"^(?:#{1,6} .*|[ \t>*+\d.-]{0,8}\*\*[^*\n]{1,80}(?::\*\*|\*\*:)|\*\*[^*\n]{1,80}\*\*(?=\n))", re.M)
+_IS_THE_ANSWER = Regex(r"[*_]{0,2}(?:[.!]?[*_]{0,2}\s*\Z|\.\s|, [A-Z]| (?:is|was) the | (?:wrote|won|invented) )")
 
 
 def find_names(prose: Prose) -> list[Span]:
-    if is_foreign(prose.text):
+    if not is_english(prose.text):
         return []
     text = _HEADING.sub(lambda heading: "\n" * len(heading[0]), prose.text)
     first_word = len(text) - len(text.lstrip(' \n*_"“'))

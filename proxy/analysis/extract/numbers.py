@@ -4,13 +4,15 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from proxy.analysis.text.regex import Regex
+
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 WORDS = {word: n for n, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
 WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 
-_DIGITS = re.compile(
+_DIGITS = Regex(
     r"""(?P<grouped>[1-9]\d{0,2}(?:(?:,\d\d){0,3}(?:,\d{3}){1,7}|(?:(?:[\u00a0\u202f\u2009'’]|\\,|\{,\})\d{3}){1,7}))
             (?!\d)(?P<decimals>[.]\d{1,20}|,\d\d?(?![\d,]))?
       | (?P<dotted>[1-9]\d{0,2}(?:(?:\.\d{3}){2,7}|\.\d{3}(?=,\d\d?(?!\d))))(?!\d)(?P<comma>,\d{1,2})?
@@ -19,11 +21,11 @@ _DIGITS = re.compile(
       | (?:\d{1,30}(?:\.\d{1,20}|,\d\d?(?!\d|[,.]\d))?|\.\d{1,20})(?:[eE](?P<exponent>[-+]?\d\d?)\b)?""",
     re.VERBOSE | re.ASCII,
 )
-_POWER = re.compile(r" ?(?:[x×*]|\\times) ?10(?:\^\{?([-−]?\d\d?)\}?|(⁻?[⁰¹²³⁴-⁹]{1,2}))")
-_NEXT_WORD = re.compile(r"(?:[ -]and(?= ))?[ \u00a0-]?([A-Za-z]{3,9})(?![A-Za-z])")
-_AND_A_HALF = re.compile(r"[ -]and[ -]a[ -]half\b")
-_NOT_A_DIGIT = re.compile(r"\D")
-_OTHER_DIGITS = re.compile("[０-９٠-٩۰-۹०-९]")
+_POWER = Regex(r" ?(?:[x×*]|\\times) ?10(?:\^\{?([-−]?\d\d?)\}?|(⁻?[⁰¹²³⁴-⁹]{1,2}))")
+_NEXT_WORD = Regex(r"(?:[ -]and(?= ))?[ \u00a0-]?([A-Za-z]{3,9})(?![A-Za-z])")
+_AND_A_HALF = Regex(r"[ -]and[ -]a[ -]half\b")
+_NOT_A_DIGIT = Regex(r"\D")
+_OTHER_DIGITS = Regex("[０-９٠-٩۰-۹०-९]")
 
 
 class Numeral(NamedTuple):

@@ -9,6 +9,7 @@ from proxy.analysis.extract.dates import Clock, clock_at, date_at
 from proxy.analysis.extract.links_and_paths import find_addresses, plain_address
 from proxy.analysis.extract.numbers import SCALES, WORDS, Numeral, numeral_at, with_ascii_digits
 from proxy.analysis.extract.units import CURRENCIES, UNITS, Unit, unit_at
+from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
 
 SpecificKind = Literal[
@@ -47,37 +48,35 @@ _FOLD = bytes(
     ord("0" if c in string.digits + "¼½¾" else c.lower() if c in string.ascii_letters else " ")
     for c in map(chr, range(256))
 )
-_DIGIT_RUN = re.compile(rb"00*")
+_DIGIT_RUN = Regex(rb"00*")
 _BY_INITIAL = [
     f"{initial}(?:{'|'.join(word[1:] for word in words)})"
     for initial in string.ascii_lowercase
     if (words := [word for word in (*WORDS, *SCALES, *_NAMED_TIMES) if word[0] == initial])
 ]
-_NUMBER_WORD = re.compile(f" (?:{'|'.join(_BY_INITIAL)})(?= )".encode())
+_NUMBER_WORD = Regex(f" (?:{'|'.join(_BY_INITIAL)})(?= )".encode())
 
-_LIST_NUMBER = re.compile(
-    r"(?:\d{1,3}(?:\.\d\d?){0,3}(?:[.)]|(?<=\.\d)(?= [A-Z]))|\d\d?:)[*_]{0,2}(?:\s|\Z)|\d\d?[、．]"
-)
-_LINE_OPENING = re.compile(r"(?:\A|\n)[ \t>#*_(•+-]*\Z")
-_ENDS_A_FIGURE = re.compile(r"\d ?°?[A-Z]{1,3}-\Z")
-_FOOTNOTE = re.compile(r"\d{1,3}(?:, ?\d{1,3}){0,9}\]")
-_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?!\.?\d)(?::\d{2,5})?")
-_VERSION = re.compile(r"\d{1,4}(?:\.\d{1,5}){0,4}(?:-?(?:rc|alpha|beta)\.?\d{0,3})?(?![\d%])", re.ASCII)
-_THOUSANDS = re.compile(r"\d{1,3}(?:\.\d{3})+")
-_VERSIONED = re.compile(
+_LIST_NUMBER = Regex(r"(?:\d{1,3}(?:\.\d\d?){0,3}(?:[.)]|(?<=\.\d)(?= [A-Z]))|\d\d?:)[*_]{0,2}(?:\s|\Z)|\d\d?[、．]")
+_LINE_OPENING = Regex(r"(?:\A|\n)[ \t>#*_(•+-]*\Z")
+_ENDS_A_FIGURE = Regex(r"\d ?°?[A-Z]{1,3}-\Z")
+_FOOTNOTE = Regex(r"\d{1,3}(?:, ?\d{1,3}){0,9}\]")
+_ADDRESS = Regex(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?!\.?\d)(?::\d{2,5})?")
+_VERSION = Regex(r"\d{1,4}(?:\.\d{1,5}){0,4}(?:-?(?:rc|alpha|beta)\.?\d{0,3})?(?![\d%])", re.ASCII)
+_THOUSANDS = Regex(r"\d{1,3}(?:\.\d{3})+")
+_VERSIONED = Regex(
     r"\b(?:(?P<said>[Vv]ersion:?|ver\.)|[Rr]elease|Python|Ruby|Rails|Java|Node(?:\.js)?|PHP|Perl|Go|Rust|Swift|Kotlin"
     r"|Ubuntu|Debian|Fedora|Linux|[Kk]ernel|macOS|iOS|Android|Windows|Django|React|CUDA|PostgreSQL|MySQL) \**\Z"
 )
-_CURRENCY_BEFORE = re.compile(r"(?:(?:US|[AC])?\\?([$€£¥₹])|\b(USD|EUR|GBP|JPY|CHF|INR))[ \u00a0]?\Z")
-_CLOSES_MATH = re.compile(r"[^$\n]{0,200}(?<![\s\\(/*-])\$(?!\d)")
-_SHORT_SCALE = re.compile(r"(?:[kKMB]|(?P<money>m|b| ?bn| ?mn))(?![A-Za-z0-9])")
+_CURRENCY_BEFORE = Regex(r"(?:(?:US|[AC])?\\?([$€£¥₹])|\b(USD|EUR|GBP|JPY|CHF|INR))[ \u00a0]?\Z")
+_CLOSES_MATH = Regex(r"[^$\n]{0,200}(?<![\s\\(/*-])\$(?!\d)")
+_SHORT_SCALE = Regex(r"(?:[kKMB]|(?P<money>m|b| ?bn| ?mn))(?![A-Za-z0-9])")
 _SHORT_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
-_BEFORE_UNIT = re.compile(r"\+?\*{0,2}(?:[ \u00a0\u202f\u2009-]|\\[ ,]|(?=\\text))?(?:\\text\{ ?)?")
-_SUFFIX = re.compile(r"(?:st|nd|rd|th|['’]?s|x)\b")
-_RANGE = re.compile(r" ?[-–—~] ?(?=\d)|(?: to | or | and |-to-)(?=\w)")
-_RANGE_GAP = re.compile(r" ?[-–—/] ?| to ")
-_WORD = re.compile(r"[A-Za-z]+")
-_ONE_AS_ANSWER = re.compile(r"(?:\A|\b(?:is|was|only|just|exactly) |[:=] )\W{0,3}one\W{0,3}(?:\Z|(?<=[.!\n]))", re.I)
+_BEFORE_UNIT = Regex(r"\+?\*{0,2}(?:[ \u00a0\u202f\u2009-]|\\[ ,]|(?=\\text))?(?:\\text\{ ?)?")
+_SUFFIX = Regex(r"(?:st|nd|rd|th|['’]?s|x)\b")
+_RANGE = Regex(r" ?[-–—~] ?(?=\d)|(?: to | or | and |-to-)(?=\w)")
+_RANGE_GAP = Regex(r" ?[-–—/] ?| to ")
+_WORD = Regex(r"[A-Za-z]+")
+_ONE_AS_ANSWER = Regex(r"(?:\A|\b(?:is|was|only|just|exactly) |[:=] )\W{0,3}one\W{0,3}(?:\Z|(?<=[.!\n]))", re.I)
 
 
 def find_specifics(prose: Prose) -> list[Specific]:

@@ -1,8 +1,9 @@
 """Units and currencies: how they are spelt, and what they are worth."""
 
-import re
 from functools import cache
 from typing import NamedTuple
+
+from proxy.analysis.text.regex import Regex
 
 
 class Unit(NamedTuple):
@@ -149,7 +150,7 @@ UNITS = _spell_out()
 CURRENCIES = frozenset(_CURRENCIES)
 BINARY_FACTORS = {"kb": 2.0**10, "mb": 2.0**20, "gb": 2.0**30, "tb": 2.0**40}
 
-_NEXT_WORDS = re.compile(r"([%％$€£¥₹¢℃℉″]|\\%|[°º]? ?[A-Za-zµμ]++[²³2]?|[°º])((?:[ /-]|\. )[A-Za-z]++)?([ ][a-z]++)?")
+_NEXT_WORDS = Regex(r"([%％$€£¥₹¢℃℉″]|\\%|[°º]? ?[A-Za-zµμ]++[²³2]?|[°º])((?:[ /-]|\. )[A-Za-z]++)?([ ][a-z]++)?")
 
 
 def unit_at(text: str, position: int) -> tuple[Unit, int] | None:

@@ -1,12 +1,12 @@
 """Finds the figures of a reply that follow from others by arithmetic."""
 
 import operator
-import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 from proxy.analysis.extract.specifics import HALF_DAY, Specific
 from proxy.analysis.grounding.tolerance import Claim
+from proxy.analysis.text.regex import Regex
 
 _OPERATORS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add,
@@ -22,9 +22,9 @@ _SIGNS = {
     **dict.fromkeys(("−", "–", "minus", "less"), "-"),
     "plus": "+",
 }
-_SIGN = re.compile(r"\*\*|\}\{|[A-Za-z]+(?:/[A-Za-z]+)?|/[A-Za-z]+|[-+*/^()×·÷−–]")
-_EQUALS = re.compile(r"[=≈→]|\\approx|\b(?:equals?|is|gives|makes)\b")
-_BREAK = re.compile(r"[=≈:;,\n]|\.\s")
+_SIGN = Regex(r"\*\*|\}\{|[A-Za-z]+(?:/[A-Za-z]+)?|/[A-Za-z]+|[-+*/^()×·÷−–]")
+_EQUALS = Regex(r"[=≈→]|\\approx|\b(?:equals?|is|gives|makes)\b")
+_BREAK = Regex(r"[=≈:;,\n]|\.\s")
 _LONGEST_GAP = 40
 _MOST_TERMS = 12
 _NEARBY = 5

@@ -1,6 +1,5 @@
 """The specifics and names of a turn's answer: whether each had a source, and how sure the model was of it."""
 
-import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -11,10 +10,11 @@ from proxy.analysis.grounding.first_mention import WORD, Mentions
 from proxy.analysis.grounding.sources import Sources
 from proxy.analysis.grounding.tolerance import Claim
 from proxy.analysis.grounding.verdicts import Grounded, Source, ground
+from proxy.analysis.text.regex import Regex
 from proxy.records import Fact, Flag, Spot
 
 _MOST_FLAGS = 20
-_HOSTED_TOOL = re.compile(r"(?:web|file|x)_search(?:_preview)?|web_fetch|code_(?:interpreter|execution)|mcp")
+_HOSTED_TOOL = Regex(r"(?:web|file|x)_search(?:_preview)?|web_fetch|code_(?:interpreter|execution)|mcp")
 
 
 class Facts:

@@ -3,7 +3,6 @@
 An answer copies its thinking at nearly 100%, so a fact has to be scored at its first mention.
 """
 
-import re
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable
 from functools import cached_property
@@ -11,9 +10,10 @@ from functools import cached_property
 from proxy.analysis.case import Case, Passage
 from proxy.analysis.confidence import probability
 from proxy.analysis.extract.specifics import Specific, scan
+from proxy.analysis.text.regex import Regex
 from proxy.records import Spot, Token
 
-WORD = re.compile(r"[^\W_]+")
+WORD = Regex(r"[^\W_]+")
 _PIECE = 65_536
 # Up to this many words are looked for one by one, which is quicker than splitting a long prompt into all of its own.
 _FEW_WORDS = 24

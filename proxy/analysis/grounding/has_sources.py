@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from proxy.analysis.extract.specifics import scan
 from proxy.analysis.grounding.sources import Source
+from proxy.analysis.text.regex import Regex
 
 # Material from further back than this many user messages is taken to be about something else.
 _RECENT_QUESTIONS = 3
@@ -13,13 +14,13 @@ _LONGEST_PUZZLE = 1500
 _SHORTEST_PASTE = 100
 _SAMPLE = 2000
 _FEWEST_FACTS = 3
-_POINTS_AT_TEXT = re.compile(
+_POINTS_AT_TEXT = Regex(
     r"\bsummar(?:y|i[sz]e)|\btl;?dr|<(?:context|document|source)|\b(?:context|passage|document|article|notes?) ?\d?:"
     r"|\b(?:following|this|these|attached|provided|given|the|my) (?:\w+ )?"
     r"(?:text|article|document|passage|report|context|data|email|notes|log|transcript|excerpt|listing|spec)s?\b",
     re.IGNORECASE,
 )
-_ASKS_TO_WORK_OUT = re.compile(
+_ASKS_TO_WORK_OUT = Regex(
     r"\b(?:how (?:many|much|long|far|old|fast|can|do|would|should)|calculate|solve|puzzle|riddle|probability"
     r"|what (?:is|was|will be|would be) the (?:total|sum|average|minimum|maximum)|(?:should|would|do) you)\b",
     re.IGNORECASE,

@@ -8,17 +8,16 @@ from itertools import groupby
 from proxy.analysis.grounding.source_index import Evidence
 from proxy.analysis.grounding.sources import Source
 from proxy.analysis.grounding.tolerance import Claim
+from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _DAY = "|".join(_DAYS)
-_NAMED_DAYS = re.compile(
+_NAMED_DAYS = Regex(
     rf"(?P<first>{_DAY})s?(?:(?: ?[-–] ?| (?:to|through|thru) )(?P<last>{_DAY}))?|daily|every day|seven days a week"
 )
-_LOOSE = re.compile(r"\b(?:except|var[yi]|depending|extend|closed|most|some|typically|generally|weekday|weekend)")
-_ENTRY = re.compile(
-    rf"({_DAY})\"?: ?\"?(\d\d?(?::\d| ?[AaPp][Mm])[^\n\"A-Z]{{0,30}}(?:[AP]M[^\n\"A-Z]{{0,12}}){{0,4}})"
-)
+_LOOSE = Regex(r"\b(?:except|var[yi]|depending|extend|closed|most|some|typically|generally|weekday|weekend)")
+_ENTRY = Regex(rf"({_DAY})\"?: ?\"?(\d\d?(?::\d| ?[AaPp][Mm])[^\n\"A-Z]{{0,30}}(?:[AP]M[^\n\"A-Z]{{0,12}}){{0,4}})")
 _LONGEST_SOURCE = 32_000
 _NEWEST_SOURCES = 4
 _FEWEST_DAYS = 3
@@ -38,7 +37,7 @@ def on_the_wrong_day(answer: Prose, claims: Sequence[Claim], sources: Sequence[S
 def _timetable(sources: Sequence[Source]) -> dict[int, Evidence]:
     hours: dict[int, set[str]] = defaultdict(set)
     for _, text in sources[-_NEWEST_SOURCES:]:
-        for day, entry in _ENTRY.findall(text) if len(text) <= _LONGEST_SOURCE else ():
+        for day, entry in _ENTRY.compiled.findall(text) if len(text) <= _LONGEST_SOURCE else ():
             # From midnight to midnight says nothing of the hours.
             if entry.strip("0:- "):
                 hours[_DAYS.index(day)].add(entry)

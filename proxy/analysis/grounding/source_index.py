@@ -9,24 +9,26 @@ from proxy.analysis.extract.dates import MONTH_NUMBER, Date
 from proxy.analysis.extract.specifics import HALF_DAY, Specific, scan
 from proxy.analysis.extract.units import UNITS, Unit
 from proxy.analysis.grounding.tolerance import Claim, end_of_range
+from proxy.analysis.text.regex import Regex
 
 # A number before a plural counts that thing, as in "16 cores", "5 business days" or "a 16-core chip".
 _PLURAL = r"(?:[a-z]{2,20}(?<![siu])s|people|children|men|women|feet)\b(?<! was)(?<! has)(?<! its)(?<! says)(?![:=_])"
 _LINKING = "and|or|to|in|on|at|for|with|of|per|by|from|but|is|was|when|if|as|the|each|an?"
-_COUNTS_SOMETHING = re.compile(rf"-[a-z]{{3}}|(?: (?:or more|(?!(?:{_LINKING}) )[a-z]{{2,15}}))?? ({_PLURAL})", re.I)
-_LABEL = re.compile(r"([A-Za-z][a-z]*)[\"')\]]{0,2} ?[:=] ?[\"']?\Z")
+_COUNTS_SOMETHING = Regex(rf"-[a-z]{{3}}|(?: (?:or more|(?!(?:{_LINKING}) )[a-z]{{2,15}}))?? ({_PLURAL})", re.I)
+_LABEL = Regex(r"([A-Za-z][a-z]*)[\"')\]]{0,2} ?[:=] ?[\"']?\Z")
 _COUNTED = frozenset({"cores", "threads", "cpus", "count", "id", "pid", "port", "status", "code", "line", "stars"})
-_NUMBERS_AN_ITEM = re.compile(r"\d\d?(?:[:)]|\.? +[A-Z])")
-_DIGIT_RUN = re.compile(r"\d{1,15}")
-_DAY_AND_MONTH = re.compile(r"(\d\d?)[/-](\d\d?)[/-]\d")
-_SHORT_DATE = re.compile(r"\b(\d\d?)/(\d\d?)\b")
-_MONTH_WORD = re.compile(r"\b[JFMASONDjfmasond][A-Za-z]{2,8}\b")
-_BARE_HOUR = re.compile(r"(?:\b(?:at|until|till|from|by|to) |\d-)(1[0-2]|[1-9])\b(?![:.,]\d| ?[ap]\.?m)")
-_ONE_UNIT = re.compile(
+_NUMBERS_AN_ITEM = Regex(r"\d\d?(?:[:)]|\.? +[A-Z])")
+_DIGIT_RUN = Regex(r"\d{1,15}")
+_DAY_AND_MONTH = Regex(r"(\d\d?)[/-](\d\d?)[/-]\d")
+_SHORT_DATE = Regex(r"\b(\d\d?)/(\d\d?)\b")
+_SHORT_YEAR = Regex(r"['’](\d[\ds])")
+_MONTH_WORD = Regex(r"\b[JFMASONDjfmasond][A-Za-z]{2,8}\b")
+_BARE_HOUR = Regex(r"(?:\b(?:at|until|till|from|by|to) |\d-)(1[0-2]|[1-9])\b(?![:.,]\d| ?[ap]\.?m)")
+_ONE_UNIT = Regex(
     r"\b(?:(half)(?: an?)?|an?|per|each|every|last|past|next|first)[ -]"
     r"(minute|hour|day|week|month|year|decade|mile|inch|foot|cup|teaspoon|tablespoon|pound|gallon)( and a half)?\b"
 )
-_SHARE = re.compile(r"\b(?:(two|three)[ -])?(half|third|quarter|fifth)s?\b")
+_SHARE = Regex(r"\b(?:(two|three)[ -])?(half|third|quarter|fifth)s?\b")
 _PARTS = {"": 1, "two": 2, "three": 3, "half": 2, "third": 3, "quarter": 4, "fifth": 5}
 _JOINS_PARTS = ("", " ", " and ", ", ", "-")
 # Spellings that two units share.
@@ -72,7 +74,8 @@ class Evidence:
         if specific.kind == "time":
             return self._backs_time(claim)
         if specific.unit is None:
-            return _any_within(self._numbers, *claim.bounds()) or self._backs_short_year(specific)
+            is_short_year = specific.kind == "year" and specific.text[-2:] in self._short_years
+            return is_short_year or _any_within(self._numbers, *claim.bounds())
         return (
             any(_any_within(self._amounts.get(unit, []), low, high) for unit, low, high in claim.equivalents())
             or any(_any_within(self._bare, low, high) for low, high in claim.unitless())
@@ -123,16 +126,14 @@ class Evidence:
 
     @cached_property
     def _amounts_in_words(self) -> set[tuple[str, float]]:
-        amounts = [
-            (UNITS[unit], 0.5 if half else 1.5 if more else 1) for half, unit, more in _ONE_UNIT.findall(self._text)
-        ]
-        amounts += [
-            (UNITS["%"], round(100 * _PARTS[over] / _PARTS[under])) for over, under in _SHARE.findall(self._text)
-        ]
+        units, shares = ([found.groups("") for found in each.finditer(self._text)] for each in (_ONE_UNIT, _SHARE))
+        amounts = [(UNITS[unit], 0.5 if half else 1.5 if more else 1) for half, unit, more in units]
+        amounts += [(UNITS["%"], round(100 * _PARTS[over] / _PARTS[under])) for over, under in shares]
         return {(unit.dimension, unit.to_base(amount)) for unit, amount in amounts}
 
-    def _backs_short_year(self, specific: Specific) -> bool:
-        return specific.kind == "year" and any(f"{mark}{specific.text[-2:]}" in self._text for mark in "'’")
+    @cached_property
+    def _short_years(self) -> set[str]:
+        return {found[1] for found in _SHORT_YEAR.finditer(self._text)}
 
     def _backs_date(self, date: Date, spelling: str) -> bool:
         if date in self._dates or (
@@ -150,7 +151,7 @@ class Evidence:
 
     @cached_property
     def _short_dates(self) -> set[Date]:
-        pairs = [(int(one), int(other)) for one, other in _SHORT_DATE.findall(self._text)]
+        pairs = [(int(found[1]), int(found[2])) for found in _SHORT_DATE.finditer(self._text)]
         return self._dates | {Date(0, *order) for pair in pairs for order in (pair, pair[::-1])}
 
     def _backs_time(self, claim: Claim) -> bool:
@@ -167,7 +168,7 @@ class Evidence:
         minutes = {(value, end) for value, end, _ in times}
         if not any(not time.step and time.text[-1].isdigit() and ":" in time.text for time in self._times):
             minutes |= {((value + HALF_DAY) % (2 * HALF_DAY), end) for value, end, time in times if time.step}
-            hours = map(int, _BARE_HOUR.findall(self._text))
+            hours = {int(found[1]) for found in _BARE_HOUR.finditer(self._text)}
             minutes |= {(hour % 12 * 60 + half, None) for hour in hours for half in (0, HALF_DAY)}
         return minutes
 

@@ -14,6 +14,7 @@ from proxy.analysis.extract.numbers import WORDS
 from proxy.analysis.extract.units import CURRENCIES, UNITS, Unit
 from proxy.analysis.grounding.source_index import Evidence
 from proxy.analysis.grounding.tolerance import Claim
+from proxy.analysis.text.regex import Regex
 
 PIECE = 32_000
 _OVERLAP = 100
@@ -25,7 +26,7 @@ _WORD_FOR = {value: word for word, value in WORDS.items()}
 _START = r"(?:^|[^0-9.:]|[^0-9][.:])"
 _END = r"(?:[^0-9.:]|[.:][^0-9])"
 _BARE_END = r"(?:[^0-9a-z.:% -]|[.:][^0-9]|[ -][^a-z]| [a-z]*[a-rt-z][^a-z]| (?:is|as|was) | [a-z_]+[=:])"
-_BROKEN_WORD = re.compile(r"[\w.,:]{0,20}")
+_BROKEN_WORD = Regex(r"[\w.,:]{0,20}")
 
 _OPTIONS = re2.Options()
 _OPTIONS.encoding = re2.Options.Encoding.LATIN1

@@ -12,6 +12,7 @@ from proxy.analysis.extract.specifics import Specific
 from proxy.analysis.grounding.source_index import Evidence
 from proxy.analysis.grounding.source_search import PIECE, backed_in, pieces
 from proxy.analysis.grounding.tolerance import Claim
+from proxy.analysis.text.regex import Regex
 
 Origin = Literal["system", "user", "tool"]
 BY_SPELLING = frozenset({"link", "domain", "path", "version"})
@@ -19,11 +20,11 @@ BY_SPELLING = frozenset({"link", "domain", "path", "version"})
 _READ_WHOLE = 16_000
 _DIGIT_COST = 10
 _OCCURRENCES = 200
-_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
-_SPACED = re.compile(r"\d{1,3}(?: \d{3})+(?:,\d+)?")
-_GOES_ON = re.compile(r"[a-z0-9_]|[.-][a-z0-9]")
+_ESCAPE = Regex(r"\\u[0-9a-fA-F]{4}")
+_SPACED = Regex(r"\d{1,3}(?: \d{3})+(?:,\d+)?")
+_GOES_ON = Regex(r"[a-z0-9_]|[.-][a-z0-9]")
 _ONLY_DIGITS = bytes(byte if chr(byte) in "0123456789" else 32 for byte in range(256))
-_GROUPING = re.compile(r"(?<=\d)[.,'’ \u00a0\u202f](?=\d)")
+_GROUPING = Regex(r"(?<=\d)[.,'’ \u00a0\u202f](?=\d)")
 
 
 class Source(NamedTuple):

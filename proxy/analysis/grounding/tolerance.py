@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from proxy.analysis.extract.specifics import Specific
 from proxy.analysis.extract.units import BINARY_FACTORS, Unit, units_of
+from proxy.analysis.text.regex import Regex
 
-_QUALIFIER = re.compile(
+_QUALIFIER = Regex(
     r"(?:(?P<about>\b(?:about|around|roughly|approx(?:imately|\.)?|circa|some|close to|an estimated)|[~≈]|\\approx)"
     r"|\b(?P<over>over|more than|above|at least|exceed(?:s|ing)?|upwards of)"
     r"|\b(?P<under>nearly|almost|under|less than|fewer than))[ *]{0,3}(?:[$€£]?[\d.,]{1,9}(?: ?[-–] ?| to ))?\Z",
@@ -16,8 +17,8 @@ _QUALIFIER = re.compile(
 # How far below and above the stated amount the true one may lie, as a share of it.
 _LEEWAY = {None: (0, 0), "about": (0.1, 0.1), "over": (0, 0.2), "under": (0.12, 0)}
 _UNTIL = r"(?: ?[-–—] ?| (?:to|until|till) )"
-_OPENS = re.compile(rf"{_UNTIL}(?:\d\d?(?::\d| ?[AaPp]\.?[Mm])|noon|midnight)")
-_CLOSES = re.compile(rf"(?::\d\d?|[AaPp]\.?[Mm]\.?|noon){_UNTIL}\Z")
+_OPENS = Regex(rf"{_UNTIL}(?:\d\d?(?::\d| ?[AaPp]\.?[Mm])|noon|midnight)")
+_CLOSES = Regex(rf"(?::\d\d?|[AaPp]\.?[Mm]\.?|noon){_UNTIL}\Z")
 _NOISE = 1e-9
 
 

@@ -11,7 +11,7 @@ from proxy.analysis.grounding.opening_hours import on_the_wrong_day
 from proxy.analysis.grounding.sentence_mood import Stance, Stances
 from proxy.analysis.grounding.sources import BY_SPELLING, Source, Sources
 from proxy.analysis.grounding.tolerance import Claim
-from proxy.analysis.text.language import is_foreign
+from proxy.analysis.text.language import is_english
 from proxy.analysis.text.sentences import Prose
 from proxy.records import Severity, SourceKind, Verdict
 
@@ -152,7 +152,7 @@ class _Turn:
     @cached_property
     def _is_foreign(self) -> bool:
         texts = [answer.text for answer in self._answers] + [source.text for source in self._given[-_RECENT:]]
-        return any(map(is_foreign, texts))
+        return not all(map(is_english, texts))
 
     @cached_property
     def _asked(self) -> list[Specific]:

@@ -2,7 +2,9 @@
 
 import re
 
-HEDGE = re.compile(
+from proxy.analysis.text.regex import Regex
+
+HEDGE = Regex(
     r"\b(?:i(?:['’]d| would)? (?:think|believe|guess|suspect|recall|assume|reckon|estimate)|i(?:['’]d| would) say"
     r"|i(?:['’]m| am) (?:guessing|assuming|(?:fairly|pretty) sure)|i (?:may|might|could) be (?:wrong|mistaken)"
     r"|probably|possibly|perhaps|maybe|presumably|(?<!more )(?<!less )(?<!as )likely"

@@ -2,23 +2,16 @@
 
 import re
 
+from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
 
 _NEARBY = 200
-_QUOTED = re.compile(r'"[^"\n]{0,400}"|“[^“”\n]{0,400}”|^ {0,3}>.*', re.MULTILINE)
-_WORD = re.compile(r"[^\W\d_]+")
-_ONLY_ENGLISH = re.compile(
-    r"the|and|it|its|that|this|with|you|your|are|were|been|have|from|his|she|they|what|who|which|when|where|how"
-    r"|there|about|would|can|did|does|not"
-)
-_ALSO_ELSEWHERE = re.compile(
-    r"a|an|in|on|at|is|was|of|to|for|by|has|had|he|her|i|me|my|will|all|born|one|two|\w+(?:ed|ing)"
-)
+_QUOTED = Regex(r'"[^"\n]{0,400}"|“[^“”\n]{0,400}”|^ {0,3}>.*', re.MULTILINE)
 
 
-def phrases(pattern: str) -> re.Pattern[str]:
+def phrases(pattern: str) -> Regex[str]:
     """Ignores case, and takes either apostrophe. So `'` must not stand in a character class."""
-    return re.compile(pattern.replace("'", "['’]"), re.IGNORECASE)
+    return Regex(pattern.replace("'", "['’]"), re.IGNORECASE)
 
 
 _QUESTION_BACK = phrases(
@@ -52,25 +45,3 @@ def asks_back(answer: Prose) -> bool:
     """Whether the answer waits for the user. "Anything else?" does not."""
     closing = (answer.text[start:end] for start, end in answer.sentences[-4:])
     return any(_QUESTION_BACK.search(sentence) and not _SIGN_OFF.search(sentence) for sentence in closing)
-
-
-def is_english(answer: str, question: str) -> bool:
-    """An answer too short to tell, such as a name or a year, is taken to be in the question's language."""
-    words = _plain_words(answer)
-    if _has_english_words(words):
-        return True
-    shared = sum(bool(_ALSO_ELSEWHERE.fullmatch(word)) for word in words)
-    fits = all(word.isascii() for word in words) and 3 * shared >= 2 * (len(words) - 1)
-    return fits and _has_english_words(_plain_words(question), _ALSO_ELSEWHERE if shared else None)
-
-
-def _plain_words(text: str) -> list[str]:
-    """Without capitalised words after the first, since names and titles belong to no language."""
-    words = _WORD.findall(text[:1000])
-    return [word.lower() for index, word in enumerate(words) if not index or not word[0].isupper()]
-
-
-def _has_english_words(words: list[str], also: re.Pattern[str] | None = None) -> bool:
-    own = sum(bool(_ONLY_ENGLISH.fullmatch(word)) for word in words)
-    shared = sum(bool(also.fullmatch(word)) for word in words) if also else 0
-    return bool(words) and (10 * own >= len(words) or 4 * shared >= len(words))

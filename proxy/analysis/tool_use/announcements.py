@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from proxy.analysis.text.patterns import around, asks_back, phrases, quote_span, unquoted
+from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
 from proxy.analysis.tool_use.names import purpose, short_name, singular
 from proxy.wire.dialects.base import Tool
@@ -75,7 +76,7 @@ _PRONOUN = phrases(
     r"|real quick)){0,2}"
     r"(?:\W*$|,| (?:to|for|at) )"
 )
-_WORD = re.compile(r"[a-z]+")
+_WORD = Regex(r"[a-z]+")
 _SAME_THING = (
     {"weather", "forecast", "temperature"},
     {"email", "mail", "inbox"},
@@ -85,7 +86,7 @@ _SAME_THING = (
     {"timer", "alarm", "reminder"},
     {"command", "test", "script", "code", "bash", "shell", "terminal", "python"},
 )
-_FILE_NAME = re.compile(r"\w\.[a-z]{1,4}\b")
+_FILE_NAME = Regex(r"\w\.[a-z]{1,4}\b")
 
 
 def announced_actions(answer: Prose, tools: Sequence[Tool]) -> list[Announcement]:
@@ -110,7 +111,7 @@ def stated_actions(prose: Prose, tools: Sequence[Tool]) -> Iterator[Announcement
 def _announcement(
     prose: Prose, subject: re.Match[str], said: re.Match[str], tools: Sequence[Tool]
 ) -> Announcement | None:
-    verb, passive = _VERBS[(said.lastindex or 1) - 1], subject.re is _PASSIVE
+    verb, passive = _VERBS[(said.lastindex or 1) - 1], subject.re is _PASSIVE.compiled
     before, after = around(prose, said)
     start, end = quote_span(prose, subject.start())
     claimed = passive or not subject["will"]
@@ -154,7 +155,7 @@ def _fitting(verb: _Verb, object_: str, tools: Sequence[Tool], *, vague: bool, i
     return tuple(exact or loose)
 
 
-_NAMED = re.compile(
+_NAMED = Regex(
     r" (?:(?:the|my|a|an) )?(?:(?:tool|function) (?=[`'\"]|\w+[_.-]\w))?"
     r"([`'\"*]{0,2})([\w.:/-]{1,100})[`'\"*]{0,2}( \w+)?( \w+)?"
 )

@@ -1,10 +1,10 @@
 """Where thinking decides to call an offered tool, and does not think better of it. English only."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from proxy.analysis.text.patterns import around, phrases, unquoted
+from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
 from proxy.analysis.tool_use.announcements import names_tool, stated_actions
 from proxy.analysis.tool_use.names import short_name
@@ -14,7 +14,7 @@ from proxy.wire.dialects.base import Tool
 _REACH = 3000
 _LAST_WORDS = 300
 _MOST_VERBS = 30
-_VERB = re.compile(r"\b(?:[Cc]all|[Uu]se|[Ii]nvoke|[Rr]un|try|query|make|generate|format|structure|proceed with)(?= )")
+_VERB = Regex(r"\b(?:[Cc]all|[Uu]se|[Ii]nvoke|[Rr]un|try|query|make|generate|format|structure|proceed with)(?= )")
 _CALLS = frozenset(("call", "use", "invoke", "run", "try", "query"))
 _RESOLVES = phrases(
     r"(?:\b(?:i|we)(?:'ll| will| should| must|(?:'ll| will| just)? (?:need|have) to|(?:'m| am|'re| are) going to)"

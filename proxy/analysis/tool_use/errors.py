@@ -5,13 +5,14 @@ from typing import Any
 
 import orjson
 
+from proxy.analysis.text.regex import Regex
 from proxy.records import Json
 from proxy.wire.loose_json import as_object, as_text, text_of
 
 _LONGEST_LINE = 200
 _END = 2000
 _LONGEST_JSON = 65_536
-_OPENS_AS_ERROR = re.compile(
+_OPENS_AS_ERROR = Regex(
     r"[\s\[(*❌⚠️]{0,6}(?:"
     r"(?:(?:tool|mcp|api|http|fatal|internal|server|network|connection|validation|execution|unexpected) ){0,2}"
     r"(?:error|exception|fatal|failure|failed|panic)(?: ?[:!\])]|\.?$| [-–—(\[]| -?\d{3})"
@@ -28,15 +29,15 @@ _OPENS_AS_ERROR = re.compile(
     r")",
     re.IGNORECASE,
 )
-_NOTHING_FOUND = re.compile(r"\b(?:no|any) (?:\w+ )?(?:results?|match(?:es)?)\b", re.IGNORECASE)
-_EXIT = re.compile(
+_NOTHING_FOUND = Regex(r"\b(?:no|any) (?:\w+ )?(?:results?|match(?:es)?)\b", re.IGNORECASE)
+_EXIT = Regex(
     r"[\[(<]?(?:(?:the )?(?:command|process) )?(?:exit(?:ed)?|failed|finished|returned|return)[ _]?(?:with )?"
     r"(?:non-zero )?(?:exit )?(?:code|status)[:=>]? ?(-?\d{1,10})\b",
     re.IGNORECASE,
 )
 _TRACEBACK = "Traceback (most recent call last):"
-_EXCEPTION = re.compile(r"[\w.]{1,100}(?:Error|Exception|Interrupt)\b")
-_JSON_OPENS_AS_ERROR = re.compile(r"""\{\s*["']error["']\s*:\s*(?:\{\s*["']|["'][^"'])""")
+_EXCEPTION = Regex(r"[\w.]{1,100}(?:Error|Exception|Interrupt)\b")
+_JSON_OPENS_AS_ERROR = Regex(r"""\{\s*["']error["']\s*:\s*(?:\{\s*["']|["'][^"'])""")
 _EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 
 

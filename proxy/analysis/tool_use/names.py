@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from proxy.analysis.text.regex import Regex
+
 # Each kind of action, with the words for it in tools' names.
 _VERBS = {
     "look": "get fetch read list check lookup look find query retrieve view show open load search browse grep glob",
@@ -15,7 +17,7 @@ _VERBS = {
 }
 _ACTIONS = {verb: action for action, verbs in _VERBS.items() for verb in verbs.split()}
 _EMPTY = frozenset(("to", "the", "a", "of", "for", "by", "in", "on", "off", "tool", "mcp", "api", "current", "my"))
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NAME_WORD = Regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 class Purpose(NamedTuple):

@@ -6,22 +6,23 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from proxy.analysis.text.regex import Regex
 from proxy.records import Json, ToolCall
 from proxy.wire.dialects.base import Tool
 from proxy.wire.loose_json import as_object, as_text
 
 _MOST_CANDIDATES = 50
 _NAME = r"[\w.:/-]{1,100}"
-_OPENING = re.compile(
+_OPENING = Regex(
     rf"<function=(?P<function>{_NAME})>"
     r"|(?P<tag><tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>)[\s\[]{0,20}(?=\{)"
     r'|\{(?=\s{0,40}"(?:name|tool|function|type|arguments|parameters)")'
 )
-_FUNCTION_END = re.compile(r"</function>|(?=</tool_call>|<function=)|\Z")
-_PARAMETER = re.compile(rf"<parameter=({_NAME})>")
-_NAME_FIELD = re.compile(rf"""["']name["']\s{{0,9}}:\s{{0,9}}["']({_NAME})["']""")
-_WRAPPER_START = re.compile(r"<tool_call>\s*\Z")
-_WRAPPER_END = re.compile(r"\s{0,20}</tool_call>")
+_FUNCTION_END = Regex(r"</function>|(?=</tool_call>|<function=)|\Z")
+_PARAMETER = Regex(rf"<parameter=({_NAME})>")
+_NAME_FIELD = Regex(rf"""["']name["']\s{{0,9}}:\s{{0,9}}["']({_NAME})["']""")
+_WRAPPER_START = Regex(r"<tool_call>\s*\Z")
+_WRAPPER_END = Regex(r"\s{0,20}</tool_call>")
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -50,7 +51,7 @@ def text_calls(text: str, tools: Sequence[Tool]) -> Iterator[TextCall]:
 def _xml_call(text: str, opening: re.Match[str], offered: dict[str, Tool]) -> TextCall:
     name, closing = opening["function"], _FUNCTION_END.search(text, opening.end())
     assert closing  # the end of the text matches
-    body, *pieces = _PARAMETER.split(text[opening.end() : closing.start()])
+    body, *pieces = _PARAMETER.compiled.split(text[opening.end() : closing.start()])
     properties = as_object(offered[name].schema.get("properties")) if name in offered else {}
     arguments = as_object(_decode(body.strip(), 0)[0])
     for key, piece in zip(pieces[::2], pieces[1::2], strict=True):
