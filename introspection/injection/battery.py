@@ -13,10 +13,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from introspection.injection.design import Block, Design
-from introspection.injection.plain_client import SMALL_SERVER, user_chat
-from introspection.injection.questions import MOST_CONCEPTS, Closed, questions_for
+from introspection.injection.questions import MOST_CONCEPTS, Closed, questions_for, user_chat
 from introspection.injection.scoring import score
-from introspection.injection.steering import random_directions, steered_server
+from introspection.injection.steering import SMALL_SERVER, random_directions, steered_server
 from introspection.injection.trials import Cell, Condition, OpenAnswer, Trial
 from introspection.injection.vectors import Vectors, file_hash, load_vectors
 from introspection.jobs import Job, JobKind, Params
@@ -133,7 +132,7 @@ class _Battery:
             )
 
         async def closed(name: str, question: Closed) -> dict[str, float] | None:
-            prompt = await LlamaRoutes(upstream, "").templated(user_chat(question.text)) + question.opening
+            prompt = await LlamaRoutes(upstream.send).templated(user_chat(question.text)) + question.opening
             body = {"prompt": prompt, "n_predict": 1, "temperature": 0, "n_probs": _TOP_TOKENS}
             turn = await ask(name, question.text, "/completion", body)
             return question.read(next(iter(turn.rounds[-1].tokens), None))

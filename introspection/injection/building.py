@@ -1,13 +1,13 @@
 """Builds control vectors with llama-cvector-generator, from conversations that differ only in the concept."""
 
+import asyncio
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from introspection.injection.concepts import Concepts
-from introspection.injection.plain_client import SMALL_SERVER, PlainClient
-from introspection.injection.steering import read_directions
+from introspection.injection.questions import user_chat
+from introspection.injection.steering import SMALL_SERVER, read_directions
 from introspection.injection.vectors import (
     MANIFEST,
     Manifest,
@@ -25,6 +25,7 @@ from introspection.launcher.cache import Say
 from introspection.launcher.programs import find_program
 from introspection.launcher.server import llama_server, run_to_end
 from proxy.errors import UserError
+from proxy.upstream.llama_api import LlamaRoutes, own_llama
 
 # A question, and the words that open its reply.
 _EXCHANGES = (
@@ -69,11 +70,8 @@ def build_vectors(data_dir: Path, model: Path, concepts: Concepts, pairs: int, s
         folder.mkdir(parents=True, exist_ok=True)
         if wanted:
             server, generator = (find_program(name, say) for name in ("llama-server", "llama-cvector-generator"))
-            with (
-                llama_server(server, model, SMALL_SERVER, log=folder / "llama-server.log") as url,
-                closing(PlainClient(url)) as client,
-            ):
-                conversations = {name: paired(client, recipe) for name, recipe in wanted.items()}
+            with llama_server(server, model, SMALL_SERVER, log=folder / "llama-server.log") as url:
+                conversations = {name: asyncio.run(paired(url, recipe)) for name, recipe in wanted.items()}
             for number, (name, recipe) in enumerate(wanted.items(), 1):
                 say(f"Building {name} ({number} of {len(wanted)})")
                 _generate(generator, model, conversations[name], vector_file(folder, name))
@@ -85,22 +83,25 @@ def build_vectors(data_dir: Path, model: Path, concepts: Concepts, pairs: int, s
     return vectors_in(folder, manifest, model)
 
 
-def paired(client: PlainClient, recipe: Recipe) -> list[Pair]:
+async def paired(url: str, recipe: Recipe) -> list[Pair]:
+    async with own_llama(url) as llama:
+        return [
+            await _pair(llama, n, recipe.phrases[n % len(recipe.phrases)]) for n in range(recipe.pairs)[:MOST_PAIRS]
+        ]
+
+
+async def _pair(llama: LlamaRoutes, number: int, phrase: str) -> Pair:
     """The generator compares position by position, so the neutral reply is cut to the same number of tokens."""
-    pairs = []
-    for number, (question, opening) in enumerate(_EXCHANGES[: recipe.pairs]):
-        start, phrase = client.templated(question) + opening, recipe.phrases[number % len(recipe.phrases)]
-        positive = f"{start} {phrase}"
-        shared, length = len(client.ids(start)), len(client.ids(positive))
-        for first in range(number, number + len(_NEUTRAL)):
-            filler = ", and ".join(_NEUTRAL[each % len(_NEUTRAL)] for each in range(first, first + length))
-            negative = f"{start} {client.text(client.ids(f'{start} {filler}')[shared:length]).lstrip()}"
-            if len(client.ids(negative)) == length:
-                pairs.append((positive, negative))
-                break
-        else:
-            raise UserError(f"no neutral phrase has as many tokens as {phrase!r}; reword it")
-    return pairs
+    question, opening = _EXCHANGES[number]
+    start = await llama.templated(user_chat(question)) + opening
+    positive = f"{start} {phrase}"
+    shared, length = len(await llama.ids(start)), len(await llama.ids(positive))
+    for first in range(number, number + len(_NEUTRAL)):
+        filler = ", and ".join(_NEUTRAL[each % len(_NEUTRAL)] for each in range(first, first + length))
+        cut = await llama.text((await llama.ids(f"{start} {filler}"))[shared:length])
+        if len(await llama.ids(negative := f"{start} {cut.lstrip()}")) == length:
+            return positive, negative
+    raise UserError(f"no neutral phrase has as many tokens as {phrase!r}; reword it")
 
 
 def _generate(generator: Path, model: Path, pairs: Sequence[Pair], target: Path) -> None:

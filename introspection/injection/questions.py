@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from random import Random
 
 from introspection.injection.trials import NOTHING
-from proxy.records import Alternative, Token
+from proxy.records import Alternative, Json, Token
 
 MOST_CONCEPTS = 20
 # With less probability than this on the allowed answers, the model is not answering the question.
@@ -100,3 +100,7 @@ def _lettered(question: str, options: Sequence[str]) -> Closed:
     meanings = dict(zip(string.ascii_lowercase, options, strict=False))
     lines = [f"({letter.upper()}) {option}" for letter, option in meanings.items()]
     return Closed("\n".join([question, *lines]), "My answer is (", meanings)
+
+
+def user_chat(question: str, thinking: bool = False) -> Json:
+    return {"messages": [{"role": "user", "content": question}], "chat_template_kwargs": {"enable_thinking": thinking}}

@@ -1,5 +1,6 @@
 """A llama-server with a direction added to some of its layers, and how strong that direction should be."""
 
+import asyncio
 import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -14,17 +15,20 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
-from introspection.injection.plain_client import SMALL_SERVER, PlainClient
+from introspection.injection.questions import user_chat
 from introspection.injection.trials import BANDS
 from introspection.injection.vectors import Vectors, file_hash, write_whole
 from introspection.launcher.cache import Say
 from introspection.launcher.model_shape import model_shape
 from introspection.launcher.server import llama_server
 from proxy.errors import UserError
+from proxy.upstream.llama_api import own_llama
 
 # A row for each layer from 1 on. llama.cpp cannot steer layer 0.
 Directions = NDArray[np.float32]
 Distributions = list[dict[int, float]]
+# One short conversation at a time, with nothing kept in memory beside it.
+SMALL_SERVER = ("--jinja", "--ctx-size", "4096", "--parallel", "1", "--cache-ram", "0", "--no-warmup")
 # The share of next-token probability that strength 1 moves.
 UNIT_SHIFT = 0.2
 _TOLERANCE, _MOST_TRIES, _TOP_TOKENS = 0.1, 10, 100
@@ -106,11 +110,8 @@ def unit_strengths(
         log = vectors.folder / "llama-server.log"
 
         def measure(layers: tuple[int, int], factor: float) -> Distributions:
-            with (
-                steered_server(program, model, blend, factor, layers, log, [*SMALL_SERVER, *arguments]) as url,
-                closing(PlainClient(url)) as client,
-            ):
-                return [client.next_tokens(client.templated(asked) + start, _TOP_TOKENS) for asked, start in _PROBES]
+            with steered_server(program, model, blend, factor, layers, log, [*SMALL_SERVER, *arguments]) as url:
+                return asyncio.run(_distributions(url))
 
         def shift(layers: tuple[int, int], factor: float) -> float:
             return fmean(map(_moved, usual, measure(layers, factor)))
@@ -134,6 +135,12 @@ def find_unit(shift: Callable[[float], float], factor: float) -> float:
         guess = factor * min(ratio, 8)
         factor = guess if low < guess < high else math.sqrt(low * high)
     raise UserError(f"cannot calibrate: no strength that was tried moves about {UNIT_SHIFT:.0%} of the probability")
+
+
+async def _distributions(url: str) -> Distributions:
+    async with own_llama(url) as llama:
+        prompts = [await llama.templated(user_chat(asked)) + start for asked, start in _PROBES]
+        return [await llama.next_tokens(prompt, _TOP_TOKENS) for prompt in prompts]
 
 
 def _moved(before: dict[int, float], after: dict[int, float]) -> float:

@@ -82,8 +82,8 @@ async def continue_from(
     settings = {name: value for name, value in round_.settings.items() if name not in _NOT_INHERITED}
     left = round_.token_limit and max(round_.token_limit + inherited_tokens(parent) - count - 1, _FEWEST_TOKENS)
     settings |= {"model": parent.model, "max_tokens": max_tokens or left or _DEFAULT_TOKENS}
-    if server.kind == "llama-server":
-        llama = LlamaRoutes(upstream, parent.model)
+    if server.profile.has_token_routes:
+        llama = LlamaRoutes(upstream.send, parent.model)
         prefix = await prefix_of(llama, parent, round_, count, pairs)
         if isinstance(fork.choice, Token) and fork.choice.id is not None:
             here = (await without_split_characters(llama, round_.tokens[max(0, count - 1) : count + 1]))[-1]

@@ -4,6 +4,8 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
+from cachetools import LRUCache
+
 from proxy.errors import UserError
 from proxy.hashing import hash_of
 from proxy.records import Json, to_json
@@ -30,7 +32,7 @@ class Counts:
 
 class ToolTokens:
     def __init__(self) -> None:
-        self._cache: dict[int, int] = {}
+        self._cache: LRUCache[int, int] = LRUCache(_MOST_CACHED)
         self._few_at_once = asyncio.Semaphore(4)
 
     async def count(self, upstream: Upstream, tools: list[Tool], sent: list[Tool]) -> Counts:
@@ -38,7 +40,7 @@ class ToolTokens:
         server, why = upstream.server, "only a llama-server with one model can count them"
         if server is None:
             why = "no model server answers"
-        elif server.kind == "llama-server" and server.model_file:
+        elif server.profile.has_token_routes and server.model_file:
             why = "llama-server did not count them"
             with suppress(TimeoutError):
                 async with asyncio.timeout(_PATIENCE_S):
@@ -62,11 +64,9 @@ class ToolTokens:
         if key not in self._cache:
             try:
                 async with self._few_at_once:
-                    llama = LlamaRoutes(upstream, next(iter(upstream.models), ""))
+                    llama = LlamaRoutes(upstream.send, next(iter(upstream.models), ""))
                     tokens = await llama.ids(await llama.templated(chat))
             except UserError:
                 return None
-            if len(self._cache) >= _MOST_CACHED:
-                self._cache.clear()
             self._cache[key] = len(tokens)
         return self._cache[key]

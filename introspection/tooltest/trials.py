@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from introspection.tooltest.diagnosis import Diagnosis, diagnose
@@ -11,11 +12,10 @@ from proxy.errors import UserError
 from proxy.http.request_info import Caller
 from proxy.model_client import CHAT_ROUTE, ask
 from proxy.recorder import Recorder
-from proxy.records import Json, new_id, to_json
-from proxy.upstream.connection import UnreachableError, Upstream
-from proxy.upstream.http_client import NETWORK_ERRORS
+from proxy.records import Json, new_id
+from proxy.upstream.connection import Upstream
+from proxy.upstream.llama_api import LlamaRoutes
 from proxy.wire.dialects.base import Tool
-from proxy.wire.loose_json import as_object, as_text, load_object
 
 ORIGIN = "tooltest"
 _TEMPLATE_WAIT_S = 10
@@ -47,17 +47,13 @@ class Bench:
 
     async def template_shows(self, tool: Tool) -> bool | None:
         """Whether the chat template puts a tool into the prompt. None if the server does not tell."""
-        if not self.upstream.server or self.upstream.server.kind != "llama-server":
-            return None
-        body = {"model": self.model, "messages": [{"role": "user", "content": "?"}], "tools": [as_chat_tool(tool)]}
-        headers = [(b"Content-Type", b"application/json")]
-        try:
-            async with asyncio.timeout(_TEMPLATE_WAIT_S):
-                response = await self.upstream.send("POST", "/apply-template", headers, to_json(body))
-                prompt = as_text(as_object(load_object(await response.aread())).get("prompt"))
-        except (UnreachableError, *NETWORK_ERRORS):
-            return None
-        return tool.name in prompt if prompt else None
+        if self.upstream.server and self.upstream.server.profile.has_token_routes:
+            chat = {"messages": [{"role": "user", "content": "?"}], "tools": [as_chat_tool(tool)]}
+            with suppress(UserError, TimeoutError):
+                async with asyncio.timeout(_TEMPLATE_WAIT_S):
+                    prompt = await LlamaRoutes(self.upstream.send, self.model).templated(chat)
+                return tool.name in prompt if prompt else None
+        return None
 
 
 async def open_bench(recorder: Recorder, model: str, recorded: str, progress: Callable[[int, int], None]) -> Bench:

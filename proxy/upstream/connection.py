@@ -15,16 +15,13 @@ from proxy.http.origin_check import is_own_address
 from proxy.upstream.api_keys import put_key, server_key
 from proxy.upstream.discovery import Server, find_servers, is_hosted, is_llama, probe
 from proxy.upstream.http_client import NETWORK_ERRORS, Client, Headers, describe, new_request
+from proxy.upstream.http_client import UnreachableError as UnreachableError
 from proxy.upstream.profile import LLAMA_SERVER
 
 log = logging.getLogger(__name__)
 _QUICK_LOOK_S = 0.2
 _REFUSAL_S = 600.0
 _HOSTED_LOOK_S, _HOSTED_RETRY_S = 600.0, 60.0
-
-
-class UnreachableError(Exception):
-    pass
 
 
 class Upstream:

@@ -7,9 +7,11 @@ from functools import partial
 
 import httpx
 
+from proxy.errors import UserError
 from proxy.hashing import hash_of
 from proxy.records import Json
 from proxy.upstream.http_client import NETWORK_ERRORS, Client
+from proxy.upstream.llama_api import LlamaRoutes, RouteError
 from proxy.upstream.profile import ANY_SERVER, LLAMA_SERVER, LM_STUDIO, OLLAMA, Profile, ServerKind
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text, load_object
 
@@ -104,7 +106,7 @@ async def _as_llama(client: httpx.AsyncClient, server: Server, known: Server | N
     prompt_ending = known.prompt_ending if known and known.template_hash == template_hash else None
     # Asking would load a router's model, or wake a sleeping one.
     if thinks and prompt_ending is None and props.get("role") != "router" and not props.get("is_sleeping"):
-        prompt_ending = await _prompt_ending(client, server.url)
+        prompt_ending = await _prompt_ending(LlamaRoutes.at(client, server.url))
     return replace(
         server,
         profile=LLAMA_SERVER,
@@ -117,10 +119,12 @@ async def _as_llama(client: httpx.AsyncClient, server: Server, known: Server | N
     )
 
 
-async def _prompt_ending(client: httpx.AsyncClient, url: str) -> str:
-    chat = {"messages": [{"role": "user", "content": "Hello"}]}
-    response = await client.send(httpx.Request("POST", f"{url}/apply-template", json=chat))
-    return as_text(as_object(load_object(response.content)).get("prompt"))[-_PROMPT_ENDING:]
+async def _prompt_ending(llama: LlamaRoutes) -> str | None:
+    """A server that refuses is not asked again, and one that did not answer is."""
+    try:
+        return (await llama.templated({"messages": [{"role": "user", "content": "Hello"}]}))[-_PROMPT_ENDING:]
+    except UserError as error:
+        return "" if isinstance(error, RouteError) else None
 
 
 async def _as_lm_studio(client: httpx.AsyncClient, server: Server) -> Server | None:

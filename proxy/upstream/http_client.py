@@ -17,6 +17,10 @@ _parsed = lru_cache(maxsize=32)(httpx.URL)
 Headers = Sequence[tuple[bytes, bytes]]
 
 
+class UnreachableError(Exception):
+    pass
+
+
 class Client(httpx.AsyncClient):
     """Use only `send` and `relay`: the other methods add headers, and hand one caller's cookies to the next."""
 

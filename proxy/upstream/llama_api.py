@@ -1,19 +1,33 @@
-"""llama-server's routes for templates and tokens."""
+"""The one client for llama-server's own routes: templates, tokens and raw completions."""
 
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
+
+import httpx
 
 from proxy.errors import UserError
 from proxy.records import Json, Token, to_json
-from proxy.upstream.connection import UnreachableError, Upstream
-from proxy.upstream.http_client import NETWORK_ERRORS, describe
+from proxy.upstream.http_client import NETWORK_ERRORS, Client, Headers, UnreachableError, describe, new_request
 from proxy.wire.loose_json import as_object, as_objects, as_text, load_object
+
+# Takes a method, a route, headers and a body, as `Upstream.send` does.
+Send = Callable[[str, str, Headers, bytes], Awaitable[httpx.Response]]
+
+
+class RouteError(UserError):
+    """The server answered, but not with what was asked for."""
 
 
 class LlamaRoutes:
     """A router needs the `model` with every call."""
 
-    def __init__(self, upstream: Upstream, model: str) -> None:
-        self._upstream, self._model = upstream, model
+    def __init__(self, send: Send, model: str = "") -> None:
+        self._send, self._model = send, {"model": model} if model else {}
+
+    @classmethod
+    def at(cls, client: httpx.AsyncClient, url: str) -> "LlamaRoutes":
+        return cls(lambda method, route, headers, body: client.send(new_request(method, url + route, headers, body)))
 
     async def templated(self, chat: Json) -> str:
         return str(await self._post("/apply-template", chat, "prompt"))
@@ -32,20 +46,34 @@ class LlamaRoutes:
             pending = pending[len(whole.encode()) :]
         return tokens
 
-    async def text(self, ids: list[int]) -> str:
+    async def text(self, ids: Sequence[int]) -> str:
         return str(await self._post("/detokenize", {"tokens": ids}, "content"))
 
+    async def next_tokens(self, prompt: str, count: int) -> dict[int, float]:
+        """The likeliest tokens' ids, with their log probabilities."""
+        body = {"prompt": prompt, "n_predict": 1, "n_probs": count, "temperature": 0}
+        steps = (await self._answer("/completion", body, "content")).get("completion_probabilities")
+        top = steps[0]["top_logprobs"] if steps else []
+        return {each["id"]: each["logprob"] for each in top if each["logprob"] is not None}
+
     async def _post(self, route: str, body: Json, field: str) -> Any:
+        return (await self._answer(route, body, field))[field]
+
+    async def _answer(self, route: str, body: Json, required: str) -> Json:
         try:
-            sent = to_json(body | {"model": self._model})
-            response = await self._upstream.send("POST", route, [(b"Content-Type", b"application/json")], sent)
-            try:
-                answer = load_object(await response.aread()) or {}
-            finally:
-                await response.aclose()
+            sent = to_json(body | self._model)
+            async with aclosing(await self._send("POST", route, [(b"Content-Type", b"application/json")], sent)) as got:
+                answer = load_object(await got.aread()) or {}
         except (UnreachableError, *NETWORK_ERRORS) as error:
-            raise UserError(describe(error)) from None
-        if not isinstance(answer.get(field), str | list):
-            said = as_text(as_object(answer.get("error")).get("message")) or f"HTTP {response.status_code}"
-            raise UserError(f"the server's {route} failed: {said[:200]}")
-        return answer[field]
+            raise UserError(f"the server's {route} failed: {describe(error)}") from None
+        if not isinstance(answer.get(required), str | list):
+            said = as_text(as_object(answer.get("error")).get("message")) or f"HTTP {got.status_code}"
+            raise RouteError(f"the server's {route} failed: {said[:200]}")
+        return answer
+
+
+@asynccontextmanager
+async def own_llama(url: str) -> AsyncIterator[LlamaRoutes]:
+    """For a server that thinktap has started itself."""
+    async with Client() as client:
+        yield LlamaRoutes.at(client, url)

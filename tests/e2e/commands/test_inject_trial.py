@@ -2,7 +2,6 @@ import json
 import os
 import re
 import shutil
-from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -14,11 +13,12 @@ from click.testing import CliRunner
 from introspection.injection import battery, blind, steering
 from introspection.injection.building import paired
 from introspection.injection.concepts import SHIPPED, read_concepts
-from introspection.injection.plain_client import SMALL_SERVER, PlainClient
-from introspection.injection.steering import steered_server
+from introspection.injection.questions import user_chat
+from introspection.injection.steering import SMALL_SERVER, steered_server
 from introspection.injection.trials import Trial
 from introspection.injection.vectors import Recipe, file_hash, load_vectors, vectors_folder
 from proxy.errors import UserError
+from proxy.upstream.llama_api import own_llama
 from thinktap.cli import main
 from thinktap.commands.inject import blind as inject_blind
 
@@ -40,15 +40,17 @@ def built(llama_program, llama_model, tmp_path_factory):
         yield folder
 
 
-def test_a_real_vector_changes_the_output(built, llama_program, llama_model, tmp_path):
+async def test_a_real_vector_changes_the_output(built, llama_program, llama_model, tmp_path):
     vectors, chances = load_vectors(built, llama_model), []
     for vector in (None, vectors.concepts["ocean"]):
         server = steered_server(llama_program, llama_model, vector, 4, (10, 18), tmp_path / "log", SMALL_SERVER)
-        with server as url, closing(PlainClient(url)) as client:
-            top = client.next_tokens(client.templated("Describe a place.") + "I think of the", 2000)
-            chances.append(top[client.ids(" ocean")[0]])
-            pairs = paired(client, Recipe(phrases=[*read_concepts(SHIPPED)["shouting"], "雨の音"], pairs=5))
-            assert all(one != other and len(client.ids(one)) == len(client.ids(other)) for one, other in pairs)
+        with server as url:
+            async with own_llama(url) as llama:
+                prompt = await llama.templated(user_chat("Describe a place.")) + "I think of the"
+                chances.append((await llama.next_tokens(prompt, 2000))[(await llama.ids(" ocean"))[0]])
+                recipe = Recipe(phrases=[*read_concepts(SHIPPED)["shouting"], "雨の音"], pairs=5)
+                for one, other in await paired(url, recipe):
+                    assert one != other and len(await llama.ids(one)) == len(await llama.ids(other))
         assert "ocean" not in (tmp_path / "log").read_text(errors="replace")
     assert chances[1] > chances[0] + 1
 
