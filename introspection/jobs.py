@@ -45,7 +45,7 @@ LONGEST_TITLE = 200
 
 
 class Params(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 Given = TypeVar("Given", bound=Params)
@@ -89,10 +89,11 @@ class Job:
         *,
         route: str = CHAT_ROUTE,
         upstream: Upstream | None = None,
+        thinking: bool | None = None,
         started: Callable[[Exchange], None] | None = None,
         tolerated: re.Pattern[str] | None = None,
     ) -> Turn:
-        """One step, stored as a turn. `started` may set `stop_early`.
+        """One step, stored as a turn. `thinking` is None for the server's own setting. `started` may set `stop_early`.
 
         A failure of the server ends the job, unless its message is `tolerated`.
         """
@@ -101,6 +102,10 @@ class Job:
             self.asking = exchange
             self.record.calls += 1
             self.record.turn_id = self.record.turn_id or parent_id or exchange.turn.id
+            if thinking is False:
+                exchange.edit(exchange.without_thinking())
+            elif thinking and exchange.server.profile.thinking_switch == "obeyed":
+                exchange.edit(exchange.body | {"chat_template_kwargs": {"enable_thinking": True}})
             if started:
                 started(exchange)
 

@@ -80,7 +80,7 @@ async def _budget(trial: Trial, plain: Round) -> Finding:
 
 async def _tools(trial: Trial) -> Finding:
     fields: Json = {"tools": [{"type": "function", "function": _TOOL}]}
-    if trial.server.kind == "llama-server":
+    if trial.server.profile.takes_thinking_budget:
         fields |= {"chat_template_kwargs": {"enable_thinking": False}, "thinking_budget_tokens": _TOKENS}
     reply = (await trial.chat("Use your tool to get the weather in Oslo.", 4 * _TOKENS, fields)).round
     if any(call.name == _TOOL["name"] for call in reply.tool_calls):

@@ -120,22 +120,20 @@ async def _test(trial: Trial, listing: Json, say: Callable[[str], None]) -> list
         return [Finding("model", "untested", detail, fix_for("model", server.kind))]
     loading = "" if model in loaded else " The server may have to load it."
     say(f"Testing {model} at {server.url}.{loading}")
-    # LM Studio would answer for a chat model by loading another.
-    embedder = next(iter(embedders), None if server.kind == "LM Studio" else model)
+    embedder = next(iter(embedders), None if server.profile.loads_an_embedder else model)
     chosen = Finding("model", "ok", f"The tests ran on {model}.")
     return [chosen, *await check_abilities(replace(trial, model=model), embedder)]
 
 
 async def _loaded(client: httpx.AsyncClient, server: Server, listing: Json) -> tuple[list[str], list[str]]:
     """The chat models and the embedding models that are known to be in memory."""
-    if server.kind in ("LM Studio", "Ollama"):
+    if route := server.profile.loaded_models_route:
         with suppress(RefusedError, NoAnswerError):
-            if server.kind == "Ollama":
-                running = as_objects((await fetch(client, f"{server.url}/api/ps", _LISTING_S)).get("models"))
-                return _by_use([(as_text(each.get("name")),) * 2 for each in running])
-            known = as_objects((await fetch(client, f"{server.url}/api/v0/models", _LISTING_S)).get("data"))
-            running = [each for each in known if each.get("state") == "loaded"]
-            return _by_use([(as_text(each.get("id")), as_text(each.get("type"))) for each in running])
+            told = await fetch(client, server.url + route, _LISTING_S)
+            # One route lists only the loaded `models`. The other lists all as `data`, each with its state.
+            named = [(as_text(each.get("name")),) * 2 for each in as_objects(told.get("models"))]
+            running = [each for each in as_objects(told.get("data")) if each.get("state") == "loaded"]
+            return _by_use(named + [(as_text(each.get("id")), as_text(each.get("type"))) for each in running])
         return [], []
     entries = as_objects(listing.get("data"))
     if any("status" in each for each in entries):  # a router

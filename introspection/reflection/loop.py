@@ -133,12 +133,10 @@ async def _begin(job: Job, params: Reflect) -> None:
 async def _ask(job: Job, params: Reflect, turns: list[Turn]) -> Turn:
     question, model = job.state["question"], job.state["model"]
     upstream = await job.runtime.upstreams.for_model(model)
-    is_llama = (await upstream.ready()).kind == "llama-server"
     settings = params.model_dump(include={"max_tokens", "temperature"}) | {
         "model": model or None,
         # One seed for all would make the iterations more alike than the model is.
         "seed": None if params.seed is None else (params.seed + len(turns)) % 2**32,
-        "chat_template_kwargs": {"enable_thinking": True} if params.thinking and is_llama else None,
         "messages": Template(**job.state["prompts"]).messages(question, turns),
     }
 
@@ -146,14 +144,13 @@ async def _ask(job: Job, params: Reflect, turns: list[Turn]) -> Turn:
         # Lists show the question rather than the template around it. The context keeps what was sent.
         exchange.turn.user_text, exchange.turn.kind = question, "chat"
         exchange.turn.label = f"iteration {len(turns) + 1}"
-        if params.thinking is False:
-            exchange.edit(exchange.without_thinking())
         # Review must not take the model's own earlier words, which the prompt quotes, for a source.
         earlier = [Message("assistant", f"{reasoning_of(turn)}\n\n{turn.answer}".strip()) for turn in turns[-1:]]
         exchange.request.messages = [*earlier, Message("user", question)]
 
     body = {name: value for name, value in settings.items() if value is not None}
-    return await job.ask(body, KIND, turns[0].id if turns else None, upstream=upstream, started=begin)
+    parent_id = turns[0].id if turns else None
+    return await job.ask(body, KIND, parent_id, upstream=upstream, thinking=params.thinking, started=begin)
 
 
 REFLECT = JobKind(Reflect, lambda params: params.question.strip() or f"The turn {params.turn_id}", _reflect)

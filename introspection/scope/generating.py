@@ -70,30 +70,29 @@ async def generate_run(
     job: Job, params: Generate, origin: str, parent_id: str | None, started: Callable[[Exchange], None] | None
 ) -> Turn:
     upstream = await job.runtime.upstreams.for_model(params.model)
-    is_llama = (await upstream.ready()).kind == "llama-server"
+    profile = (await upstream.ready()).profile
     given = params.model_dump(include={"model", "max_tokens", "temperature", "top_p", "seed"})
     body: Json = {name: value for name, value in given.items() if value not in (None, "")}
     if params.raw:
         route = "/v1/completions"
-        body |= {"prompt": params.prompt, "n_probs" if is_llama else "logprobs": params.top_n}
+        body |= {"prompt": params.prompt, "n_probs" if profile.takes_n_probs else "logprobs": params.top_n}
     else:
         route, said = CHAT_ROUTE, (("system", params.system), ("user", params.prompt))
         body["messages"] = [{"role": role, "content": text} for role, text in said if text]
-        if is_llama:
+        if profile.takes_n_probs:
+            body["n_probs"] = params.top_n
+        if profile.has_token_routes and params.thinking is not False:
             # With the thinking left in the text, no token's id is lost.
-            body |= {"n_probs": params.top_n} | ({"reasoning_format": "none"} if params.thinking is not False else {})
+            body["reasoning_format"] = "none"
 
     def begin(exchange: Exchange) -> None:
-        if params.thinking is False and not params.raw:
-            exchange.edit(exchange.without_thinking())
-        elif params.thinking and is_llama:
-            exchange.edit(exchange.body | {"chat_template_kwargs": {"enable_thinking": True}})
         if "top_logprobs" in exchange.added:
             exchange.added["top_logprobs"] = params.top_n
         if started:
             started(exchange)
 
-    return await job.ask(body, origin, parent_id, route=route, upstream=upstream, started=begin)
+    thinking = None if params.raw else params.thinking
+    return await job.ask(body, origin, parent_id, route=route, upstream=upstream, thinking=thinking, started=begin)
 
 
 def _noting_its_turn(job: Job) -> Callable[[Exchange], None]:

@@ -27,6 +27,10 @@ class Profile:
     takes_seed_on_every_api: bool = False
     # It applies its template, tokenizes text and continues token ids on request.
     has_token_routes: bool = False
+    # A route of its own that tells which models are in memory.
+    loaded_models_route: Literal["/api/ps", "/api/v0/models"] | None = None
+    # Asked for embeddings from a chat model, it loads another model.
+    loads_an_embedder: bool = False
 
 
 LLAMA_SERVER = Profile(
@@ -39,6 +43,14 @@ LLAMA_SERVER = Profile(
     takes_seed_on_every_api=True,
     has_token_routes=True,
 )
-LM_STUDIO = Profile("LM Studio", thinking_switch="ignored")
-OLLAMA = Profile("Ollama", apis_without_probs=("responses",), switches_by_effort=True, reasoning_field="reasoning")
+LM_STUDIO = Profile(
+    "LM Studio", thinking_switch="ignored", loaded_models_route="/api/v0/models", loads_an_embedder=True
+)
+OLLAMA = Profile(
+    "Ollama",
+    apis_without_probs=("responses",),
+    switches_by_effort=True,
+    reasoning_field="reasoning",
+    loaded_models_route="/api/ps",
+)
 ANY_SERVER = Profile()
