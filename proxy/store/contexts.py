@@ -1,13 +1,20 @@
 """What the model saw. Each message is stored once, so a long conversation grows linearly."""
 
+from threading import Lock
 from typing import Any, NamedTuple
 
 import orjson
+from cachetools import LRUCache
 from sqlite_utils import Database
 
 from proxy.hashing import hash_bytes, hash_of
 from proxy.records import Context
 from proxy.wire.redact import scrub
+
+# Every request repeats the history. A block of messages that was saved lately is known by one hash, without scrubbing.
+_BLOCK = 16
+_block_ends = LRUCache[object, int | None](4096)
+_block_ends_lock = Lock()
 
 
 class ContextKeys(NamedTuple):
@@ -21,34 +28,42 @@ class ContextKeys(NamedTuple):
 def save_context(db: Database, context: Context | None) -> ContextKeys:
     if context is None:
         return ContextKeys()
-    links = []
-    head: int | None = None
-    for message in context.messages:
-        body = orjson.dumps(scrub(message))
-        parent, message_hash = head, hash_bytes(body)
-        head = hash_of(parent, message_hash)
-        links.append((head, parent, message_hash, body))
-    for link, parent, message_hash, body in reversed(links):
-        if not db.execute("INSERT OR IGNORE INTO history VALUES (?, ?, ?)", [link, parent, message_hash]).rowcount:
-            break  # everything before a known link is known too
-        _save_message(db, body)
-    system = None if context.system is None else _save_message(db, orjson.dumps(scrub(context.system)))
-    return ContextKeys(system, _save_message(db, orjson.dumps(scrub(context.tools))), head)
+    head = None
+    for start in range(0, len(context.messages), _BLOCK):
+        head = _save_block(db, head, context.messages[start : start + _BLOCK])
+    system = None if context.system is None else _save_message(db, context.system)
+    return ContextKeys(system, _save_message(db, context.tools), head)
 
 
-def load_context(db: Database, keys: ContextKeys) -> Context | None:
-    if keys.tools is None:
-        return None
-    chain = db.execute(
-        """WITH RECURSIVE chain(parent, message, depth) AS (
-             SELECT parent, message, 0 FROM history WHERE hash = ?
-             UNION ALL
-             SELECT history.parent, history.message, depth + 1 FROM chain JOIN history ON hash = chain.parent)
-           SELECT body FROM chain JOIN messages ON hash = message ORDER BY depth DESC""",
-        [keys.history],
-    )
-    messages = [orjson.loads(body) for (body,) in chain]
-    return Context(_load_message(db, keys.system), messages, _load_message(db, keys.tools))
+class ContextLoader:
+    """Reads each message once, so the contexts that it gives share their messages."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._messages: dict[int | None, Any] = {None: None}
+        # For each link met so far, a list that starts with its history, and the length of that history.
+        self._histories: dict[int | None, tuple[list[Any], int]] = {None: ([], 0)}
+
+    def load(self, keys: ContextKeys) -> Context | None:
+        if keys.tools is None:
+            return None
+        link, unread = keys.history, []
+        while link not in self._histories:
+            parent, message = self._db.execute("SELECT parent, message FROM history WHERE hash = ?", [link]).fetchone()
+            unread.append((link, message))
+            link = parent
+        known, length = self._histories[link]
+        messages = known[:length]
+        for link, message in reversed(unread):
+            messages.append(self._message(message))
+            self._histories[link] = messages, len(messages)
+        return Context(self._message(keys.system), messages, self._message(keys.tools))
+
+    def _message(self, key: int | None) -> Any:
+        if key not in self._messages:
+            (body,) = self._db.execute("SELECT body FROM messages WHERE hash = ?", [key]).fetchone()
+            self._messages[key] = orjson.loads(body)
+        return self._messages[key]
 
 
 def release_context(db: Database, keys: ContextKeys) -> None:
@@ -75,12 +90,29 @@ def release_context(db: Database, keys: ContextKeys) -> None:
         )
 
 
-def _save_message(db: Database, body: bytes) -> int:
+def _save_block(db: Database, head: int | None, messages: list[Any]) -> int | None:
+    """Chains messages on to `head`, and gives the last link."""
+    try:
+        key = head, hash(orjson.dumps(messages))
+    except orjson.JSONEncodeError:  # nested too deeply, until it is scrubbed
+        key = None
+    with _block_ends_lock:
+        end = _block_ends.get(key)
+    # It may have been deleted since. If it is there, so is everything before it.
+    if db.execute("SELECT 1 FROM history WHERE hash = ?", [end]).fetchone():
+        return end
+    for message in messages:
+        parent, message_hash = head, _save_message(db, message)
+        head = hash_of(parent, message_hash)
+        db.execute("INSERT OR IGNORE INTO history VALUES (?, ?, ?)", [head, parent, message_hash])
+    if key:
+        with _block_ends_lock:
+            _block_ends[key] = head
+    return head
+
+
+def _save_message(db: Database, message: Any) -> int:
+    body = orjson.dumps(scrub(message))
     key = hash_bytes(body)
     db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?)", [key, body.decode()])
     return key
-
-
-def _load_message(db: Database, key: int | None) -> Any:
-    row = db.execute("SELECT body FROM messages WHERE hash = ?", [key]).fetchone()
-    return orjson.loads(row[0]) if row else None

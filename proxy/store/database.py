@@ -11,6 +11,7 @@ from sqlite_utils import Database
 
 from proxy.errors import UserError
 from proxy.store.migrations import migrations
+from proxy.store.search import has_words
 
 FILE_NAME = "thinktap.db"
 SIDE_FILES = ("-wal", "-shm", "-journal")
@@ -71,6 +72,7 @@ def needs_migrating(db: Database, path: Path) -> bool:
 
 def connect(path: Path, lock_wait_s: float = 10) -> Database:
     connection = sqlite3.connect(path, timeout=lock_wait_s, isolation_level=None, check_same_thread=False)
+    connection.create_function("has_words", 3, has_words, deterministic=True)
     db = Database(connection, execute_plugins=False)
     try:
         # With a write-ahead log, NORMAL survives a killed process and spares each turn an fsync.

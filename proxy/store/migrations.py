@@ -211,3 +211,11 @@ CREATE TABLE cursors (           -- How far each named reader of thoughts has go
 def m002_traces(db: Database) -> None:
     for statement in _SECOND_SCHEMA.split(";\n"):
         db.execute(statement)
+
+
+@migrations()
+def m003_long_loops(db: Database) -> None:
+    db.execute(
+        "ALTER TABLE turns ADD COLUMN unindexed INTEGER NOT NULL DEFAULT 0"
+        " /* 1 while a long tool loop runs: its text joins search when it ends */"
+    )

@@ -1,18 +1,27 @@
-"""The full-text index, and what a typed query means."""
+"""The full-text index, and what a typed query means.
+
+An entry cannot be added to, only written anew. So a long tool loop is `unindexed` until it ends: its entry is a
+placeholder that every query finds, and the query is then tried on its text.
+"""
 
 import re
+import sqlite3
 import unicodedata
+from contextlib import closing
 from typing import NamedTuple
 
 from sqlite_utils import Database
-
-from proxy.store.database import counter
 
 # Scripts that are written without spaces are indexed character by character.
 # Entries are deleted by repeating their text, so changing this needs a migration that rebuilds the index.
 _UNSPACED = re.compile(
     "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]+"
 )
+# No text gives this word, since `_spaced` would part its characters.
+_PLACEHOLDER = "\u5f85\u5f85"
+_HAS_WORDS = """search MATCH ? AND (NOT t.unindexed OR has_words(?,
+    (SELECT user_text || ' ' || answer || ' ' || note FROM details d WHERE d.seq = t.seq),
+    (SELECT group_concat(reasoning, ' ') FROM rounds r WHERE r.seq = t.seq)))"""
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
 _WORD_CHARACTER = re.compile(r"[^\W_]")
 _PUNCTUATION = re.compile(r"[^\w\s]|_")
@@ -45,6 +54,21 @@ def parse_query(typed: str) -> Query:
         if _WORD_CHARACTER.search(term)
     ]
     return Query(" ".join(phrases), [term for term in terms if _PUNCTUATION.search(term)])
+
+
+def words_condition(words: str) -> tuple[str, list[object]]:
+    """SQL and its values, for `search` joined with the turns as `t`."""
+    return _HAS_WORDS, [f"({words}) OR {_PLACEHOLDER}", words]
+
+
+def has_words(words: str, *texts: str) -> bool:
+    """An SQL function. It asks an index of these texts alone, so that a query means what it does in the real one."""
+    with closing(sqlite3.connect(":memory:")) as scratch:
+        scratch.execute(
+            "CREATE VIRTUAL TABLE one USING fts5(text, content='', tokenize='unicode61 remove_diacritics 2')"
+        )
+        scratch.execute("INSERT INTO one (rowid, text) VALUES (1, ?)", [_spaced("\n".join(texts))])
+        return bool(scratch.execute("SELECT 1 FROM one WHERE one MATCH ?", [words]).fetchone())
 
 
 def index(db: Database, seq: int) -> None:
@@ -80,7 +104,7 @@ def _pattern(term: str) -> str:
 
 def _belongs_in_index(db: Database, seq: int) -> bool:
     """While the index is rebuilt, newest first, the older turns are not in it yet."""
-    return max(seq, 0) >= counter(db, "indexed_from")
+    return bool(db.execute("SELECT max(?, 0) >= value FROM counters WHERE name = 'indexed_from'", [seq]).fetchone()[0])
 
 
 def _texts(db: Database, seq: int) -> list[str]:
@@ -90,7 +114,8 @@ def _texts(db: Database, seq: int) -> list[str]:
 
 
 def _indexed_text(db: Database, seq: int) -> str:
-    return _spaced("\n".join(_texts(db, seq)))
+    unindexed = db.execute("SELECT 1 FROM turns WHERE seq = ? AND unindexed", [seq]).fetchone()
+    return _PLACEHOLDER if unindexed else _spaced("\n".join(_texts(db, seq)))
 
 
 def _is_prefix(term: str) -> bool:

@@ -1,5 +1,7 @@
 """Reading turns: the list, one turn, its request, and the export."""
 
+import asyncio
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields
 from typing import Literal
@@ -14,6 +16,7 @@ from proxy.store.database import NotStoredError
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.requests import request_view
 from proxy.store.read.turns import CURSOR, Order, list_turns, load_turn, matching_ids
+from proxy.transfer.export import export_line
 from proxy.transfer.sft_export import TrainingSet
 from viewer.context import SITE, error_response, given, json_response
 
@@ -75,8 +78,10 @@ async def get_export(request: web.Request) -> web.StreamResponse:
     with suppress(ConnectionError):  # the download was cancelled
         await response.prepare(request)
         for turn_id in ids:
-            if line := await readers.run(_export_line, turn_id, examples):
-                await response.write(line + b"\n")
+            piece, rest = await readers.run(_start_line, turn_id, examples)
+            while piece:
+                await response.write(piece)
+                piece = b"" if piece.endswith(b"\n") else await asyncio.to_thread(next, rest)
     return response
 
 
@@ -87,7 +92,7 @@ def _turn_json(db: Database, turn_id: str, query: TurnQuery) -> bytes | None:
     return to_json({field.name: getattr(turn, field.name) for field in fields(turn)} | {"unsaid": unsaid(turn)})
 
 
-def _export_line(db: Database, turn_id: str, examples: TrainingSet | None) -> bytes | None:
-    turn = load_turn(db, turn_id, tokens=examples is None)
-    row = examples.example(turn) if turn and examples else turn
-    return to_json(row) if row else None
+def _start_line(db: Database, turn_id: str, examples: TrainingSet | None) -> tuple[bytes, Iterator[bytes]]:
+    """Most turns are one piece, and so cost one trip to another thread."""
+    pieces = export_line(db, turn_id, examples)
+    return next(pieces, b""), pieces

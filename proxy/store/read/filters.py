@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from proxy.analysis.checks.registry import FLAG_LABELS, OWN_CHECKS, flag_bits
 from proxy.records import LISTED_ORIGINS, Kind, Outcome, Rating, Receipt, Status
-from proxy.store.search import parse_query
+from proxy.store.search import parse_query, words_condition
 from proxy.store.write.turns import seq_at
 
 _EQUAL = (
@@ -100,7 +100,7 @@ class TurnFilter(BaseModel):
         source, seq = f"{table} t", "t.seq"
         if query.words:
             source, seq = "search CROSS JOIN turns t ON t.seq = search.rowid", "search.rowid"
-            conditions.append(("search MATCH ?", [query.words]))
+            conditions.append(words_condition(query.words))
         conditions += [(f"{seq} {test} ?", [seq_at(moment)]) for test, moment in self._bounds() if moment]
         conditions += [(_HOLDS_TEXT, [literal, literal]) for literal in query.literals]
         where = " AND ".join(sql for sql, _ in conditions) or "1"

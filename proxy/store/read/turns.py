@@ -11,7 +11,7 @@ from proxy.errors import UserError
 from proxy.records import TURN, Json, Round, ToolCall, Turn, Usage
 from proxy.store import token_codec
 from proxy.store.columns import JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
-from proxy.store.contexts import ContextKeys, load_context
+from proxy.store.contexts import ContextKeys, ContextLoader
 from proxy.store.database import transaction
 from proxy.store.read.filters import TurnFilter
 from proxy.store.search import match_in, search_terms
@@ -91,19 +91,28 @@ def summaries(db: Database, seqs: Sequence[int], terms: Sequence[str] = ()) -> l
 
 
 def load_turn(db: Database, turn_id: str, *, tokens: bool = True, context: bool = True) -> Turn | None:
+    turn, blobs = load_packed(db, turn_id, context=context)
+    if turn and tokens:
+        for round_, blob in zip(turn.rounds, blobs, strict=True):
+            round_.tokens = token_codec.decode(blob)
+    return turn
+
+
+def load_packed(db: Database, turn_id: str, *, context: bool = True) -> tuple[Turn | None, list[bytes | None]]:
+    """A turn without its tokens, and each round's tokens as they are stored."""
+    contexts = ContextLoader(db) if context else None
     with transaction(db, "DEFERRED"):
         for row in list(db.query(f"{_WHOLE} WHERE id = ?", [turn_id])):
-            rounds = db.query("SELECT * FROM rounds WHERE seq = ? ORDER BY number", [row.pop("seq")])
-            return TURN.validate_python(
-                _decoded(row) | {"rounds": [_round(db, r, tokens, context) for r in list(rounds)]}
-            )
-    return None
+            rows = list(db.query("SELECT * FROM rounds WHERE seq = ? ORDER BY number", [row.pop("seq")]))
+            turn = TURN.validate_python(_decoded(row) | {"rounds": [_round(each, contexts) for each in rows]})
+            return turn, [each["tokens"] for each in rows]
+    return None, []
 
 
 def load_round(db: Database, seq: int, number: int) -> Round | None:
     """With its context and without its tokens. The caller holds the transaction."""
     rows = list(db.query("SELECT * FROM rounds WHERE seq = ? AND number = ?", [seq, number]))
-    return _round(db, rows[0], tokens=False, context=True) if rows else None
+    return _round(rows[0], ContextLoader(db)) if rows else None
 
 
 def token_columns(db: Database, turn_id: str) -> list[bytes]:
@@ -158,11 +167,8 @@ def _decoded(row: Json) -> Json:
     return {name: orjson.loads(value) if name in JSON_COLUMNS else value for name, value in row.items()}
 
 
-def _round(db: Database, row: Json, tokens: bool, context: bool) -> Round:
+def _round(row: Json, contexts: ContextLoader | None) -> Round:
     fields = _decoded({name: row[name] for name in ROUND_COLUMNS})
     fields |= {"usage": Usage(**fields["usage"]), "tool_calls": [ToolCall(**call) for call in fields["tool_calls"]]}
-    return Round(
-        **fields,
-        tokens=token_codec.decode(row["tokens"]) if tokens else [],
-        context=load_context(db, ContextKeys(row["system"], row["tools"], row["history"])) if context else None,
-    )
+    keys = ContextKeys(row["system"], row["tools"], row["history"])
+    return Round(**fields, context=contexts.load(keys) if contexts else None)

@@ -1,5 +1,6 @@
 """The columns that are worked out from a turn when it is saved, so that counting reads no text."""
 
+from dataclasses import replace
 from typing import Literal
 
 from proxy.analysis.checks.cut_off import CONTEXT_SLACK, OVERFLOW
@@ -7,19 +8,28 @@ from proxy.analysis.checks.registry import FLAG_LABELS, flag_bits
 from proxy.records import Flag, Json, Round, Turn, to_json
 
 CutOffCause = Literal["max_tokens", "context", "limit", "filter", "failure"]
+# Up to this many rounds, indexing a turn anew for each is cheap.
+_SHORT_LOOP = 8
 
 
-def measures(turn: Turn) -> Json:
-    thoughtful = [round_ for round_ in turn.rounds if round_.reasoning.strip()]
-    tokens = [round_.tokens_by_part()["thinking"] for round_ in thoughtful]
+def measures(turn: Turn, stored: Json) -> Json:
+    """`stored` is the turn's row, or empty. The text and tokens of the rounds that it covers are not read again."""
+    added = replace(turn, rounds=turn.rounds[stored.get("round_count", 0) :])
+    thoughts = [(len(r.reasoning), r.tokens_by_part()["thinking"]) for r in added.rounds if r.reasoning.strip()]
+    if stored.get("thinking_chars"):
+        thoughts.append((stored["thinking_chars"], stored["thinking_tokens"]))
+    tokens = [count for _, count in thoughts]
     causes = (_cut_off_by(round_, turn.context_size) for round_ in reversed(turn.rounds))
     return {
         "round_count": len(turn.rounds),
         "call_count": sum(len(round_.tool_calls) for round_ in turn.rounds),
-        "introspected": turn.introspected,
-        "thinking_chars": sum(len(round_.reasoning) for round_ in thoughtful) or None,
+        "introspected": stored.get("introspected") or added.introspected,
+        "thinking_chars": sum(chars for chars, _ in thoughts) or None,
         "thinking_tokens": sum(tokens) if tokens and all(tokens) else None,
         "cut_off_by": next(filter(None, causes), "failure" if turn.status == "error" else None),
+        "second_look": next((each.outcome for each in turn.assists if each.kind in ("vote", "rethink")), None),
+        # An imported turn can wait for ever, and every search would have to read it.
+        "unindexed": (turn.status, turn.origin) == ("awaiting_tools", "client") and len(turn.rounds) > _SHORT_LOOP,
     }
 
 

@@ -41,16 +41,16 @@ def save_turn(
 
     Stored rounds are taken to be final, unless `rewrite` is set. Without `index`, the caller indexes it for search.
     """
-    seq = seq_of(db, turn.id)
-    if seq is not None:
+    stored = next(db.query("SELECT * FROM turns WHERE id = ?", [turn.id]), {})
+    if (seq := stored.get("seq")) is not None:
         # The reader may have dismissed a flag, or restored one, since the turn was loaded.
         earlier = stored_flags(db, seq)
         flags = as_dismissed(turn.flags, earlier)
         if not turn.reviewed:  # its review is still to come, and must find what was dismissed
             flags += [flag for flag in earlier if flag.dismissed and flag not in flags]
         turn = replace(turn, flags=flags)
-    summary = _columns(turn, TURN_COLUMNS) | measures(turn) | flag_columns(turn.flags) | {"changed": count_change(db)}
-    summary["second_look"] = next((each.outcome for each in turn.assists if each.kind in ("vote", "rethink")), None)
+    summary = _columns(turn, TURN_COLUMNS) | measures(turn, {} if rewrite else stored) | flag_columns(turn.flags)
+    summary["changed"] = count_change(db)
     details = _columns(turn, DETAIL_COLUMNS)
     receipt = {"receipt": turn.receipt, "decided_at": turn.decided_at and iso_time(turn.decided_at)}
     if seq is None:
@@ -62,14 +62,13 @@ def save_turn(
         count_roots(db, turn.parent_id, 1)
     else:
         search.unindex(db, seq)
-        query = "SELECT round_count, status, decided_at FROM turns WHERE seq = ?"
-        stored_rounds, status, decided_at = db.execute(query, [seq]).fetchone()
+        stored_rounds = stored["round_count"]
         if rewrite:
             _delete_rounds(db, seq)
             stored_rounds = 0
-        if (stored_rounds, status) != (len(turn.rounds), turn.status):
+        if (stored_rounds, stored["status"]) != (len(turn.rounds), turn.status):
             summary["ended"] = summary["changed"]
-        update_row(db, "turns", seq, summary if decided_at and not turn.decided_at else summary | receipt)
+        update_row(db, "turns", seq, summary if stored["decided_at"] and not turn.decided_at else summary | receipt)
         update_row(db, "details", seq, details)
         if 0 < stored_rounds <= len(turn.rounds):
             # A call's result arrives with the round after it.
