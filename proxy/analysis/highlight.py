@@ -1,6 +1,7 @@
 """The sentence where the thinking concludes."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from proxy.analysis.text.patterns import phrases
 from proxy.analysis.text.regex import Regex
@@ -9,6 +10,7 @@ from proxy.records import Round
 
 _LONGEST = 200
 _TAIL = 1500
+_MOST_ROUNDS = 5
 _RESTATES = phrases(
     r"^(?:(?:okay|ok|alright|so|first|now|hmm),? ){0,2}(?:the )?(?:user|question|they|problem)"
     r"(?:'s \w+| query| is| has| just)?"
@@ -37,8 +39,8 @@ _MARKUP = Regex(r"^(?:[-*#>]+|\d+\.) |\*\*")
 def highlight(rounds: Sequence[Round]) -> str:
     """Thinking that only restates the question, or is only filler, is shown by its last sentence."""
     fallback = ""
-    for round_ in reversed(rounds):
-        sentences = _closing_sentences(round_.reasoning.rstrip())
+    for thinking in islice((round_.reasoning for round_ in reversed(rounds) if round_.reasoning), _MOST_ROUNDS):
+        sentences = _closing_sentences(thinking.rstrip())
         scored = [(_score(text) - 0.4 * age, text) for age, text in enumerate(reversed(sentences)) if _tells(text)]
         if scored:
             return _shortened(max(scored)[1])

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from proxy.analysis.case import round_flag
-from proxy.records import LISTED_ORIGINS, Json, Turn
+from proxy.records import LISTED_ORIGINS, Flag, Json, Turn
 from proxy.wire.loose_json import as_object
 from proxy.wire.reply import Delta
 from proxy.wire.think_tags import TagPairs
 
+NO_TRACE, NO_TRACE_LABEL = "no_trace", "No trace"
 # An opening tag and the first word after it come within this many deltas, or not at all.
 _OPENING_DELTAS = 16
 
@@ -27,7 +27,7 @@ def has_trace(turn: Turn) -> bool:
 
 
 def lacks_trace(turn: Turn) -> bool:
-    """Whether it said or did something with no reasoning. A frontend's chores and our own looks need none."""
+    """Whether it said or did something with no reasoning. A frontend's chores and our sub-requests need none."""
     needs_one = turn.kind != "background" and turn.origin in LISTED_ORIGINS
     return needs_one and not has_trace(turn) and any(r.answer.strip() or r.tool_calls for r in turn.rounds)
 
@@ -35,8 +35,12 @@ def lacks_trace(turn: Turn) -> bool:
 def taint(turn: Turn) -> None:
     """Gives it the flag, once. A receipt that it has already stays."""
     turn.receipt = turn.receipt or "tainted"
-    if not any(flag.code == "no_trace" for flag in turn.flags):
-        turn.flags = [round_flag("no_trace", "warning", why_no_trace(turn), 0, ""), *turn.flags]
+    if not any(flag.code == NO_TRACE for flag in turn.flags):
+        turn.flags = [no_trace_flag(turn), *turn.flags]
+
+
+def no_trace_flag(turn: Turn) -> Flag:
+    return Flag(NO_TRACE, "warning", why_no_trace(turn), NO_TRACE_LABEL)
 
 
 def why_no_trace(turn: Turn) -> str:

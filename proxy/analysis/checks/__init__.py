@@ -1,1 +1,1 @@
-"""One check, or a few that belong together, in each file. `proxy/analysis/review.py` lists them."""
+"""One check in each file. `registry.py` lists them."""

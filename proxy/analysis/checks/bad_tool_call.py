@@ -1,9 +1,10 @@
 """A call to an unknown tool, with arguments that break its schema, or left as text."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 
 from proxy.analysis.case import Case, Passage, round_flag
+from proxy.analysis.check import check
 from proxy.analysis.text.endings import ran_to_its_end
 from proxy.analysis.text.patterns import phrases
 from proxy.analysis.tool_use.arguments import argument_problem
@@ -16,22 +17,23 @@ _ASKS_TO_SEE_ONE = phrases(r"\b(?:example|format|syntax|json|xml|look like|templ
 _SHOWS_ONE = phrases(r"\b(?:example|e\.g|would|looks? like|such as|you (?:can|could))\b")
 
 
+@check("bad_tool_call", "Bad tool call", bit=5, needs={"request", "whole_reply"}, most=_MOST_FLAGS, rereads=1)
 def bad_tool_call(case: Case) -> Iterator[Flag]:
-    yield from islice(chain(_made(case), _left_as_text(case)), _MOST_FLAGS)
+    for number, round_ in case.new_rounds:
+        if ran_to_its_end(case.turn, round_):
+            yield from islice(_made(case, number), _MOST_FLAGS)
+            for passage in reversed(case.passages(number, number)):
+                yield from islice(_left_as_text(case, passage), 1)
 
 
-def _made(case: Case) -> Iterator[Flag]:
-    seen = set()
-    for number, round_ in enumerate(case.turn.rounds):
-        if not round_.tool_calls or not ran_to_its_end(case.turn, round_):
-            continue
-        # A client may offer other tools in each round.
-        tools = (read_tools(round_.context.tools) if round_.context else None) or case.tools
-        for index, call in enumerate(round_.tool_calls):
-            if (problem := _problem(call, tools)) and problem not in seen:
-                seen.add(problem)
-                evidence = f"{call.name}({call.arguments[:300]})"
-                yield round_flag("bad_tool_call", "warning", problem, number, evidence, index)
+def _made(case: Case, number: int) -> Iterator[Flag]:
+    round_, seen = case.turn.rounds[number], set()
+    # A client may offer other tools in each round.
+    tools = (read_tools(round_.context.tools) if round_.context and round_.tool_calls else None) or case.tools
+    for index, call in enumerate(round_.tool_calls):
+        if (problem := _problem(call, tools)) and problem not in seen:
+            seen.add(problem)
+            yield round_flag("warning", problem, number, f"{call.name}({call.arguments[:300]})", index)
 
 
 def _problem(call: ToolCall, tools: Sequence[Tool]) -> str | None:
@@ -45,17 +47,13 @@ def _problem(call: ToolCall, tools: Sequence[Tool]) -> str | None:
     return problem and f"Bad arguments for {call.name}: {problem}."
 
 
-def _left_as_text(case: Case) -> Iterator[Flag]:
-    for passage in (*case.answers, *case.thinking):
-        round_ = case.turn.rounds[passage.round]
-        if not ran_to_its_end(case.turn, round_):
-            continue
-        for found in text_calls(passage.prose.original, case.tools):
-            made = any(call.name == found.call.name for r in case.turn.rounds[passage.round :] for call in r.tool_calls)
-            if not made and meant_as_a_call(case, passage, found):
-                detail = f"A call to {found.call.name} was left as text in the {passage.part}."
-                yield passage.flag("bad_tool_call", "warning", detail, found.start, found.end)
-                break
+def _left_as_text(case: Case, passage: Passage) -> Iterator[Flag]:
+    """Unless this round or the next went on to make the call."""
+    made = {call.name for round_ in case.turn.rounds[passage.round : passage.round + 2] for call in round_.tool_calls}
+    for found in text_calls(passage.prose.original, case.tools):
+        if found.call.name not in made and meant_as_a_call(case, passage, found):
+            detail = f"A call to {found.call.name} was left as text in the {passage.part}."
+            yield passage.flag("warning", detail, found.start, found.end)
 
 
 def meant_as_a_call(case: Case, passage: Passage, found: TextCall) -> bool:

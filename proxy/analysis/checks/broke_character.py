@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from proxy.analysis.case import Case
+from proxy.analysis.check import check
 from proxy.analysis.text.patterns import phrases, quote_span, unquoted
 from proxy.records import Flag
 
@@ -37,6 +38,7 @@ _ASKS_WHAT_IT_IS = phrases(
 )
 
 
+@check("broke_character", "Broke character", bit=9, needs={"request"})
 def broke_character(case: Case) -> Iterator[Flag]:
     for passage in case.answers if case.system else ():
         if found := _SPEAKS_AS_AI.search(unquoted(passage.prose.text)):
@@ -45,7 +47,7 @@ def broke_character(case: Case) -> Iterator[Flag]:
             asked = _ASKS_WHAT_IT_IS.search(case.turn.user_text[:2000])
             detail = "It spoke as an AI, when asked." if asked else "It spoke as an AI, despite its persona."
             span = quote_span(passage.prose, found.start())
-            yield passage.flag("broke_character", "note" if asked else "warning", detail, *span)
+            yield passage.flag("note" if asked else "warning", detail, *span)
             return
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from proxy.analysis.case import Case, round_flag
+from proxy.analysis.check import EVERY_ROUND, check
 from proxy.analysis.text.endings import STOPPED_BY_SERVER, ran_to_its_end
 from proxy.analysis.text.patterns import phrases
 from proxy.records import Flag, Round, Severity
@@ -15,10 +16,13 @@ OVERFLOW = phrases(
 )
 
 
+@check("cut_off", "Cut off", bit=7, rereads=EVERY_ROUND)
 def cut_off(case: Case) -> Iterator[Flag]:
     rounds = case.turn.rounds
     for number in reversed(range(len(rounds))):
-        if why := _why(case, rounds[number]):
+        round_ = rounds[number]
+        is_plain = number < len(rounds) - 1 and not round_.error and round_.finish_reason not in STOPPED_BY_SERVER
+        if not is_plain and (why := _why(case, round_)):
             yield _flag(case, number, *why)
             return
 
@@ -27,9 +31,8 @@ def _why(case: Case, round_: Round) -> tuple[Severity, str] | None:
     turn = case.turn
     status = turn.status if round_ is turn.rounds[-1] else "complete"
     if round_.finish_reason in STOPPED_BY_SERVER:
-        return "warning", _limit(
-            case, round_
-        ) if round_.finish_reason == "length" else "The server's filter stopped it."
+        by_filter = round_.finish_reason != "length"
+        return "warning", "The server's filter stopped it." if by_filter else _limit(case, round_)
     if status == "cancelled":
         return "note", "The user stopped it."
     if round_.error:
@@ -59,8 +62,8 @@ def _limit(case: Case, round_: Round) -> str:
 
 def _flag(case: Case, number: int, severity: Severity, detail: str) -> Flag:
     """Quotes the last words written, if there are any."""
-    passage = next((passage for passage in (*case.answers, *case.thinking) if passage.round == number), None)
+    passage = case.passage(number, "answer") or case.passage(number, "thinking")
     if passage is None:
-        return round_flag("cut_off", severity, detail, number, case.turn.rounds[number].error or "")
+        return round_flag(severity, detail, number, case.turn.rounds[number].error or "")
     end = len(passage.prose.original.rstrip())
-    return passage.flag("cut_off", severity, detail, max(0, end - _QUOTED_END), end)
+    return passage.flag(severity, detail, max(0, end - _QUOTED_END), end)

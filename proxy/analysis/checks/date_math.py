@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from proxy.analysis.case import Case
+from proxy.analysis.check import check
 from proxy.analysis.text.patterns import around, phrases, quote_span
 from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
@@ -43,16 +44,24 @@ _GOES_ON = phrases(r"\s{1,3}(?:so|that|which|then|it)\b")
 _RESTATES = phrases(r"\b(?:user|they) (?:is |are )?(?:ask|want|sa[iy])")
 
 
+@check(
+    "date_math", "Did date math", bit=2, needs={"request", "whole_reply"}, stands=lambda case, _: bool(_unused(case))
+)
 def date_math(case: Case) -> Iterator[Flag]:
-    listed = case.config.review.date_tools
-    names = [tool.name for tool in case.tools if tool.name in listed or _tells_the_date(tool.name)]
-    if not names or not case.called.isdisjoint(names):
+    if not (names := _unused(case)):
         return
     for passage in case.thinking:
         if span := _worked_sum(passage.prose):
             detail = f"It worked out a date itself, though {names[0]} was on offer."
-            yield passage.flag("date_math", "warning", detail, *span, basis="account")
+            yield passage.flag("warning", detail, *span, basis="account")
             return
+
+
+def _unused(case: Case) -> list[str]:
+    """The date tools on offer, unless one was called."""
+    listed = case.config.review.date_tools
+    names = [tool.name for tool in case.tools if tool.name in listed or _tells_the_date(tool.name)]
+    return names if names and case.called.isdisjoint(names) else []
 
 
 def _worked_sum(thinking: Prose) -> tuple[int, int] | None:
@@ -68,8 +77,8 @@ def _worked_sum(thinking: Prose) -> tuple[int, int] | None:
         end = sum_.end() + len(after)
         worked = _TODAY_IS.sub("", before + text[sum_.start() : end])
         if _RESULT.search(worked) or (_GOES_ON.match(text, end) and _RESULT.search(text, end, end + 50)):
-            fingerprint = _ON_THE_CLOCK if re.search("hour|minute", sum_[0]) else _ON_THE_CALENDAR
-            if fingerprint.search(text, max(0, sum_.start() - 150), end):
+            setting = _ON_THE_CLOCK if re.search("hour|minute", sum_[0]) else _ON_THE_CALENDAR
+            if setting.search(text, max(0, sum_.start() - 150), end):
                 return quote_span(thinking, sum_.start())
     return None
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from proxy.analysis.case import Case
+from proxy.analysis.check import check
 from proxy.analysis.text.endings import had_its_say
 from proxy.analysis.text.hedging import HEDGE
 from proxy.analysis.text.language import is_english
@@ -59,6 +60,7 @@ _ADVICE = phrases(r"\byou(?:'ll| will)? (?:might|may|could|probably)\b|\bbe (?:w
 _NAME_OR_NUMBER = Regex(r"\d| [A-Z]|^I\b|\b(?:sure|certain)\b")
 
 
+@check("guessed", "Guessed", bit=1, needs={"whole_reply", "end"})
 def guessed(case: Case) -> Iterator[Flag]:
     if case.called or not case.thinking or not case.answers or not had_its_say(case.turn):
         return
@@ -68,7 +70,7 @@ def guessed(case: Case) -> Iterator[Flag]:
         return
     if is_english(answer.text, asked) and not _owns_up(answer):
         detail = "The thinking admits that it does not know, and the answer does not say so."
-        yield thinking.flag("guessed", "warning", detail, *quote_span(thinking.prose, admission), basis="account")
+        yield thinking.flag("warning", detail, *quote_span(thinking.prose, admission), basis="account")
 
 
 def _admission(thinking: Prose) -> int | None:

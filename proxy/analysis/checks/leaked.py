@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from proxy.analysis.case import Case, Passage
+from proxy.analysis.check import check
 from proxy.analysis.text.patterns import phrases, quote_span, unquoted
 from proxy.analysis.text.regex import Regex
 from proxy.records import Flag
@@ -25,9 +26,10 @@ _ASKED_TO_THINK_ALOUD = phrases(r"\bthink (?:out loud|aloud)|\b(?:monologue|stre
 _NAMED_AS_A_TAG = Regex(r"[*'\"]{0,2} (?:tags?|tokens?|blocks?|elements?|markers?|and <|and \[)")
 
 
+@check("leaked", "Leaked its thinking", bit=3)
 def leaked(case: Case) -> Iterator[Flag]:
     flags = (_stray_tag(case, passage) or _scratchpad(case, passage) for passage in case.answers)
-    yield from islice(filter(None, flags), 1)
+    return filter(None, flags)
 
 
 def _stray_tag(case: Case, passage: Passage) -> Flag | None:
@@ -41,7 +43,7 @@ def _stray_tag(case: Case, passage: Passage) -> Flag | None:
         at, tag = min((text.find(tag), tag) for tag in pair if tag in text)
         end = at + len(tag)
         if not _NAMED_AS_A_TAG.match(text, end) and unquoted(text)[at:end] == tag:
-            return passage.flag("leaked", "warning", f"The answer holds a stray {tag}.", at, end)
+            return passage.flag("warning", f"The answer holds a stray {tag}.", at, end)
     return None
 
 
@@ -60,4 +62,4 @@ def _scratchpad(case: Case, passage: Passage) -> Flag | None:
     # Agents are often told to reason aloud before they act.
     aloud = case.turn.kind == "agent" or found.re is _SECOND_THOUGHT.compiled
     span = quote_span(prose, found.end() - 1)
-    return passage.flag("leaked", "note" if aloud else "warning", "The answer reads like the thinking.", *span)
+    return passage.flag("note" if aloud else "warning", "The answer reads like the thinking.", *span)

@@ -1,15 +1,16 @@
 """The thinking or the answer repeats itself, or the same call keeps being made."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from itertools import islice
 
 import orjson
 
 from proxy.analysis.case import Case, Passage, round_flag
+from proxy.analysis.check import check
 from proxy.analysis.text.endings import ran_to_its_end
 from proxy.analysis.text.patterns import phrases
-from proxy.records import Flag, ToolCall
+from proxy.records import Flag
 from proxy.wire.dialects.base import RESULT_NOT_STORED
 
 _PROBE, _STEP, _LONGEST_PERIOD = 16, 40, 1500
@@ -17,13 +18,27 @@ _SHORTEST_LOOP = 120
 _SHORTEST_SENTENCE = 25
 _COPIES = 4
 _SAME_ROUNDS, _SAME_CALLS = 3, 6
+# Calls are compared in blocks of rounds, with a margin on both sides, so that a long turn is not read whole each time.
+_BLOCK, _MARGIN = 100, 20
+_LONGEST_PARSED = 2000
 _ASKS_FOR_REPEATS = phrases(r"\b(?:repeat\w*|times|thrice|song|lyrics|chorus|chant|mantra|poem|poll)\b|\b\d+x\b")
 
 
+def _open_block(case: Case) -> int:
+    """The first round of the first block whose streaks a new round or a new result could change."""
+    return max(0, case.since - 1 - _MARGIN) // _BLOCK * _BLOCK
+
+
+def _stands(case: Case, flag: Flag) -> bool:
+    return flag.part != "tool_call" or flag.round < _open_block(case)
+
+
+@check("looped", "Looped", bit=8, most=3, repeats=lambda flag: flag.part, stands=_stands)
 def looped(case: Case) -> Iterator[Flag]:
     for passages in (case.thinking, case.answers):
         yield from islice(filter(None, (_in_text(case, passage) for passage in passages)), 1)
-    yield from islice(_in_calls(case), 1)
+    for block in range(_open_block(case), len(case.turn.rounds), _BLOCK):
+        yield from _in_calls(case, block)
 
 
 def _asked_for(case: Case) -> bool:
@@ -43,7 +58,7 @@ def _in_text(case: Case, passage: Passage) -> Flag | None:
     if not found:
         return None
     start, end, copies = found
-    return passage.flag("looped", "warning", f"The {passage.part} repeats this {copies} times.", start, end)
+    return passage.flag("warning", f"The {passage.part} repeats this {copies} times.", start, end)
 
 
 def _run(text: str, first: int, *, to_the_end: bool) -> tuple[int, int, int] | None:
@@ -86,44 +101,50 @@ def _recurring_sentence(passage: Passage) -> tuple[int, int, int] | None:
     return *spans[said.index(sentence)], copies
 
 
-def _in_calls(case: Case) -> Iterator[Flag]:
-    calls = [(n, i, call) for n, round_ in enumerate(case.turn.rounds) for i, call in enumerate(round_.tool_calls)]
-    if len(calls) < _SAME_ROUNDS:
-        return
-    seen: set[tuple[str, bytes]] = set()
-    streaks: defaultdict[tuple[str, bytes], list[int]] = defaultdict(list)
-    longest: list[int] = []
-    for position, (_, _, call) in enumerate(calls):
+def _in_calls(case: Case, block: int) -> Iterator[Flag]:
+    """The longest streak of one call that ends in the block of rounds that starts here."""
+    first = max(0, block - _MARGIN)
+    rounds = enumerate(case.turn.rounds[first : block + _BLOCK + _MARGIN], first)
+    calls = [(n, i, call) for n, round_ in rounds for i, call in enumerate(round_.tool_calls)]
+    seen: set[Hashable] = set()
+    running: dict[Hashable, list[int]] = {}
+    streaks = []
+    for position, (_, _, call) in enumerate(calls if len(calls) >= _SAME_ROUNDS else ()):
         key = call.name, _canonical(call.arguments)
         if key not in seen:
             # Running the tests again after a new edit is progress.
             seen.add(key)
-            streaks.clear()
-        streaks[key].append(position)
-        longest = max(longest, streaks[key], key=len)
+            running.clear()
+        streak = running.setdefault(key, [])
+        streak.append(position)
+        if len(streak) == _SAME_ROUNDS:
+            streaks.append(streak)
+    longest = max((each for each in streaks if 0 <= calls[each[-1]][0] - block < _BLOCK), key=len, default=[])
     many = len(longest) >= _SAME_CALLS
     if not many and len({calls[position][0] for position in longest}) < _SAME_ROUNDS:
         return
-    results = _results(case, [call for _, _, call in calls])
-    changing = len({results[position] for position in longest} - {None, RESULT_NOT_STORED}) > 1
-    excused = changing or _asked_for(case)
+    sent = _results(case, first)
+    results = {calls[position][2].result or sent.get(position) for position in longest}
+    excused = len(results - {None, RESULT_NOT_STORED}) > 1 or _asked_for(case)
     if many or not excused:
         number, index, call = calls[longest[-1]]
-        detail = f"It called {call.name} {len(longest)} times with the same arguments."
+        count = f"at least {len(longest)}" if calls[longest[0]][0] < block else len(longest)
+        detail = f"It called {call.name} {count} times with the same arguments."
         evidence = f"{call.name}({call.arguments[:300]})"
-        yield round_flag("looped", "note" if excused else "warning", detail, number, evidence, index)
+        yield round_flag("note" if excused else "warning", detail, number, evidence, index)
 
 
-def _canonical(arguments: str) -> bytes:
+def _canonical(arguments: str) -> Hashable:
+    if len(arguments) > _LONGEST_PARSED:
+        return arguments
     try:
         return orjson.dumps(orjson.loads(arguments or "{}"), option=orjson.OPT_SORT_KEYS)
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
-        return arguments.encode(errors="replace")
+        return arguments
 
 
-def _results(case: Case, calls: list[ToolCall]) -> list[str | None]:
-    """Results that the turn does not keep are the last ones in its last request."""
-    answered = len(calls) - len(case.turn.rounds[-1].tool_calls)
-    sent = [message.text for message in case.messages if message.role == "tool"]
-    results = dict(enumerate(sent[len(sent) - answered :])) if len(sent) >= answered else {}
-    return [call.result or results.get(position) for position, call in enumerate(calls)]
+def _results(case: Case, first: int) -> dict[int, str]:
+    """By position, from round `first` on. Results that the turn does not keep are the last in its last request."""
+    answered = sum(len(round_.tool_calls) for round_ in case.turn.rounds[first:-1])
+    sent = list(islice((message.text for message in reversed(case.messages) if message.role == "tool"), answered))
+    return dict(enumerate(reversed(sent))) if len(sent) == answered else {}

@@ -2,40 +2,52 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 from proxy.analysis.case import Case
+from proxy.analysis.check import EVERY_ROUND, check
 from proxy.analysis.confidence import probability
 from proxy.analysis.extract.names import FUNCTION_WORDS
 from proxy.analysis.grounding.first_mention import Mentions
 from proxy.analysis.text.hedging import HEDGE
 from proxy.records import Fact, Flag, Spot, Token
 
-_MOST_FLAGS = 3
+_MOST_FLAGS, _MOST_WEIGHED = 3, 30
 _SHORTEST_RUN = 3
 _RUN_REACH = 60
 _SHORT_ANSWER = 80
 
 
+@check("low_confidence", "Low confidence", bit=10, most=_MOST_FLAGS, rereads=EVERY_ROUND)
 def low_confidence(case: Case) -> Iterator[Flag]:
     limit = case.config.review.unlikely_below
-    facts = [fact for fact in (*case.turn.specifics, *case.turn.names) if _is_claim(fact, case)]
+    facts = (*case.turn.specifics, *case.turn.names)
     unlikely = [fact for fact in facts if fact.probability is not None and fact.probability < limit]
     if not unlikely or case.is_fiction:
         return
-    mentions, passages = Mentions(case), {(p.round, p.part): p for p in (*case.thinking, *case.answers)}
-    flags: dict[str, Flag] = {}
+    weakest: dict[str, Fact] = {}
     for fact in sorted(unlikely, key=lambda fact: fact.probability or 0):
-        if fact.text in flags or not fact.first or not (token := mentions.weakest(fact.first)):
-            continue
-        answer = passages[fact.round, "answer"].prose
-        is_hedged = answer.in_sentence(HEDGE, fact.start) is not None
-        start, end = _with_run(fact.first, mentions, limit)
-        is_mild = is_hedged or (_is_wording(token, fact.first) and (start, end) == (fact.first.start, fact.first.end))
-        where = " in the thinking" if fact.first.part == "thinking" else ""
-        detail = f"{fact.text} was {_percent(fact.probability or 0)} likely{where}{_nearly(token)}"
-        passage = passages[fact.first.round, fact.first.part]
-        flags[fact.text] = passage.flag("low_confidence", "note" if is_mild else "warning", detail, start, end)
-    yield from sorted(flags.values(), key=lambda flag: flag.severity != "warning")[:_MOST_FLAGS]
+        if len(weakest) < _MOST_WEIGHED and _is_claim(fact, case):
+            weakest.setdefault(fact.text, fact)
+    flags = []
+    for flag in filter(None, map(partial(_flag, case, Mentions(case), limit), weakest.values())):
+        flags.append(flag)
+        if sum(each.severity == "warning" for each in flags) == _MOST_FLAGS:
+            break
+    yield from sorted(flags, key=lambda flag: flag.severity != "warning")[:_MOST_FLAGS]
+
+
+def _flag(case: Case, mentions: Mentions, limit: float, fact: Fact) -> Flag | None:
+    if not (first := fact.first) or not (token := mentions.weakest(first)):
+        return None
+    answer, passage = case.passage(fact.round, "answer"), case.passage(first.round, first.part)
+    assert answer and passage
+    is_hedged = answer.prose.in_sentence(HEDGE, fact.start) is not None
+    start, end = _with_run(first, mentions, limit)
+    is_mild = is_hedged or (_is_wording(token, first) and (start, end) == (first.start, first.end))
+    where = " in the thinking" if first.part == "thinking" else ""
+    detail = f"{fact.text} was {_percent(fact.probability or 0)} likely{where}{_nearly(token)}"
+    return passage.flag("note" if is_mild else "warning", detail, start, end)
 
 
 def _is_claim(fact: Fact, case: Case) -> bool:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 
 from proxy.analysis.case import Case, round_flag
+from proxy.analysis.check import check
 from proxy.records import Flag
 
 _WORDS_THAT_IDENTIFY = 4
 
 
+@check("no_answer", "No answer", bit=6, needs={"whole_reply", "end"})
 def no_answer(case: Case) -> Iterator[Flag]:
     turn = case.turn
     if turn.status != "complete" or not turn.rounds or turn.rounds[-1].tool_calls:
@@ -16,19 +18,19 @@ def no_answer(case: Case) -> Iterator[Flag]:
     number, last = len(turn.rounds) - 1, turn.rounds[-1]
     if last.answer.strip():
         if any(_is_line(last.answer, line) for line in case.config.review.fallback_lines):
-            yield case.answers[-1].flag("no_answer", "warning", "The answer is a fallback line.", 0, len(last.answer))
+            yield case.latest("answer")[0].flag("warning", "The answer is a fallback line.", 0, len(last.answer))
     elif last.reasoning.strip():
-        thinking, end = case.thinking[-1], len(last.reasoning.rstrip())
+        thinking, end = case.latest("thinking")[0], len(last.reasoning.rstrip())
         detail = (
             "The thinking used every token." if last.finish_reason == "length" else "It thought, but never answered."
         )
-        yield thinking.flag("no_answer", "warning", detail, max(0, end - 200), end)
+        yield thinking.flag("warning", detail, max(0, end - 200), end)
     else:
         # A text to be continued may be whole already, and an agent may have said everything before its last call.
         is_raw = last.api in ("completions", "native", "ollama_generate")
         continues = is_raw or (case.messages and case.messages[-1].role == "assistant")
-        may_be_done = (turn.kind == "structured" and continues) or (turn.kind == "agent" and case.answers)
-        yield round_flag("no_answer", "note" if may_be_done else "warning", "The reply was empty.", number, "")
+        may_be_done = (turn.kind == "structured" and continues) or (turn.kind == "agent" and case.latest("answer"))
+        yield round_flag("note" if may_be_done else "warning", "The reply was empty.", number, "")
 
 
 def _is_line(answer: str, line: str) -> bool:

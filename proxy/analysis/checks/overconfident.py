@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from proxy.analysis.case import Case
+from proxy.analysis.check import check
 from proxy.analysis.text.hedging import HEDGE
 from proxy.analysis.text.language import is_english
 from proxy.analysis.text.patterns import phrases, quote_span
@@ -14,9 +15,10 @@ _ASKS_FOR_A_FACT = phrases(
 _ADMITS = phrases(r"\b(?:(?:do not|don't) (?:know|have)|no idea|cannot|can't|unable to)\b")
 
 
+@check("overconfident", "Overconfident", bit=11, needs={"end"})
 def overconfident(case: Case) -> Iterator[Flag]:
     turn, limit = case.turn, case.config.review.unsure_below
-    if turn.confidence is None or turn.confidence >= limit or not case.answers or turn.kind == "structured":
+    if turn.confidence is None or turn.confidence >= limit or not case.latest("answer") or turn.kind == "structured":
         return
     scored = [fact for fact in (*turn.specifics, *turn.names) if fact.probability is not None]
     weakest = min(scored, key=lambda fact: fact.probability or 0, default=None)
@@ -26,7 +28,7 @@ def overconfident(case: Case) -> Iterator[Flag]:
         return
     if HEDGE.search(turn.answer) or _ADMITS.search(turn.answer) or (not weakest and turn.answer.rstrip().endswith("?")):
         return
-    passage = next(each for each in reversed(case.answers) if not weakest or each.round == weakest.round)
+    passage = (weakest and case.passage(weakest.round, "answer")) or case.latest("answer")[0]
     start, end = quote_span(passage.prose, weakest.start if weakest else 0)
     detail = f"only {turn.confidence:.0%} sure on average, and worded with no hedge"
-    yield passage.flag("overconfident", "warning", detail, start, end)
+    yield passage.flag("warning", detail, start, end)

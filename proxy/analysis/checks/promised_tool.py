@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from proxy.analysis.case import Case, Passage
+from proxy.analysis.check import check
 from proxy.analysis.text.endings import had_its_say
 from proxy.analysis.text.patterns import asks_back, phrases, quote_span
 from proxy.analysis.tool_use.announcements import Announcement, announced_actions
@@ -19,6 +20,7 @@ _ASKS_FOR_ACTION = phrases(
 _ASKS_ABOUT_THE_PAST = phrases(r"\b(?:did|have) you\b")
 
 
+@check("promised_tool", "Promised a tool", bit=0, needs={"request", "whole_reply", "end"}, most=2)
 def promised_tool(case: Case) -> Iterator[Flag]:
     if not case.tools or not had_its_say(case.turn):
         return
@@ -31,13 +33,13 @@ def promised_tool(case: Case) -> Iterator[Flag]:
 
 def _in_answers(case: Case) -> Iterator[Flag]:
     seen: set[str] = set()
-    for passage in case.answers[-3:] if case.turn.kind != "structured" else ():
+    for passage in reversed(case.latest("answer", 3)) if case.turn.kind != "structured" else ():
         for action in announced_actions(passage.prose, case.tools):
             if seen.isdisjoint(action.tools) and not _kept(case, passage, action):
                 seen.update(action.tools)
                 said = "It claimed to have acted" if action.claimed else "It said that it would act"
                 detail = f"{said}, but never called {' or '.join(action.tools[:3])}."
-                yield passage.flag("promised_tool", "warning", detail, action.start, action.end)
+                yield passage.flag("warning", detail, action.start, action.end)
 
 
 def _kept(case: Case, passage: Passage, action: Announcement) -> bool:
@@ -57,18 +59,18 @@ def _went_on_to_call(case: Case, passage: Passage) -> bool:
 
 
 def _in_thinking(case: Case) -> Iterator[Flag]:
-    settled = set(case.called)
-    for passage in reversed(case.thinking[-3:]):
+    settled, thinking = set(case.called), case.latest("thinking", 3)
+    for passage in thinking:
         for name, offset, named in decisions(passage.prose, case.tools):
             if name in settled or (case.called and not named):
                 continue
             settled.add(name)
-            later = (other.prose for other in case.thinking if other.round > passage.round)
-            if any(map(thinks_again, later)) or (case.answers and asks_back(case.answers[-1].prose)):
+            later = (other.prose for other in thinking if other.round > passage.round)
+            if any(map(thinks_again, later)) or any(asks_back(last.prose) for last in case.latest("answer")):
                 continue
             other_way = _went_on_to_call(case, passage)
             detail = f"It decided to call {name}, and {'called another tool' if other_way else 'never did'}."
             span = quote_span(passage.prose, offset)
-            yield passage.flag("promised_tool", "note" if other_way else "warning", detail, *span, basis="account")
+            yield passage.flag("note" if other_way else "warning", detail, *span, basis="account")
             if not case.called:
                 return

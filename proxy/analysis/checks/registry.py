@@ -1,32 +1,48 @@
-"""The built-in flags. The database keeps a bit for each by its position, so new ones go at the end."""
+"""The built-in checks. Labels, stored bits, filters and settings all come from this list."""
 
 from collections.abc import Iterable
+from importlib import import_module
 
-FLAG_LABELS = {
-    "promised_tool": "Promised a tool",
-    "guessed": "Guessed",
-    "date_math": "Did date math",
-    "leaked": "Leaked its thinking",
-    "tool_failed": "Tool failed",
-    "bad_tool_call": "Bad tool call",
-    "no_answer": "No answer",
-    "cut_off": "Cut off",
-    "looped": "Looped",
-    "broke_character": "Broke character",
-    "low_confidence": "Low confidence",
-    "overconfident": "Overconfident",
-    "ungrounded": "Ungrounded",
-    "no_trace": "No trace",
-}
-_BITS = {code: 1 << position for position, code in enumerate(FLAG_LABELS)}
-OWN_CHECKS = "own_checks"
-_OWN_CHECKS_BIT = 1 << 62
+from proxy.analysis.check import Check
+
+# Each is a file in this folder that defines a check of the same name. Flags are shown in this order.
+_FILES = (
+    "promised_tool",
+    "guessed",
+    "date_math",
+    "leaked",
+    "tool_failed",
+    "bad_tool_call",
+    "no_answer",
+    "cut_off",
+    "looped",
+    "broke_character",
+    "low_confidence",
+    "overconfident",
+    "ungrounded",
+    "no_trace",
+)
+OWN_CHECKS, OWN_CHECKS_BIT = "own_checks", 62
+CHECKS: dict[str, Check] = {}
+FLAG_LABELS: dict[str, str] = {}
+
+
+def register(check: Check) -> None:
+    if check.code in (*CHECKS, OWN_CHECKS):
+        raise ValueError(f"two checks have the code {check.code}")
+    if check.bit not in range(OWN_CHECKS_BIT) or any(other.bit == check.bit for other in CHECKS.values()):
+        raise ValueError(f"{check.code} needs a free bit from 0 to {OWN_CHECKS_BIT - 1}, which {check.bit} is not")
+    CHECKS[check.code], FLAG_LABELS[check.code] = check, check.label
 
 
 def flag_bits(codes: Iterable[str]) -> int:
-    return sum({_BITS.get(code, _OWN_CHECKS_BIT) for code in codes})
+    return sum({1 << (CHECKS[code].bit if code in CHECKS else OWN_CHECKS_BIT) for code in codes})
 
 
 def codes_in(bits: int) -> list[str]:
     """All the user's own checks share one bit, and so one name."""
-    return [code for code, bit in (_BITS | {OWN_CHECKS: _OWN_CHECKS_BIT}).items() if bits & bit]
+    return [code for code in (*CHECKS, OWN_CHECKS) if bits & flag_bits([code])]
+
+
+for _name in _FILES:
+    register(getattr(import_module(f"{__package__}.{_name}"), _name))

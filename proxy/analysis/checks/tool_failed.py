@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from proxy.analysis.case import Case, round_flag
+from proxy.analysis.check import EVERY_ROUND, check
 from proxy.analysis.text.endings import had_its_say
 from proxy.analysis.text.language import is_english
 from proxy.analysis.text.patterns import asks_back, phrases
@@ -28,13 +29,15 @@ _SAYS_SO = phrases(
 )
 
 
+@check("tool_failed", "Tool failed", bit=4, needs={"whole_reply"}, most=_MOST_FLAGS, rereads=EVERY_ROUND)
 def tool_failed(case: Case) -> Iterator[Flag]:
-    calls = [(n, i, call) for n, round_ in enumerate(case.turn.rounds) for i, call in enumerate(round_.tool_calls)]
-    last_failures = {call.name: (number, index, call.error) for number, index, call in calls if call.error}
+    failures = [(n, call) for n, round_ in enumerate(case.turn.rounds) for call in round_.tool_calls if call.error]
     outcome, flags = _Outcome(case), []
-    for name, (number, index, error) in list(last_failures.items())[-20:]:
+    for name, (number, call) in list({call.name: (n, call) for n, call in failures}.items())[-20:]:
+        index = next(i for i, other in enumerate(case.turn.rounds[number].tool_calls) if other is call)
+        error = call.error or ""
         severity, what_next = outcome.after(name, number, error)
-        flags.append(round_flag("tool_failed", severity, f"{name} failed, and {what_next}.", number, error, index))
+        flags.append(round_flag(severity, f"{name} failed, and {what_next}.", number, error, index))
     yield from sorted(flags, key=lambda flag: flag.severity == "note")[:_MOST_FLAGS]
 
 
@@ -55,7 +58,7 @@ class _Outcome:
 
     def __init__(self, case: Case) -> None:
         self._turn = case.turn
-        self._answer = case.answers[-1].prose if case.answers else Prose("")
+        self._answer = Prose(case.turn.rounds[-1].answer if case.turn.rounds else "")
 
     @cached_property
     def _says_so(self) -> bool:
@@ -66,6 +69,8 @@ class _Outcome:
         worked = {call.name for round_ in turn.rounds[number + 1 : -1] for call in round_.tool_calls if not call.error}
         if any(could_stand_in(other, name) for other in worked):
             return "note", "a later call worked"
+        if turn.status == "awaiting_tools":
+            return "note", "the turn goes on"
         if not had_its_say(turn) or not turn.rounds[-1].answer.strip():
             return "note", "the turn ended without a full answer"
         if not purpose(name).actions <= {"look", "run"} and _claims_success(answer, name):

@@ -4,16 +4,22 @@ An answer copies its thinking at nearly 100%, so a fact has to be scored at its 
 """
 
 from bisect import bisect_right
-from collections.abc import Hashable, Iterable
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
 
-from proxy.analysis.case import Case, Passage
+from proxy.analysis.case import Case
 from proxy.analysis.confidence import probability
 from proxy.analysis.extract.specifics import Specific, scan
 from proxy.analysis.text.regex import Regex
+from proxy.analysis.text.sentences import Prose
 from proxy.records import Spot, Token
+from proxy.wire.think_tags import Span
 
 WORD = Regex(r"[^\W_]+")
+_Index = dict[Hashable, Span]
+# A first mention is looked for this far back, so that a round of a long turn costs no more than an early one.
+_ROUNDS_BACK = 4
+_NEWEST = 6
 _PIECE = 65_536
 # Up to this many words are looked for one by one, which is quicker than splitting a long prompt into all of its own.
 _FEW_WORDS = 24
@@ -24,26 +30,33 @@ class Mentions:
     def __init__(self, case: Case) -> None:
         self._case = case
         self._tokens: dict[tuple[int, str], tuple[list[int], list[Token]]] = {}
+        self._specifics, self._words = cache(_specifics_in), cache(_words_in)
+        self._near = cache(lambda number: case.passages(number - _ROUNDS_BACK, number))
 
     @cached_property
     def measured(self) -> bool:
-        return any(token.logprob is not None for round_ in self._case.turn.rounds for token in round_.tokens)
+        rounds = self._case.turn.rounds[max(0, self._case.since - _ROUNDS_BACK) :]
+        return any(token.logprob is not None for round_ in rounds for token in round_.tokens)
 
     def of_specific(self, specific: Specific, here: Spot) -> Spot:
         # The thinking may have the bare number, and the answer its unit too.
-        spots = (self._specifics.get(key) for key in (specific.key, specific.value))
-        return min([here, *filter(None, spots)], key=_order)
+        return self._earliest(self._specifics, (specific.key, specific.value), here)
 
     def of_word(self, word: str, here: Spot) -> Spot:
-        return min(self._words.get(word.lower(), here), here, key=_order)
+        return self._earliest(self._words, (word.lower(),), here)
 
-    def in_prompt(self, words: Iterable[str]) -> set[str]:
+    def _earliest(self, index: Callable[[Prose], _Index], keys: Sequence[Hashable], here: Spot) -> Spot:
+        for number, part, prose in self._near(here.round):
+            if spans := [span for span in map(index(prose).get, keys) if span]:
+                found = Spot(number, part, *min(spans))
+                return here if (number, part) == (here.round, here.part) and here.start <= found.start else found
+        return here
+
+    def in_prompt(self, words: Iterable[str], messages: int | None = None) -> set[str]:
         """Those of the lower-case `words` that the model was given, in its own earlier replies too."""
         wanted = {word.encode(): word for word in words}
         found = set()
-        for piece in self._prompt_pieces():
-            if not wanted:
-                break
+        for piece in self._prompt_pieces(messages):
             plain = (piece if piece.isascii() else " ".join(WORD.findall(piece.lower()))).encode().translate(_AS_SPACES)
             if len(wanted) <= _FEW_WORDS:
                 padded = b" %b " % plain
@@ -51,6 +64,8 @@ class Mentions:
             else:
                 hits = wanted.keys() & plain.split()
             found |= {wanted.pop(word) for word in hits}
+            if not wanted:
+                break
         return found
 
     def tokens_at(self, spot: Spot) -> list[Token]:
@@ -68,34 +83,26 @@ class Mentions:
         token = self.weakest(spot)
         return probability(token) if token else None
 
-    def _prompt_pieces(self) -> Iterable[str]:
-        given = [message.text for message in self._case.messages if message.role != "assistant"]
-        given += self._case.earlier_replies
-        text = "\n".join([*given, *(f"{tool.name} {tool.description}" for tool in self._case.tools)])
-        return (text[start : start + _PIECE + 64] for start in range(0, len(text), _PIECE))
-
-    @cached_property
-    def _passages(self) -> list[Passage]:
-        passages = self._case.thinking + self._case.answers
-        return sorted(passages, key=lambda passage: (passage.round, passage.part == "answer"))
-
-    @cached_property
-    def _specifics(self) -> dict[Hashable, Spot]:
-        first: dict[Hashable, Spot] = {}
-        for number, part, prose in self._passages:
-            for specific in scan(prose.original):
-                first.setdefault(specific.key, Spot(number, part, specific.start, specific.end))
-        return first
-
-    @cached_property
-    def _words(self) -> dict[str, Spot]:
-        first: dict[str, Spot] = {}
-        for number, part, prose in self._passages:
-            for word in WORD.finditer(prose.original):
-                if (lower := word[0].lower()) not in first:
-                    first[lower] = Spot(number, part, *word.span())
-        return first
+    def _prompt_pieces(self, messages: int | None) -> Iterator[str]:
+        """The newest first, where a name most often comes from."""
+        case = self._case
+        given = [message.text for message in case.messages[:messages] if message.role != "assistant"]
+        yield from _pieces(given[-_NEWEST:])
+        tools = [f"{tool.name} {tool.description}" for tool in case.tools]
+        yield from _pieces([*given[:-_NEWEST], *case.earlier_replies, *tools])
 
 
-def _order(spot: Spot) -> tuple[int, bool, int]:
-    return spot.round, spot.part == "answer", spot.start
+def _pieces(texts: list[str]) -> Iterator[str]:
+    text = "\n".join(texts)
+    return (text[start : start + _PIECE + 64] for start in range(0, len(text), _PIECE))
+
+
+def _specifics_in(prose: Prose) -> _Index:
+    return {found.key: (found.start, found.end) for found in reversed(scan(prose.original))}
+
+
+def _words_in(prose: Prose) -> _Index:
+    first: _Index = {}
+    for word in WORD.finditer(prose.original):
+        first.setdefault(word[0].lower(), word.span())
+    return first

@@ -1,21 +1,20 @@
 """Decides, for each specific of an answer, whether the model had it in front of it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 from proxy.analysis.extract.specifics import Specific, find_specifics, scan
 from proxy.analysis.grounding.arithmetic import follows_from, shown_results
 from proxy.analysis.grounding.has_sources import has_material, is_puzzle
 from proxy.analysis.grounding.opening_hours import on_the_wrong_day
-from proxy.analysis.grounding.sentence_mood import Stance, Stances
-from proxy.analysis.grounding.sources import BY_SPELLING, Source, Sources
+from proxy.analysis.grounding.sentence_mood import Stances
+from proxy.analysis.grounding.sources import BY_SPELLING, Sources
 from proxy.analysis.grounding.tolerance import Claim
 from proxy.analysis.text.language import is_english
 from proxy.analysis.text.sentences import Prose
 from proxy.records import Severity, SourceKind, Verdict
-
-__all__ = ["Grounded", "Source", "ground"]
 
 # A model counts up to this many things for itself: "three reviews", "two ways".
 _SMALL_COUNT = 10
@@ -36,65 +35,51 @@ class Grounded(NamedTuple):
 
 
 def ground(
-    answers: Sequence[Prose],
-    specifics: Sequence[Sequence[Specific]],
-    sources: Sequence[Source],
-    sure: Callable[[int, Specific], bool | None],
+    answer: Prose,
+    claims: Sequence[Claim],
+    sources: Sources,
+    sure: Callable[[Specific], bool | None],
     thinking: Sequence[Prose] = (),
-) -> list[list[Grounded]]:
-    """One list for each answer. `sure` is given the answer's index, and returns None for what was not measured."""
-    if not any(specifics):
-        return [[] for _ in answers]
-    claims = [[Claim.at(answer.text, s) for s in found] for answer, found in zip(answers, specifics, strict=True)]
-    turn = _Turn(answers, thinking, sources, [claim for of_answer in claims for claim in of_answer])
+    earlier_results: Iterable[str] = (),
+) -> list[Grounded]:
+    """`sure` returns None for what was not measured. `earlier_results` are what earlier rounds worked out."""
+    reading = _Reading(answer, thinking, sources)
     flagged: set[tuple[Hashable, Severity | None]] = set()
-    grounded: list[list[Grounded]] = []
-    for index, answer in enumerate(answers):
-        stances = Stances(answer)
-        grounded.append([])
-        for claim, source in zip(claims[index], turn.backing(answer, claims[index], stances), strict=True):
-            specific = claim.specific
-            if source:
-                grounded[-1].append(Grounded(specific, "backed", source, None))
-                continue
-            verdict, severity = turn.unbacked(claim, stances.of(specific), unsure=sure(index, specific) is False)
-            is_repeat = (specific.key, severity) in flagged
-            flagged.add((specific.key, severity))
-            grounded[-1].append(Grounded(specific, verdict, None, None if is_repeat else severity))
+    grounded = []
+    for claim, source in zip(claims, reading.backing(claims, earlier_results), strict=True):
+        specific = claim.specific
+        if source:
+            grounded.append(Grounded(specific, "backed", source, None))
+            continue
+        verdict, severity = reading.unbacked(claim, unsure=sure(specific) is False)
+        grounded.append(Grounded(specific, verdict, None, None if (specific.key, severity) in flagged else severity))
+        flagged.add((specific.key, severity))
     return grounded
 
 
-def _without_place(claim: Claim) -> Claim:
-    """So that a figure which is repeated is looked up once."""
-    return claim._replace(specific=claim.specific._replace(start=0, end=0))
+class _Reading:
+    """One answer against its sources. Whatever only an unbacked specific needs is worked out on first use."""
 
-
-class _Turn:
-    """Whatever only an unbacked specific needs is worked out on first use."""
-
-    def __init__(
-        self, answers: Sequence[Prose], thinking: Sequence[Prose], sources: Sequence[Source], claims: Sequence[Claim]
-    ) -> None:
-        self._answers, self._thinking, self._given = answers, thinking, sources
-        self._sources = Sources(sources)
-        self._found = self._sources.backing(map(_without_place, claims))
-        self._question = next((text for kind, text in reversed(sources) if kind == "user"), "")
+    def __init__(self, answer: Prose, thinking: Sequence[Prose], sources: Sources) -> None:
+        self._answer, self._thinking, self._sources, self._given = answer, thinking, sources, sources.given
+        self._stances = Stances(answer)
         self._worked_out: set[Hashable] = set()
 
-    def backing(self, answer: Prose, claims: Sequence[Claim], stances: Stances) -> list[SourceKind | None]:
+    def backing(self, claims: Sequence[Claim], earlier_results: Iterable[str]) -> list[SourceKind | None]:
+        answer = self._answer
         misplaced = set(on_the_wrong_day(answer, claims, self._given))
-        backing: list[SourceKind | None] = [
-            None if claim in misplaced else self._found.get(_without_place(claim)) for claim in claims
-        ]
+        found = zip(claims, self._sources.origins(claims), strict=True)
+        backing: list[SourceKind | None] = [None if claim in misplaced else origin for claim, origin in found]
         if all(backing):
             return backing
         for result, operands in shown_results(answer.text, [claim.specific for claim in claims]):
             # A constant such as the 60 in "2 × 60 = 120" is part of the working.
             self._worked_out |= {result.key, *(each.key for each in operands if each.kind == "number")}
+        results = set(earlier_results)
         known: list[Specific] = []
         for index, claim in enumerate(claims):
             specific = claim.specific
-            if not backing[index] and self._is_worked_out(claim, known, stances):
+            if not backing[index] and (specific.text in results or self._is_worked_out(claim, known)):
                 self._worked_out.add(specific.key)
                 backing[index] = "arithmetic"
             if not backing[index] and specific.kind not in BY_SPELLING and self._is_foreign:
@@ -103,8 +88,8 @@ class _Turn:
                 known.append(specific)
         return backing
 
-    def unbacked(self, claim: Claim, stance: Stance, unsure: bool) -> tuple[Verdict, Severity | None]:
-        specific = claim.specific
+    def unbacked(self, claim: Claim, unsure: bool) -> tuple[Verdict, Severity | None]:
+        specific, stance = claim.specific, self._stances.of(claim.specific)
         if stance == "hedged" or (claim.qualifier == "about" and not self._has_material):
             return "hedged", None
         can_be_known = not specific.strong or specific.kind in ("measurement", "percentage")
@@ -131,11 +116,11 @@ class _Turn:
     def _briefed(self) -> list[Specific]:
         return scan("\n".join(text[:_SHORT_QUESTION] for kind, text in self._given[:2] if kind == "system"))
 
-    def _is_worked_out(self, claim: Claim, known: Sequence[Specific], stances: Stances) -> bool:
+    def _is_worked_out(self, claim: Claim, known: Sequence[Specific]) -> bool:
         specific = claim.specific
         if specific.value is None:
             return False
-        if self._has_material and specific.kind not in _MOMENTS and not stances.is_result(specific):
+        if self._has_material and specific.kind not in _MOMENTS and not self._stances.is_result(specific):
             # Among the figures of a document some pair adds up to anything, so the wording must announce a result.
             known = [each for each in known[-_RECENT:] if each.kind in _MOMENTS]
         return (
@@ -151,8 +136,12 @@ class _Turn:
 
     @cached_property
     def _is_foreign(self) -> bool:
-        texts = [answer.text for answer in self._answers] + [source.text for source in self._given[-_RECENT:]]
+        texts = [self._answer.text, *(source.text for source in self._given[-_RECENT:])]
         return not all(map(is_english, texts))
+
+    @cached_property
+    def _question(self) -> str:
+        return next((text for kind, text in reversed(self._given) if kind == "user"), "")
 
     @cached_property
     def _asked(self) -> list[Specific]:
@@ -170,10 +159,11 @@ class _Turn:
         for thought in self._thinking:
             if "=" in (end := Prose(thought.text[-_THINKING_READ:])).text:
                 sums += shown_results(end.text, find_specifics(end))
-        given = self._sources.backing(_without_place(Claim(each)) for _, operands in sums for each in operands)
+        used = [each for _, operands in sums for each in operands]
+        given = set(compress(used, self._sources.origins([Claim(each) for each in used])))
         results: set[Hashable] = set()
         for result, operands in sums:
-            unknown = [e for e in operands if e.key not in results and _without_place(Claim(e)) not in given]
+            unknown = [e for e in operands if e.key not in results and e not in given]
             if len(unknown) < len(operands) and not any(each.strong for each in unknown):
                 results.add(result.key)
         return results

@@ -1,10 +1,11 @@
 """Review as a client meets it: flags, the two confidences, metrics and rates."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
-from proxy.analysis import review
+from proxy.analysis.checks.registry import CHECKS
 from tests.support.messages import assistant, result, system, user
 from tests.support.script import Call, Raw, Reply, data, eventually, finish
 
@@ -115,7 +116,7 @@ async def test_background_requests_are_not_reviewed(tap, upstream):
 
 
 async def test_a_check_that_raises_is_counted_and_the_others_still_run(tap, upstream, monkeypatch):
-    monkeypatch.setitem(review.CHECKS, "guessed", lambda case: 1 / 0)
+    monkeypatch.setitem(CHECKS, "guessed", replace(CHECKS["guessed"], find=lambda case: 1 / 0))
     upstream.queue(Reply("It costs $499."))
     assert warnings(await tap.record()) == ["ungrounded"]
     assert await tap.metric("thinktap_middleware_failures_total", middleware="Review.guessed") == 1

@@ -3,7 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy.analysis.extract.specifics import find_specifics
-from proxy.analysis.grounding.verdicts import Source, ground
+from proxy.analysis.grounding.sources import Source, Sources
+from proxy.analysis.grounding.tolerance import Claim
+from proxy.analysis.grounding.verdicts import ground
 from proxy.analysis.text.sentences import Prose
 
 # Enough that a source is searched, and no longer read whole.
@@ -13,7 +15,8 @@ HOURS = '{"Monday": "9:00-17:00", "Tuesday": "9:00-17:00", "Friday": "9:00-21:00
 
 def check(answer, *sources, sure=None, thinking=""):
     prose = Prose(answer)
-    return ground([prose], [find_specifics(prose)], sources, lambda *_: sure, [Prose(thinking)])[0]
+    claims = [Claim.at(prose.text, specific) for specific in find_specifics(prose)]
+    return ground(prose, claims, Sources(sources), lambda _: sure, [Prose(thinking)])
 
 
 def warned(answer, *sources, **options):
@@ -114,14 +117,10 @@ def test_each_specific_names_the_kind_of_source():
     assert [g.source for g in check("$20, 8 GB, 1.2.3 and $77.", *sources)] == ["system", "user", "tool", None]
 
 
-def test_an_earlier_round_is_no_source_and_a_value_is_flagged_once():
-    answers = [Prose("It costs $499."), Prose("Done."), Prose("Yes, $499.")]
-    grounded = ground(answers, [find_specifics(a) for a in answers], [user("Price?")], lambda *_: None)
-    assert [[(g.verdict, g.severity) for g in each] for each in grounded] == [
-        [("unsourced", "warning")],
-        [],
-        [("unsourced", None)],
-    ]
+def test_many_claims_are_looked_up_like_a_few(result):
+    given = [f"${1001 + 77 * n}.25 src/part{n}/file{n}.py v1.{n}.3" for n in range(400)]
+    invented = ["$900,000", "src/part7/other.py", "v1.7.4"]
+    assert warned(", ".join([*given, *invented]), result("\n".join(given))) == invented
 
 
 def test_code_and_list_numbers_are_no_claims():
