@@ -1,21 +1,11 @@
 """Which field of a record is in which table."""
 
-TURN_COLUMNS = (
-    "id",
-    "agent",
-    "conversation",
-    "model",
-    "kind",
-    "origin",
-    "parent_id",
-    "status",
-    "label",
-    "prompt_hash",
-    "confidence",
-    "fact_confidence",
-    "duration_s",
-    "reviewed",
-)
+from proxy.store.fields import columns_saved
+
+REVIEW_COLUMNS = ("fact_confidence", "reviewed", *columns_saved("review"))
+TURN_COLUMNS = ("id", *columns_saved("always"), "confidence", "duration_s", *REVIEW_COLUMNS)
+# What a person may change, and a later save must not undo.
+MARK_COLUMNS = columns_saved("first")
 DETAIL_COLUMNS = (
     "flags",
     "meta",

@@ -13,7 +13,7 @@ from proxy.records import Json, Rating
 from proxy.store.database import PAUSE_S, NotStoredError
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import matching_ids
-from proxy.store.write.marks import delete_some, delete_turn, dismiss_flag, mark_turn, rate_turn, rule_on_receipt
+from proxy.store.write.marks import delete_some, delete_turn, dismiss_flag, mark_turn, rule_on_receipt
 from viewer.context import SITE, Body, json_response, read_body
 
 routes = web.RouteTableDef()
@@ -42,8 +42,6 @@ async def patch_turn(request: web.Request) -> web.Response:
     def write(db: Database) -> Json:
         if "receipt" in marks:
             rule_on_receipt(db, turn_id, marks.pop("receipt"))
-        if "rating" in marks:
-            rate_turn(db, turn_id, marks.pop("rating"))
         return mark_turn(db, turn_id, **marks)
 
     return json_response(await site.readers.run(write))

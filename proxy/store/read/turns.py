@@ -10,9 +10,10 @@ from proxy.analysis.checks.registry import flag_bits
 from proxy.errors import UserError
 from proxy.records import TURN, Json, Round, ToolCall, Turn, Usage
 from proxy.store import token_codec
-from proxy.store.columns import JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
+from proxy.store.columns import JSON_COLUMNS, MARK_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, ContextLoader
 from proxy.store.database import transaction
+from proxy.store.fields import Fields, rows_of
 from proxy.store.read.filters import TurnFilter
 from proxy.store.search import match_in, search_terms
 
@@ -24,13 +25,13 @@ _BROKEN = flag_bits(["no_answer", "bad_tool_call", "tool_failed", "looped", "lea
 _WORTH = f"""CASE t.warnings WHEN 0 THEN 0 ELSE 8 * (NOT t.read) + 4 * (t.warnings & {_MISLEADING} != 0)
     + 2 * (t.warnings & {_BROKEN} != 0) + (t.warnings & ~{_MISLEADING | _BROKEN} != 0) END"""
 _PREVIEW_LENGTH = 300
-_SUMMARY = f"""SELECT {", ".join(TURN_COLUMNS)}, started_at, round_count, call_count, starred, read,
-    rating, receipt, introspected,
+_OF_TURN = ", ".join([*TURN_COLUMNS, "started_at", *MARK_COLUMNS])
+_SWITCHES = {"read", "reviewed", *(name for name, row in rows_of(Fields).items() if row.type is bool)}
+_SUMMARY = f"""SELECT {_OF_TURN}, round_count, call_count, read, introspected,
     warnings != 0 AS flagged, details.flags, meta, note, highlight, assists,
     substr(user_text, 1, {_PREVIEW_LENGTH}) AS user_text, substr(answer, 1, {_PREVIEW_LENGTH}) AS answer
     FROM turns JOIN details USING (seq)"""
-_WHOLE = f"""SELECT details.*, {", ".join(TURN_COLUMNS)}, started_at, starred, rating, receipt, decided_at
-    FROM turns JOIN details USING (seq)"""
+_WHOLE = f"SELECT details.*, {_OF_TURN}, decided_at FROM turns JOIN details USING (seq)"
 
 
 class Page(NamedTuple):
@@ -163,7 +164,7 @@ def waiting_since(db: Database, before_seq: int) -> list[str]:
 
 
 def _decoded(row: Json) -> Json:
-    row |= {name: bool(row[name]) for name in ("starred", "read", "reviewed", "flagged", "introspected") if name in row}
+    row |= {name: bool(row[name]) for name in _SWITCHES & row.keys()}
     return {name: orjson.loads(value) if name in JSON_COLUMNS else value for name, value in row.items()}
 
 

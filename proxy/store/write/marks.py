@@ -8,7 +8,7 @@ from typing import Literal
 from sqlite_utils import Database
 
 from proxy.errors import UserError
-from proxy.records import Json, Rating, to_json
+from proxy.records import Json, to_json
 from proxy.store import search
 from proxy.store.database import STEP_S, NotStoredError, count_change, transaction
 from proxy.store.maintenance.purging import count_erasure
@@ -25,24 +25,18 @@ _FAMILY_HAS_STAR = """
 
 
 def mark_turn(
-    db: Database, turn_id: str, *, starred: bool | None = None, note: str | None = None, read: bool | None = None
+    db: Database, turn_id: str, *, note: str | None = None, read: bool | None = None, **marks: object
 ) -> Json:
+    """`marks` are columns, such as `starred`."""
     with transaction(db):
         seq = known_seq(db, turn_id)
         if read is not None:
             # Not counted as a change, or every open page would reload its list at each keystroke in another.
             update_row(db, "turns", seq, {"read": read})
-        if starred is not None:
-            update_row(db, "turns", seq, {"starred": starred, "changed": count_change(db)})
+        if marks:
+            update_row(db, "turns", seq, marks | {"changed": count_change(db)})
         if note is not None:
             _write_note(db, seq, note)
-        return summaries(db, [seq])[0]
-
-
-def rate_turn(db: Database, turn_id: str, rating: Rating | None) -> Json:
-    with transaction(db):
-        seq = known_seq(db, turn_id)
-        update_row(db, "turns", seq, {"rating": rating, "changed": count_change(db)})
         return summaries(db, [seq])[0]
 
 

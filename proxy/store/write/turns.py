@@ -9,7 +9,7 @@ from sqlite_utils import Database
 
 from proxy.records import Flag, Json, Round, Turn, as_dismissed, to_json
 from proxy.store import search, token_codec
-from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
+from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, MARK_COLUMNS, REVIEW_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, release_context, save_context
 from proxy.store.database import NotStoredError, count_change
 from proxy.store.write.derived_columns import flag_columns, measures
@@ -55,7 +55,7 @@ def save_turn(
     receipt = {"receipt": turn.receipt, "decided_at": turn.decided_at and iso_time(turn.decided_at)}
     if seq is None:
         seq, stored_rounds = _free_seq(db, seq_at(turn.started_at)), 0
-        marks = {"starred": turn.starred, "noted": bool(turn.note), "rating": turn.rating}
+        marks = _columns(turn, MARK_COLUMNS) | {"noted": bool(turn.note)}
         first_write = {"seq": seq, "started_at": iso_time(turn.started_at), "ended": summary["changed"]}
         _insert(db, "turns", summary | first_write | marks | receipt)
         _insert(db, "details", details | {"seq": seq, "note": turn.note})
@@ -88,7 +88,7 @@ def save_review(db: Database, turn: Turn) -> None:
     for seq, receipt in db.execute(query, [turn.id, len(turn.rounds)]).fetchall():
         turn = replace(turn, flags=as_dismissed(turn.flags, stored_flags(db, seq)))
         # Review can only give a turn its first receipt. Any later one is a person's, or is waiting for one.
-        summary = _columns(turn, ("fact_confidence", "reviewed")) | {"receipt": receipt or turn.receipt}
+        summary = _columns(turn, REVIEW_COLUMNS) | {"receipt": receipt or turn.receipt}
         update_row(db, "turns", seq, summary | flag_columns(turn.flags) | {"changed": count_change(db)})
         update_row(db, "details", seq, _columns(turn, ("flags", "specifics", "names", "highlight")))
 

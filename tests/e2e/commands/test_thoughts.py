@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from proxy.records import Round
-from proxy.store.write.marks import rate_turn
+from proxy.store.write.marks import mark_turn
 from tests.support.turns import make_turn, store
 from thinktap.commands.filter_options import open_store
 
@@ -63,7 +63,7 @@ def test_new_gives_each_finished_turn_once(run, db):
     store(db, slow, first, make_turn(id="b"), make_turn(id="c"), make_turn(kind="background"))
     assert new("--agent", "ada") == ["a"]
     assert [new("-n", 2), new("-n", 2), new()] == [["a", "b"], ["c"], []]
-    rate_turn(db, "b", "good")
+    mark_turn(db, "b", rating="good")
     first.reviewed, slow.status = True, "complete"
     slow.rounds.append(Round("", "Done."))
     store(db, first, slow)
