@@ -4,8 +4,7 @@ from aiohttp import web
 
 from proxy.store.read.facets import facets
 from proxy.store.read.filters import TurnFilter
-from proxy.store.read.numbers import numbers
-from proxy.store.read.stats import Grouping, flag_rates
+from proxy.store.read.stats import Grouping, flag_rates, numbers
 from proxy.store.read.trends import Series, trends
 from viewer.context import SITE, given, json_response
 
