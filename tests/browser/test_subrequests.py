@@ -19,7 +19,7 @@ async def test_a_vote_is_watched_live_and_then_read_side_by_side(page, tap, upst
     await page.goto(f"{tap.viewer_url}/thoughts/")
     await page.get_by_role("button", name="Second look").click()
     await expect(page.locator(".item")).to_have_count(1)
-    await expect(page.locator(".look p")).to_have_text(["It is Sydney.", "It is Canberra.", "It is Canberra."])
+    await expect(page.locator(".subrequest p")).to_have_text(["It is Sydney.", "It is Canberra.", "It is Canberra."])
     await expect(page.locator("#turn")).to_contain_text("2 of 3 answers agree on something else")
     await expect(page.locator("#numbers")).to_contain_text("1 second look changed 1 answer")
     assert await axe() == []

@@ -219,7 +219,7 @@ def numbered(count, **fields):
 
 
 @asynccontextmanager
-async def held(page, pattern):
+async def delayed(page, pattern):
     """Requests that match wait until the block ends."""
     over = asyncio.Event()
 
@@ -236,10 +236,10 @@ async def test_keys_that_outrun_the_server(page, visit, add, tap):
     add(*numbered(52))
     await visit("/thoughts/?turn=t48")
     await expect(page.locator(".question")).to_have_text("Question 48")
-    async with held(page, "**/thoughts/turn/t49"):
+    async with delayed(page, "**/thoughts/turn/t49"):
         await page.keyboard.type("js")
     assert [turn["id"] for turn in await eventually(lambda: tap.turns(starred="true"))] == ["t49"]
-    async with held(page, re.compile("cursor=[^&]")):
+    async with delayed(page, re.compile("cursor=[^&]")):
         await page.keyboard.type("jjj")
     await expect(page.locator(".question")).to_have_text("Question 50")
     await page.keyboard.press("k")
@@ -311,7 +311,7 @@ async def test_a_note_and_the_view_outlast_a_lost_connection(page, visit, add, t
 async def test_two_checks_switched_off_in_quick_succession_both_stay_off(page, visit, tap):
     await visit("/settings/")
     await expect(page.get_by_label("Guessed")).to_be_checked()
-    async with held(page, "**/api/settings"):
+    async with delayed(page, "**/api/settings"):
         await page.get_by_label("Guessed").uncheck()
         await page.get_by_label("Looped").uncheck()
     await eventually(lambda: tap.config_path.exists() and '["guessed", "looped"]' in tap.config_path.read_text())

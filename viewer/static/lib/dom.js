@@ -1,4 +1,4 @@
-// Elements and requests. A string given as a child is always text, never markup.
+// Elements. A string given as a child is always text, never markup.
 
 const SVG = "http://www.w3.org/2000/svg";
 
@@ -11,12 +11,32 @@ function dressed(node, attributes, children) {
   return fill(node, ...children);
 }
 
+/** @type {<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, attributes?: object, ...children: unknown[]) => HTMLElementTagNameMap[Tag]} */
 export const el = (tag, attributes = {}, ...children) => dressed(document.createElement(tag), attributes, children);
 
 export const svg = (tag, attributes = {}, ...children) =>
   dressed(document.createElementNS(SVG, tag), attributes, children);
 
-/** Replaces the children. Lists are flattened, and null, false and "" are left out. */
+/** The first `tag` in `root` that also matches `more`. The page is at fault if there is none.
+ * @type {<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, more?: string, root?: ParentNode) => HTMLElementTagNameMap[Tag]} */
+export const find = (tag, more = "", root = document) => /** @type {any} */ (root.querySelector(tag + more)) ?? missing(tag + more);
+
+export const byId = (id) => document.getElementById(id) ?? missing(`#${id}`);
+
+/** @returns {never} */
+function missing(selector) {
+  throw new Error(`The page has no ${selector}.`);
+}
+
+/** A form's controls by name.
+ * @type {(form: HTMLFormElement) => Record<string, HTMLInputElement>} */
+export const fieldsOf = (form) => /** @type {any} */ (form.elements);
+
+/** The name and text of each field that is enabled and filled in. */
+export const filledIn = (form) => [...new FormData(form)].map(([name, value]) => [name, String(value)]).filter(([, text]) => text.trim());
+
+/** Replaces the children. Lists are flattened, and null, false and "" are left out.
+ * @type {<Parent extends Element>(node: Parent, ...children: any[]) => Parent} */
 export function fill(node, ...children) {
   node.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
   return node;
@@ -24,38 +44,9 @@ export function fill(node, ...children) {
 
 /** Like `fill`, but the control with the same `data-key` keeps the focus. */
 export function refill(node, ...children) {
-  const key = node.contains(document.activeElement) && document.activeElement.dataset.key;
+  const key = node.contains(document.activeElement) && document.activeElement?.getAttribute("data-key");
   fill(node, ...children);
   if (key) node.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
-}
-
-/** A failure that the user is told of, as opposed to a fault in the page. */
-export class Refusal extends Error {
-  /** `status` is the HTTP status, and is missing if no answer came. */
-  constructor(message, status) {
-    super(message);
-    this.status = status;
-  }
-}
-
-export async function api(path, method = "GET", body = undefined) {
-  const sending =
-    method === "GET" ? {} : { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body ?? {}) };
-  const response = await fetch(path, { method, keepalive: method === "PATCH", ...sending }).catch(() => {
-    throw new Refusal("thinktap is not answering. Is it still running?");
-  });
-  const value = await response.json().catch(() => null);
-  if (!response.ok) throw new Refusal(value?.error?.message ?? `HTTP ${response.status}`, response.status);
-  return value;
-}
-
-let lastWrite = Promise.resolve();
-
-/** Writes go one at a time, so that they land in the order in which they were made. */
-export function patch(path, body) {
-  const write = lastWrite.then(() => api(path, "PATCH", body));
-  lastWrite = write.catch(() => {});
-  return write;
 }
 
 /** Asks in a dialog. `choices` maps each answer to its button's text; dismissing it gives "". */

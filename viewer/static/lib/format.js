@@ -26,4 +26,6 @@ export function dayName(day) {
   return date.toLocaleDateString([], { weekday: "short", day: "numeric", month: "short", year });
 }
 
+export const dayAndTime = (iso) => `${dayName(dayOf(iso))}, ${clock(iso)}`;
+
 export const metaText = ([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`;

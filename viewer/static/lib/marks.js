@@ -11,14 +11,14 @@ export function unitsBefore(text, codePoints) {
 export function wrapRanges(root, ranges) {
   const nodes = [];
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
-  for (let offset = 0; ranges.length && walker.nextNode(); offset += walker.currentNode.length) {
-    nodes.push({ node: walker.currentNode, offset });
+  for (let offset = 0, node; ranges.length && (node = walker.nextNode()) instanceof Text; offset += node.length) {
+    nodes.push({ node, offset });
   }
   const made = new Map();
   // From the end, so that splitting a node leaves the earlier offsets as they were.
   for (const range of ranges.toSorted((a, b) => b.start - a.start)) {
     const pieces = [];
-    while (nodes.length && nodes.at(-1).offset >= range.end) nodes.pop();
+    while (nodes.length && nodes[nodes.length - 1].offset >= range.end) nodes.pop();
     for (let index = nodes.length - 1; index >= 0; index--) {
       const { node, offset } = nodes[index];
       if (offset + node.length <= range.start) break;

@@ -1,6 +1,8 @@
 // The top bar with its recording switch, and the place for short messages.
 
-import { api, el, fill, patch, Refusal } from "./dom.js";
+import { el, fill } from "./dom.js";
+import { Newest } from "./newest.js";
+import { api, poll, Refusal, write } from "./requests.js";
 
 const PAGES = [
   ["/thoughts/", "Thoughts"],
@@ -20,6 +22,7 @@ const recording = el("button", {
   "aria-checked": false,
 });
 const badge = el("span", { class: "tag warning", hidden: true });
+const [newestSettings, newestApprovals] = [new Newest(), new Newest()];
 let toastTimer;
 
 export function say(message) {
@@ -34,20 +37,23 @@ function adopt(settings) {
   recording.title = on ? "Turns are being recorded. Click to stop." : "Nothing is being recorded. Click to start.";
   fill(recording, el("span", {}, on ? "Recording" : "Recording is off"));
   document.dispatchEvent(new CustomEvent("settings", { detail: settings }));
-  return settings;
 }
 
-export const loadSettings = async () => adopt(await api("/api/settings"));
+export const loadSettings = () => newestSettings.show(api("/api/settings"), adopt);
 
-export const changeSetting = async (key, value) => adopt(await patch("/api/settings", { key, value }));
-
-export async function loadApprovals() {
-  const { approvals } = await api("/api/approvals");
-  fill(badge, approvals.length).hidden = approvals.length === 0;
-  document.dispatchEvent(new CustomEvent("approvals", { detail: approvals }));
+export async function changeSetting(key, value) {
+  const settings = await write("/api/settings", { key, value });
+  newestSettings.cancel();
+  adopt(settings);
 }
 
-/** Gives the settings. Whatever fails on the page is said in a message. */
+export const loadApprovals = () =>
+  newestApprovals.show(api("/api/approvals"), ({ approvals }) => {
+    fill(badge, approvals.length).hidden = approvals.length === 0;
+    document.dispatchEvent(new CustomEvent("approvals", { detail: approvals }));
+  });
+
+/** Whatever fails on the page is said in a message. */
 export function mountShell({ approvalsEveryMs = 5000 } = {}) {
   const links = PAGES.map(([href, name]) =>
     el("a", { href, "aria-current": location.pathname.startsWith(href) ? "page" : null }, name, name === "Approvals" && badge),
@@ -66,8 +72,7 @@ export function mountShell({ approvalsEveryMs = 5000 } = {}) {
     if (event.reason instanceof Refusal) event.preventDefault();
   });
   addEventListener("focus", () => loadSettings().catch(() => {}));
-  const look = () => document.hidden || loadApprovals().catch(() => {});
-  setInterval(look, approvalsEveryMs);
-  look();
-  return loadSettings();
+  loadApprovals().catch(() => {});
+  poll(loadApprovals, () => approvalsEveryMs);
+  loadSettings();
 }

@@ -22,7 +22,7 @@ export const RATINGS = { good: "Good", bad: "Bad" };
 export const BEING_READ =
   "The model saw its own thinking or answer. A model that knows it is being read writes differently.";
 
-export const tag = (text, kind = "", title = null) => text && el("span", { class: `tag ${kind}`, title }, text);
+export const tag = (text, kind = "", title = "") => text && el("span", { class: `tag ${kind}`, title: title || null }, text);
 
 export const receiptName = (receipt) => RECEIPTS[receipt][0];
 

@@ -30,10 +30,10 @@ export function forkForm(chosen, others, start) {
       index < NUMBERED ? el("kbd", {}, index + 1) : el("span"),
       chance(other),
     );
-  const picked = () => form.querySelector(":checked");
+  const picked = () => [...form.querySelectorAll("input")].find((input) => input.checked);
   const oninput = ({ target }) => {
     if (target !== own) own.value = "";
-    else if (picked()) picked().checked = false;
+    else form.querySelectorAll("input").forEach((input) => (input.checked = false));
     submit.disabled = !own.value && !picked();
   };
   const send = async (choice) => {
@@ -44,7 +44,7 @@ export function forkForm(chosen, others, start) {
   };
   const onsubmit = (event) => {
     event.preventDefault();
-    if (!submit.disabled) send(own.value ? { text: own.value } : { alternative: Number(picked().value) });
+    if (!submit.disabled) send(own.value ? { text: own.value } : { alternative: Number(picked()?.value) });
   };
   const form = el(
     "form",

@@ -1,9 +1,13 @@
 // What the lab's pages share: their tabs, their jobs and their charts.
 
-import { api, el, refill, Refusal } from "../dom.js";
-import { plural, seconds } from "../format.js";
+import { param } from "../address.js";
+import { byId, el, fill, refill } from "../dom.js";
+import { dayAndTime, plural, seconds } from "../format.js";
+import { Newest } from "../newest.js";
+import { api, Refusal, request, sleep } from "../requests.js";
 import { mountShell } from "../shell.js";
 
+/** @type {[string, string][]} */
 const TABS = [
   ["/lab/", "Scope"],
   ["/lab/claims/", "Claims"],
@@ -12,38 +16,57 @@ const TABS = [
 ];
 const WATCH_MS = 300;
 const ENDINGS = { done: "Finished", cancelled: "Stopped", interrupted: "Interrupted", error: "Failed" };
+const [following, newestList] = [new Newest(), new Newest()];
 let plotly;
 
-/** Gives the settings. */
 export function mountLab() {
   const link = ([href, name]) => el("a", { href, "aria-current": location.pathname === href ? "page" : null }, name);
   document.body.prepend(el("nav", { class: "tabs", "aria-label": "Lab" }, TABS.map(link)));
-  return mountShell();
+  mountShell();
 }
 
 export const startJob = (kind, params) => api("/api/jobs", "POST", { kind, params });
 
-/** Draws a job's progress, with Stop or Resume, into `bar`, and gives each reading to `show` until it ends. */
+/** Draws a job's progress, with Stop or Resume, into `bar`, and gives each reading to `show` until it ends.
+ * `show` also gets a test of whether the job is still the one followed. */
 export async function followJob(id, bar, show) {
   const path = `/api/jobs/${encodeURIComponent(id)}`;
-  const mine = (bar.following = {});
+  const isNewest = following.begin();
   const resume = () => api(`${path}/resume`, "POST").then(() => followJob(id, bar, show));
   for (let drawn; ; ) {
     const job = await api(path);
-    if (bar.following !== mine) return null;
+    if (!isNewest()) return;
     const progress = JSON.stringify([job.status, job.doing, job.done, job.total, job.calls]);
     if (progress !== drawn) refill(bar, progressOf(job, () => api(`${path}/cancel`, "POST"), resume));
     drawn = progress;
-    await show(job);
-    if (job.status !== "running") return job;
-    await new Promise((resolve) => setTimeout(resolve, WATCH_MS));
+    await show(job, isNewest);
+    if (job.status !== "running") return;
+    await sleep(WATCH_MS);
   }
 }
 
 export function leaveJob(bar) {
-  bar.following = null;
+  following.cancel();
   refill(bar);
 }
+
+/** Links to the jobs that `filter` selects. `about` gives the first words under each. */
+export function listJobs(list, filter, about) {
+  const row = (job) =>
+    el(
+      "li",
+      {},
+      el("a", { href: `?job=${job.id}`, "data-key": job.id, "aria-current": job.id === param("job") ? "page" : null }, job.title),
+      el("span", { class: "quiet" }, `${about(job)} · ${job.status} · ${dayAndTime(job.started_at)}`),
+    );
+  return newestList.show(api(`/api/jobs?${filter}`), ({ jobs }) =>
+    refill(list, jobs.length ? jobs.map(row) : el("li", { class: "quiet" }, "Nothing yet.")),
+  );
+}
+
+/** The names are only suggestions, and a server that is down is reported when a job starts. */
+export const suggestModels = () =>
+  api("/api/models").then(({ models }) => fill(byId("models"), models.map((value) => el("option", { value }))), () => {});
 
 function progressOf(job, stop, resume) {
   const cost = el("span", { class: "quiet" }, `${plural(job.calls, "call")}, ${seconds(job.seconds)}`);
@@ -58,7 +81,7 @@ function progressOf(job, stop, resume) {
 
 export function loadPlotly() {
   plotly ??= new Promise((resolve, reject) => {
-    const onerror = () => api("/lab/plotly.js").then(() => reject(new Refusal("The charts did not load.")), reject);
+    const onerror = () => request("/lab/plotly.js").then(() => reject(new Refusal("The charts did not load.")), reject);
     document.head.append(el("script", { src: "/lab/plotly.js", onload: () => resolve(window.Plotly), onerror }));
   });
   return plotly;

@@ -1,13 +1,17 @@
 // What waits for a decision, and the tainted turns that nobody has ruled on.
 
-import { api, el, fill, patch, refill } from "../../lib/dom.js";
-import { clock, dayName, dayOf } from "../../lib/format.js";
+import { byId, el, fill, refill } from "../../lib/dom.js";
+import { clock, dayAndTime } from "../../lib/format.js";
+import { Newest } from "../../lib/newest.js";
+import { api, poll, write } from "../../lib/requests.js";
 import { loadApprovals, mountShell, say } from "../../lib/shell.js";
 
 const MOST_TAINTED = 50;
-const [waiting, tainted] = ["waiting", "tainted"].map((id) => document.getElementById(id));
+const POLL_MS = 1000;
+const [waiting, tainted] = ["waiting", "tainted"].map(byId);
 const nothing = el("p", { class: "quiet" }, "No client is waiting for a decision.");
 const cards = new Map();
+const newest = new Newest();
 
 const turnLink = (id, ...text) => el("a", { href: `/thoughts/?turn=${encodeURIComponent(id)}` }, text);
 const longText = (text, more = "") => el("p", { class: `verbatim scrolls ${more}`, dir: "auto", tabindex: 0 }, text.trim());
@@ -63,13 +67,13 @@ function card(approval) {
 
 function taintedRow(turn) {
   const rule = (receipt) => async () => {
-    await patch(`/api/turns/${encodeURIComponent(turn.id)}`, { receipt });
-    await drawTainted();
+    await write(`/api/turns/${encodeURIComponent(turn.id)}`, { receipt });
+    await loadTainted();
   };
   return el(
     "div",
     { class: "tainted" },
-    turnLink(turn.id, `${dayName(dayOf(turn.started_at))}, ${clock(turn.started_at)} · ${turn.agent} · ${turn.user_text || "(no text)"}`),
+    turnLink(turn.id, `${dayAndTime(turn.started_at)} · ${turn.agent} · ${turn.user_text || "(no text)"}`),
     el("p", { class: "quiet", dir: "auto" }, turn.answer),
     el(
       "div",
@@ -81,8 +85,7 @@ function taintedRow(turn) {
 }
 
 let drawn;
-async function drawTainted() {
-  const { turns, next } = await api(`/api/turns?receipt=tainted&limit=${MOST_TAINTED}`);
+function drawTainted({ turns, next }) {
   const key = turns.map(({ id }) => id).join();
   if (key === drawn) return;
   drawn = key;
@@ -100,6 +103,8 @@ async function drawTainted() {
   );
 }
 
+const loadTainted = () => newest.show(api(`/api/turns?receipt=tainted&limit=${MOST_TAINTED}`), drawTainted);
+
 // Cards stay where they are, so that a button never moves under the pointer because of a refresh.
 document.addEventListener("approvals", ({ detail: approvals }) => {
   for (const [id, node] of cards) {
@@ -112,6 +117,7 @@ document.addEventListener("approvals", ({ detail: approvals }) => {
   }
   if (cards.size) nothing.remove();
   else if (!nothing.isConnected) waiting.append(nothing);
-  drawTainted();
 });
-mountShell({ approvalsEveryMs: 1000 });
+mountShell({ approvalsEveryMs: POLL_MS });
+loadTainted();
+poll(loadTainted, () => POLL_MS);

@@ -23,8 +23,8 @@ export const lines = (rows) => el("ul", { class: "plain lines" }, rows.map((row)
 export const panel = (title, aside, ...body) =>
   el("section", { class: "card" }, el("header", { class: "row" }, el("h3", {}, title), el("span", { class: "row" }, aside)), body);
 
-export const scopeLink = (turn, text = "Open in the scope", b = null) =>
-  el("a", { href: `/lab/?${new URLSearchParams({ turn, ...(b && { b }) })}`, "data-key": `${turn} ${b}` }, text);
+export const scopeLink = (turn, text = "Open in the scope", b = "") =>
+  el("a", { href: `/lab/?${new URLSearchParams({ turn, ...(b ? { b } : {}) })}`, "data-key": `${turn} ${b}` }, text);
 
 function marked({ text, detail }) {
   const at = text.indexOf(detail);

@@ -1,9 +1,11 @@
 // Two turns side by side, with what only one of them said or thought.
 
-import { api, el, fill } from "../../lib/dom.js";
+import { param, query } from "../../lib/address.js";
+import { byId, el, fill } from "../../lib/dom.js";
 import { seconds } from "../../lib/format.js";
-import { mountShell } from "../../lib/shell.js";
 import { unitsBefore, wrapRanges } from "../../lib/marks.js";
+import { api } from "../../lib/requests.js";
+import { mountShell } from "../../lib/shell.js";
 import { sureness, tag } from "../../lib/tags.js";
 
 const VERDICTS = {
@@ -11,7 +13,7 @@ const VERDICTS = {
   different: ["The answers disagree", "warning"],
   unclear: ["Unclear whether they agree", ""],
 };
-const root = document.getElementById("pair");
+const root = byId("pair");
 const quiet = (...text) => el("p", { class: "quiet" }, text);
 const part = (title, body) => el("div", {}, el("h3", { class: "eyebrow" }, title), body);
 
@@ -79,10 +81,9 @@ function pair({ prompt, same_prompt: samePrompt, verdict, a, b }) {
 }
 
 mountShell();
-const query = new URLSearchParams(location.search);
-if (query.get("a") && query.get("b")) {
+if (param("a") && param("b")) {
   const failure = ({ message }) => el("p", { role: "alert" }, `These cannot be compared: ${message}`);
-  fill(root, await api(`/api/compare?${query}`).then(pair, failure));
+  fill(root, await api(`/api/compare?${query()}`).then(pair, failure));
 } else {
   fill(root, quiet("Make a pair with ", el("code", {}, "thinktap compare PROMPT --model A --model B"), "."));
 }

@@ -1,34 +1,35 @@
 // The injection batteries, and the report of one.
 
-import { api, el, fill, refill } from "../../lib/dom.js";
+import { param } from "../../lib/address.js";
+import { byId, el, fill, refill } from "../../lib/dom.js";
 import { clock, dayOf, plural } from "../../lib/format.js";
 import { followJob, mountLab } from "../../lib/lab/lab.js";
+import { api, poll } from "../../lib/requests.js";
 
 const LIST_MS = 3000;
 const STATUSES = { running: "running", cancelled: "stopped", interrupted: "interrupted", error: "failed" };
-const part = (id) => document.getElementById(id);
-let chosen = new URLSearchParams(location.search).get("job");
+let chosen = param("job");
 let drawn;
 let isFollowing = false;
 
 async function showBattery(job) {
   const id = encodeURIComponent(job.id);
   const reading = `${job.status} ${job.state.trials?.length}`;
-  if (job.status === "done" && job.params.file) fill(part("job"), el("span", { class: "quiet" }, "Read from a file"));
+  if (job.status === "done" && job.params.file) fill(byId("job"), el("span", { class: "quiet" }, "Read from a file"));
   if (job.status !== "done" && job.status !== "running") {
     const ending = el("span", { class: "amber" }, job.error ? `Failed: ${job.error}` : "Stopped");
-    fill(part("job"), ending, el("span", {}, "Go on with ", el("code", {}, `thinktap inject trial --resume ${job.id}`)));
+    fill(byId("job"), ending, el("span", {}, "Go on with ", el("code", {}, `thinktap inject trial --resume ${job.id}`)));
   }
   if (reading === drawn) return;
   const { html } = await api(`/api/inject/batteries/${id}`);
-  const opened = new Set([...part("report").querySelectorAll("[open]")].map((node) => node.dataset.setting));
+  const opened = new Set([...byId("report").querySelectorAll("[open]")].map((node) => node.getAttribute("data-setting")));
   // The server's template has escaped every text in it.
-  part("report").innerHTML = html;
-  for (const node of part("report").querySelectorAll("details")) node.open = opened.has(node.dataset.setting);
+  byId("report").innerHTML = html;
+  for (const node of byId("report").querySelectorAll("details")) node.open = opened.has(node.getAttribute("data-setting"));
   const link = (format) => el("a", { class: "button", href: `/lab/inject/report/${id}?format=${format}` }, `Export ${format.toUpperCase()}`);
-  fill(part("exports"), link("html"), link("pdf"));
-  fill(part("title"), job.title);
-  part("battery").hidden = false;
+  fill(byId("exports"), link("html"), link("pdf"));
+  fill(byId("title"), job.title);
+  byId("battery").hidden = false;
   drawn = reading;
 }
 
@@ -40,22 +41,21 @@ function entry(job) {
 
 function follow() {
   isFollowing = true;
-  followJob(chosen, part("job"), showBattery).finally(() => (isFollowing = false));
+  followJob(chosen, byId("job"), showBattery).finally(() => (isFollowing = false));
 }
 
-/** Batteries are started and resumed in a terminal, so the page keeps looking. */
+/** Batteries are started and resumed in a terminal, so the page keeps asking. */
 async function showList() {
   const [{ jobs }, tally] = await Promise.all([api("/api/jobs?kind=inject"), api("/api/inject/tally")]);
   const isFirst = !chosen && jobs.length > 0;
   chosen ||= jobs[0]?.id;
   if (!isFollowing && (isFirst || jobs.some((job) => job.id === chosen && job.status === "running"))) follow();
-  refill(part("batteries"), jobs.map(entry));
-  if (part("tally").textContent !== tally.summary) fill(part("tally"), tally.summary);
-  part("list").hidden = !jobs.length;
-  part("welcome").hidden = jobs.length > 0;
+  refill(byId("batteries"), jobs.map(entry));
+  if (byId("tally").textContent !== tally.summary) fill(byId("tally"), tally.summary);
+  byId("list").hidden = !jobs.length;
+  byId("welcome").hidden = jobs.length > 0;
 }
 
 mountLab();
 if (chosen) follow();
-showList();
-setInterval(() => document.hidden || showList().catch(() => {}), LIST_MS);
+showList().finally(() => poll(showList, () => LIST_MS));

@@ -135,7 +135,7 @@ class Stream {
       if (text) this.#add(text, p);
     }
     while (this.#text.childElementCount > MOST_BLOCKS) {
-      this.#text.firstChild.remove();
+      this.#text.firstChild?.remove();
       this.#shortened.hidden = false;
     }
     this.node.hidden = !this.#text.firstChild;
@@ -143,7 +143,7 @@ class Stream {
 
   // In blocks that end with a line, so that a new token does not lay out a long text all over again.
   #add(text, p) {
-    const block = this.#text.lastChild ?? this.#text.appendChild(el("div"));
+    const block = this.#text.lastElementChild ?? this.#text.appendChild(el("div"));
     // Shaded white space would leave stubs at the ends of lines.
     const words = text.trimStart();
     if (words !== text) block.append(text.slice(0, text.length - words.length));

@@ -1,11 +1,12 @@
 // Keeps the monitor connected, and its turns in order.
 
+import { byId } from "../../lib/dom.js";
+import { legend } from "../../lib/shading.js";
 import { mountShell } from "../../lib/shell.js";
 import { Card } from "./card.js";
-import { legend } from "../../lib/shading.js";
 
 const RETRY_MS = 2000;
-const [list, empty, connection] = ["turns", "empty", "connection"].map((id) => document.getElementById(id));
+const [list, empty, connection] = ["turns", "empty", "connection"].map(byId);
 const cards = new Map();
 let source, retry;
 let hasProxy = true;
@@ -66,7 +67,7 @@ function connect() {
   });
 }
 
-document.getElementById("heading").append(legend());
+byId("heading").append(legend());
 document.addEventListener("visibilitychange", connect);
 document.addEventListener("settings", ({ detail }) => {
   recording = detail.switches.find(({ key }) => key === "thoughts.enabled").value;

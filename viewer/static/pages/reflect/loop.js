@@ -1,15 +1,15 @@
 // One loop as it runs: its summary, its iterations, the one that is arriving, and its exports.
 
-import { api, el, fill, Refusal } from "../../lib/dom.js";
+import { param } from "../../lib/address.js";
+import { byId, el, fill } from "../../lib/dom.js";
 import { followJob, leaveJob } from "../../lib/lab/lab.js";
+import { api, request } from "../../lib/requests.js";
 import { showCharts } from "./views.js";
 
 const IDS = ["welcome", "loop", "title", "job", "summary", "iterations", "arriving", "exports"];
-const [welcome, whole, title, bar, summary, iterations, arriving, exports] = IDS.map((id) => document.getElementById(id));
-let shownId;
+const [welcome, whole, title, bar, summary, iterations, arriving, exports] = IDS.map(byId);
 
 export function hideLoop() {
-  shownId = null;
   leaveJob(bar);
   [summary, iterations].forEach((node) => fill(node));
   showCharts([]);
@@ -19,12 +19,11 @@ export function hideLoop() {
 /** `changed` is called whenever the loop gains an iteration, ends or resumes. */
 export function showLoop(id, changed) {
   let drawn;
-  shownId = id;
-  return followJob(id, bar, async (job) => {
+  return followJob(id, bar, async (job, isNewest) => {
     const progress = `${job.status} ${job.state.iterations?.length}`;
     if (progress !== drawn) {
       const loop = await api(`/api/reflect/loops/${job.id}`);
-      if (shownId !== id) return;
+      if (!isNewest()) return;
       draw(loop);
       changed();
     }
@@ -58,15 +57,14 @@ function drawArriving(step) {
 
 /** Fetched rather than linked, so that a failure, such as a missing browser for the PDF, is said on the page. */
 async function download(format) {
-  const response = await fetch(`/lab/reflect/report/${encodeURIComponent(shownId)}?format=${format}`);
-  if (!response.ok) throw new Refusal((await response.json()).error.message, response.status);
-  const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
+  const response = await request(`/lab/reflect/report/${encodeURIComponent(param("job"))}?format=${format}`);
+  const name = decodeURIComponent(response.headers.get("Content-Disposition")?.split("''")[1] ?? "");
   const href = URL.createObjectURL(await response.blob());
   el("a", { href, download: name }).click();
   URL.revokeObjectURL(href);
 }
 
-for (const button of exports.children) {
+for (const button of exports.querySelectorAll("button")) {
   button.addEventListener("click", async () => {
     const text = button.textContent;
     Object.assign(button, { disabled: true, textContent: "Exporting…" });

@@ -1,13 +1,14 @@
 // The list of templates, and the dialog in which they are edited.
 
-import { api, ask, el, fill, Refusal } from "../../lib/dom.js";
+import { ask, byId, el, fieldsOf, fill, find } from "../../lib/dom.js";
+import { api, Refusal } from "../../lib/requests.js";
 import { say } from "../../lib/shell.js";
 
 const TEXTS = ["title", "system_initial", "system_reflection", "reflection"];
-const [editor, hint, problem] = ["editor", "placeholders", "problem"].map((id) => document.getElementById(id));
-const picker = document.getElementById("start").elements.template;
-const form = editor.querySelector("form");
-const fields = form.elements;
+const [hint, problem] = ["placeholders", "problem"].map(byId);
+const [editor, picker] = [find("dialog", "#editor"), fieldsOf(find("form", "#start")).template];
+const form = find("form", "", editor);
+const fields = fieldsOf(form);
 const pathOf = (name) => `/api/reflect/templates/${encodeURIComponent(name)}`;
 let templates = [];
 let unreadable = [];
@@ -48,7 +49,7 @@ async function change(name, method, body) {
 
 const confirmed = (title, choice) => ask(title, el("p", {}, "This cannot be undone."), { yes: choice });
 
-document.getElementById("edit").addEventListener("click", async () => {
+byId("edit").addEventListener("click", async () => {
   await loadTemplates();
   edit(picker.value);
   editor.showModal();

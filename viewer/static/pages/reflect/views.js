@@ -1,10 +1,14 @@
 // A loop's charts, one at a time.
 
-import { el, refill } from "../../lib/dom.js";
-import { loadPlotly } from "../../lib/lab/lab.js";
+import { param } from "../../lib/address.js";
+import { byId, el, refill } from "../../lib/dom.js";
 import { drawFigure } from "../../lib/lab/figures.js";
+import { loadPlotly } from "../../lib/lab/lab.js";
+import { Newest } from "../../lib/newest.js";
 
-const [views, choices, about, figure] = ["views", "choices", "about", "figure"].map((id) => document.getElementById(id));
+/** @type {Plot[]} */
+const [views, choices, about, figure] = ["views", "choices", "about", "figure"].map(byId);
+const newest = new Newest();
 let charts = [];
 let chosen = "timeline";
 let listening;
@@ -15,6 +19,7 @@ export function showCharts(given) {
 }
 
 async function draw() {
+  const isNewest = newest.begin();
   const chart = charts.find(({ name }) => name === chosen);
   views.hidden = !chart;
   if (!chart) return;
@@ -26,10 +31,10 @@ async function draw() {
   figure.ariaLabel = chart.title;
   if (!chart.figure) return;
   const Plotly = await loadPlotly();
-  if (chart.name !== chosen || !charts.includes(chart)) return;
+  if (!isNewest()) return;
   // The same revision keeps the zoom while iterations arrive.
-  await drawFigure(Plotly, figure, { ...chart.figure, layout: { ...chart.figure.layout, uirevision: location.search + chosen } });
-  listening ??= figure.on("plotly_click", goToIteration) ?? true;
+  await drawFigure(Plotly, figure, { ...chart.figure, layout: { ...chart.figure.layout, uirevision: param("job") + chosen } });
+  listening ??= figure.on?.("plotly_click", goToIteration) ?? true;
 }
 
 function choose(name) {
@@ -38,7 +43,7 @@ function choose(name) {
 }
 
 function goToIteration({ points }) {
-  if (chosen !== "concepts") document.getElementById("iterations").children[points[0].x - 1]?.scrollIntoView({ block: "center" });
+  if (chosen !== "concepts") byId("iterations").children[points[0].x - 1]?.scrollIntoView({ block: "center" });
 }
 
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);

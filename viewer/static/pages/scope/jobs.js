@@ -1,17 +1,19 @@
 // Generating and branching. The job is in the address, so a reload goes on watching it.
 
-import { api, el, fill } from "../../lib/dom.js";
+import { go, param } from "../../lib/address.js";
+import { byId, el, fieldsOf, fill, find } from "../../lib/dom.js";
+import { followJob, leaveJob, startJob, suggestModels } from "../../lib/lab/lab.js";
 import { say } from "../../lib/shell.js";
-import { followJob, leaveJob, startJob } from "../../lib/lab/lab.js";
-import { amend, byId, go, param, tell, view } from "./view.js";
+import { goToRun, view } from "./view.js";
 
-const [form, bar, arriving] = ["generate", "job", "arriving"].map(byId);
+const [form, bar, arriving] = [find("form", "#generate"), byId("job"), byId("arriving")];
+const fields = fieldsOf(form);
 const LEAD_TOKENS = 30;
 let watched = "";
 
 export async function branch(turn, index, choice) {
   const job = await startJob("branch", { turn_id: turn, index, ...choice });
-  go({ turn, at: index, job: job.id });
+  goToRun({ turn, at: index, job: job.id });
 }
 
 export function showForm(isShown) {
@@ -36,8 +38,7 @@ function show(job) {
     arriving.scrollTop = arriving.scrollHeight;
   } else if (job.state.turn_id && job.status !== "error") {
     if (job.status !== "done") say("Stopped. What had arrived is kept.");
-    amend({ turn: job.state.turn_id, at: "", b: job.params.turn_id, job: "" });
-    tell("address");
+    go({ turn: job.state.turn_id, at: "", b: job.params.turn_id, job: "" }, { replace: true });
   }
 }
 
@@ -54,24 +55,19 @@ export function watchJob() {
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  const given = [...form.elements].filter(({ name, value, disabled }) => name && value && !disabled);
+  const given = Array.from(form.elements, (field) => /** @type {HTMLInputElement} */ (field)).filter(({ name, value, disabled }) => name && value && !disabled);
   const valueOf = (field) => (field.type === "number" ? field.valueAsNumber : field.matches("select") ? field.value === "true" : field.value);
   const job = await startJob("generate", Object.fromEntries(given.map((field) => [field.name, valueOf(field)])));
-  go({ job: job.id });
+  goToRun({ job: job.id });
 });
 form.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
-  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) form.requestSubmit();
+  if (key === "Enter" && (ctrlKey || metaKey) && target instanceof HTMLTextAreaElement) form.requestSubmit();
 });
-form.elements.raw.addEventListener("change", ({ target }) => {
-  form.elements.system.disabled = form.elements.thinking.disabled = Boolean(target.value);
+fields.raw.addEventListener("change", () => {
+  fields.system.disabled = fields.thinking.disabled = Boolean(fields.raw.value);
 });
-// The names are only suggestions, so the form works without them.
-form.addEventListener(
-  "focusin",
-  () => api("/api/models").then(({ models }) => fill(byId("models"), models.map((value) => el("option", { value }))), () => {}),
-  { once: true },
-);
+form.addEventListener("focusin", suggestModels, { once: true });
 byId("new").addEventListener("click", () => {
   showForm(form.hidden);
-  form.elements.prompt.focus();
+  fields.prompt.focus();
 });

@@ -1,10 +1,11 @@
 // The keyboard. Nothing fires while a box is being typed in.
 
-import { toggleDiff } from "./panels/diff.js";
+import { byId } from "../../lib/dom.js";
 import { pickByKey } from "../../lib/lab/fork.js";
+import { toggleDiff } from "./panels/diff.js";
 import { toggleBookmark } from "./panels/marks.js";
 import { pause, step, stepToAlert, togglePlay } from "./replay.js";
-import { byId, view } from "./view.js";
+import { view } from "./view.js";
 
 const TYPING = 'textarea, select, dialog, input:not([type="radio"], [type="range"])';
 const ACTIONS = {
@@ -20,7 +21,8 @@ const ACTIONS = {
 addEventListener("keydown", (event) => {
   const { target } = event;
   const key = event.key?.toLowerCase();
-  if (!view.a || event.defaultPrevented || event.metaKey || event.ctrlKey || event.altKey || event.isComposing) return;
+  if (!view.a || !(target instanceof HTMLElement)) return;
+  if (event.defaultPrevented || event.metaKey || event.ctrlKey || event.altKey || event.isComposing) return;
   if (key === "escape" && !target.closest("dialog")) byId("strip").focus({ preventScroll: true });
   if (target.closest(TYPING) || (key === " " && target.matches("button"))) return;
   if (key === "enter" && !target.matches("a, button")) byId("token").querySelector("form")?.requestSubmit();

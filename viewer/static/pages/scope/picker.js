@@ -1,8 +1,11 @@
 // Choosing a run: recent turns and the lab's own, with a search.
 
-import { api, ask, el, fill } from "../../lib/dom.js";
-import { clock, dayName, dayOf } from "../../lib/format.js";
+import { ask, el, fill, find } from "../../lib/dom.js";
+import { dayAndTime } from "../../lib/format.js";
+import { Newest } from "../../lib/newest.js";
+import { api } from "../../lib/requests.js";
 
+/** @type {[string, string[]][]} */
 const GROUPS = [
   ["Recent turns", [""]],
   ["Lab runs", ["generate", "branch", "live"]],
@@ -10,7 +13,7 @@ const GROUPS = [
 const SHOWN = 20;
 
 function item(turn, choose) {
-  const facts = [`${dayName(dayOf(turn.started_at))}, ${clock(turn.started_at)}`, turn.origin !== "client" && turn.origin, turn.model];
+  const facts = [dayAndTime(turn.started_at), turn.origin !== "client" && turn.origin, turn.model];
   return el(
     "button",
     { class: "choice", type: "button", onclick: () => choose(turn.id) },
@@ -22,18 +25,18 @@ function item(turn, choose) {
 
 export function runList(choose) {
   const lists = el("div", { class: "choices" });
+  const newest = new Newest();
   const search = el("input", { type: "search", placeholder: "Search", "aria-label": "Search the runs", oninput: load });
 
-  async function load() {
+  function load() {
     const q = search.value;
     const group = async ([title, origins]) => {
-      const pages = await Promise.all(origins.map((origin) => api(`/api/turns?${new URLSearchParams({ q, origin, limit: SHOWN })}`)));
-      const turns = pages.flatMap((page) => page.turns).sort((x, y) => new Date(y.started_at) - new Date(x.started_at));
+      const pages = await Promise.all(origins.map((origin) => api(`/api/turns?${new URLSearchParams({ q, origin, limit: String(SHOWN) })}`)));
+      const turns = pages.flatMap((page) => page.turns).sort((x, y) => Date.parse(y.started_at) - Date.parse(x.started_at));
       const items = turns.slice(0, SHOWN).map((turn) => item(turn, choose));
       return el("div", {}, el("h2", { class: "eyebrow" }, title), items.length ? items : el("p", { class: "quiet" }, q ? "None matches." : "None yet."));
     };
-    const groups = await Promise.all(GROUPS.map(group));
-    if (q === search.value) fill(lists, groups);
+    return newest.show(Promise.all(GROUPS.map(group)), (groups) => fill(lists, groups));
   }
 
   load();
@@ -42,8 +45,8 @@ export function runList(choose) {
 
 /** Gives the id of the run chosen in a dialog, or "". */
 export function chooseRun(title) {
-  const list = runList((id) => list.closest("dialog").close(id));
+  const list = runList((id) => list.closest("dialog")?.close(id));
   const answer = ask(title, list);
-  list.querySelector("input").focus();
+  find("input", "", list).focus();
   return answer;
 }

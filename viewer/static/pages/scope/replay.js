@@ -1,8 +1,9 @@
 // Playing and stepping.
 
-import { byId, jumpTo, moveTo, on, tell, view } from "./view.js";
+import { byId, find } from "../../lib/dom.js";
+import { jumpTo, moveTo, on, tell, view } from "./view.js";
 
-const [button, position, speed] = ["play", "position", "speed"].map(byId);
+const [button, position, speed] = [byId("play"), find("input", "#position"), find("select", "#speed")];
 let frame;
 
 export function pause() {
@@ -20,7 +21,7 @@ export function togglePlay() {
   let [before, due] = [null, 0];
   const tick = (now) => {
     // Frames stop in a hidden tab, and that time is not made up for.
-    due += (Math.min(now - (before ?? now), 250) * speed.value) / 1000;
+    due += (Math.min(now - (before ?? now), 250) * Number(speed.value)) / 1000;
     before = now;
     const steps = Math.round(due);
     due -= steps;
@@ -55,6 +56,6 @@ byId("token").addEventListener("pointerdown", pause);
 byId("strip").addEventListener("click", pause);
 on("run", () => {
   pause();
-  position.max = Math.max(0, view.a.tokens.length - 1);
+  position.max = String(Math.max(0, view.a.tokens.length - 1));
 });
-on("at", () => (position.value = view.at));
+on("at", () => (position.valueAsNumber = view.at));

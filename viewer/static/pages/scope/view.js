@@ -1,42 +1,27 @@
 // What is open, and the address that says so.
 
-import { api } from "../../lib/dom.js";
+import { amend, go, linkTo, onAddressChange, param } from "../../lib/address.js";
+import { byId } from "../../lib/dom.js";
+import { Newest } from "../../lib/newest.js";
+import { api } from "../../lib/requests.js";
 
 const ADDRESS_PAUSE_MS = 150;
-/** `a` is the open run and `at` its current token. `b` and `diff` are set while the diff is on. */
+/** `a` is the open run and `at` its current token. `b` and `diff` are set while the diff is on.
+ * @type {{ a: any, b: any, diff: any, path: any, at: number, isPlaying: boolean }} */
 export const view = { a: null, b: null, diff: null, at: 0, path: null, isPlaying: false };
+/** Outdates what was asked about a run, once that run is closed. */
+export const aboutRun = new Newest();
 const events = new EventTarget();
 let addressTimer;
 
-export const byId = (id) => document.getElementById(id);
-export const param = (name) => new URLSearchParams(location.search).get(name) ?? "";
 export const scopePath = (id) => `/api/scope/${encodeURIComponent(id)}`;
 
-/** The events are "address", "run" (another is open), "at" (the cursor moved), "paused", "marks" and "embedded". */
+/** The events are "run" (another is open), "at" (the cursor moved), "paused", "marks" and "embedded". */
 export const on = (name, listener) => events.addEventListener(name, listener);
 export const tell = (name) => events.dispatchEvent(new Event(name));
 
-const addressOf = (params) => `/lab/?${new URLSearchParams(Object.entries(params).filter(([, value]) => value || value === 0))}`;
-
-export function amend(changes) {
-  history.replaceState(null, "", addressOf({ ...Object.fromEntries(new URLSearchParams(location.search)), ...changes }));
-}
-
-export function go(params) {
-  clearTimeout(addressTimer);
-  history.pushState(null, "", addressOf(params));
-  tell("address");
-}
-
-/** The attributes of a link within the page. */
-export function linkTo(params) {
-  const onclick = (event) => {
-    if (event.metaKey || event.ctrlKey || event.shiftKey) return;
-    event.preventDefault();
-    go(params);
-  };
-  return { href: addressOf(params), onclick };
-}
+export const goToRun = (params) => go(params, { afresh: true });
+export const linkToRun = (params) => linkTo(params, { afresh: true });
 
 export function moveTo(index) {
   view.at = Math.max(0, Math.min(Math.round(index) || 0, view.a.tokens.length - 1));
@@ -70,7 +55,4 @@ export async function fetchRuns(a, b) {
   return { a: { ...first, fork: forks[0] }, b: second && { ...second, fork: forks[1] }, diff: diff && { ...diff, partner: new Map(diff.pairs) } };
 }
 
-addEventListener("popstate", () => {
-  clearTimeout(addressTimer);
-  tell("address");
-});
+onAddressChange(() => clearTimeout(addressTimer));

@@ -1,6 +1,7 @@
 // The findings of `thinktap doctor`. Those that run the model wait for the button.
 
-import { api, el, fill } from "../../lib/dom.js";
+import { byId, el, fill } from "../../lib/dom.js";
+import { api } from "../../lib/requests.js";
 
 const HINT = "Sends a loaded model about 15 short requests, and checks the whole database. Nothing is recorded.";
 const findings = el("div");
@@ -33,5 +34,5 @@ async function examine(method) {
   }
 }
 
-fill(document.getElementById("doctor"), el("h2", {}, "Doctor"), el("div", { class: "row" }, button, progress), findings);
+fill(byId("doctor"), el("h2", {}, "Doctor"), el("div", { class: "row" }, button, progress), findings);
 examine("GET");

@@ -1,6 +1,6 @@
 // The settings page. Each control writes the settings file as soon as it changes.
 
-import { el, refill } from "../../lib/dom.js";
+import { byId, el, refill } from "../../lib/dom.js";
 import { changeSetting, loadSettings, mountShell, say } from "../../lib/shell.js";
 
 let saving = 0;
@@ -73,7 +73,7 @@ document.addEventListener("settings", ({ detail: settings }) => {
   if (saving) return;
   const groups = Map.groupBy(settings.switches, ({ group }) => group);
   refill(
-    document.getElementById("settings"),
+    byId("settings"),
     el(
       "p",
       { class: "quiet" },

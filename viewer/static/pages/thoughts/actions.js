@@ -1,9 +1,10 @@
 // What a reader can do to a turn: mark it, copy it or delete it.
 
-import { api, ask, el, patch } from "../../lib/dom.js";
+import { go } from "../../lib/address.js";
+import { ask, el } from "../../lib/dom.js";
 import { percent, plural } from "../../lib/format.js";
+import { api, write } from "../../lib/requests.js";
 import { say } from "../../lib/shell.js";
-import { go } from "./address.js";
 import { dropRows, neighbour, updateRow } from "./list.js";
 
 const NOTE_PAUSE_MS = 500;
@@ -13,7 +14,7 @@ export const unsavedNotes = new Map();
 export const turnPath = ({ id }) => `/api/turns/${encodeURIComponent(id)}`;
 
 export async function mark(turn, fields, path = "") {
-  const summary = await patch(turnPath(turn) + path, fields);
+  const summary = await write(turnPath(turn) + path, fields);
   if ("dismissed" in fields) turn.flags = summary.flags;
   updateRow(summary);
 }

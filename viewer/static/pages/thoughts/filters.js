@@ -1,9 +1,12 @@
 // The search box, the order and the chips, each with its count.
 
-import { api, el, refill } from "../../lib/dom.js";
+import { param } from "../../lib/address.js";
+import { byId, el, find, refill } from "../../lib/dom.js";
 import { count, dayName, percent } from "../../lib/format.js";
-import { clearFilters, filterBy, filterParams, param } from "./address.js";
+import { Newest } from "../../lib/newest.js";
+import { api } from "../../lib/requests.js";
 import { BEING_READ, RATINGS, receiptName } from "../../lib/tags.js";
+import { clearFilters, filterBy, filterParams } from "./filter_params.js";
 
 const TOGGLES = {
   flagged: "Flagged",
@@ -18,10 +21,10 @@ const NARROWED = {
   prompt_hash: () => "One system prompt",
   parent_id: () => "Made from one turn",
 };
-const [search, order, fold, chips] = ["search", "order", "fold", "chips"].map((id) => document.getElementById(id));
+const [search, order, fold, chips] = [find("input", "#search"), find("select", "#order"), byId("fold"), byId("chips")];
+const newest = new Newest();
 let typing;
 let recount;
-let latestRequest = 0;
 
 function chip(name, value, text, detail, title) {
   const on = param(name) === value;
@@ -106,14 +109,15 @@ function draw(facets) {
   );
 }
 
-export async function loadFilters(live = false) {
+export function loadFilters(live = false) {
   if (!typing && search.value.trim() !== param("q")) search.value = param("q");
   order.value = param("order");
-  const request = ++latestRequest;
-  const facets = await api(`/api/facets?${filterParams()}`);
-  // A live update must not close a menu that is open.
-  if (request === latestRequest && !(live && document.activeElement.matches("#chips select"))) draw(facets);
-  return facets;
+  return newest.show(api(`/api/facets?${filterParams()}`), (facets) => {
+    byId("empty").hidden = facets.stored > 0;
+    byId("app").classList.toggle("is-empty", !facets.stored);
+    // A live update must not close a menu that is open.
+    if (!(live && chips.querySelector("select:focus"))) draw(facets);
+  });
 }
 
 /** The server announces no change when a turn is read, so the count of unread ones is asked for, after a pause. */
@@ -136,4 +140,4 @@ search.addEventListener("input", () => {
   }, 180);
 });
 order.addEventListener("change", () => filterBy({ order: order.value, turn: "" }));
-fold.addEventListener("click", () => fold.setAttribute("aria-expanded", fold.ariaExpanded !== "true"));
+fold.addEventListener("click", () => fold.setAttribute("aria-expanded", String(fold.ariaExpanded !== "true")));

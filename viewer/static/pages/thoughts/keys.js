@@ -1,12 +1,14 @@
 // The keyboard.
 
-import { ask, el } from "../../lib/dom.js";
-import { filterBy, go, param } from "./address.js";
+import { go, param } from "../../lib/address.js";
+import { ask, byId, el } from "../../lib/dom.js";
+import { filterBy } from "./filter_params.js";
 import { focusSearch } from "./filters.js";
 import { moveSelection, turnPage } from "./list.js";
 import { hideToken, pickRunnerUp } from "./turn/runners_up.js";
 import { focusNote, toggleStar } from "./turn/turn.js";
 
+/** @type {[string[], string][]} */
 const HELP = [
   [["j", "↓"], "Next turn"],
   [["k", "↑"], "Previous turn"],
@@ -20,7 +22,7 @@ const HELP = [
   [["Esc"], "Leave a box, or clear the search"],
   [["?"], "These keys"],
 ];
-const pane = document.getElementById("turn");
+const pane = byId("turn");
 
 export function showHelp() {
   const entry = ([keys, meaning]) => [
@@ -63,6 +65,7 @@ addEventListener("keydown", (event) => {
   // Some layouts type brackets with AltGr or Option, so only arrows give way to Alt.
   const isArrow = key.startsWith("Arrow");
   if (
+    !(target instanceof HTMLElement) ||
     event.metaKey ||
     (event.ctrlKey && !event.altKey) ||
     (event.altKey && isArrow) ||

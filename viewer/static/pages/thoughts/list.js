@@ -1,17 +1,21 @@
 // The left pane: one page of turns, grouped by day.
 
-import { api, el, refill } from "../../lib/dom.js";
+import { go, linkTo, param } from "../../lib/address.js";
+import { byId, el, refill } from "../../lib/dom.js";
 import { clock, dayName, dayOf, plural } from "../../lib/format.js";
-import { clearFilters, filterBy, filterParams, go, linkTo, param } from "./address.js";
-import { assistTag } from "./turn/subrequests.js";
 import { markTerms } from "../../lib/marks.js";
+import { Newest } from "../../lib/newest.js";
+import { api } from "../../lib/requests.js";
 import { flagTags, ratingTag, stateTags, sureness, weakFact } from "../../lib/tags.js";
+import { clearFilters, filterBy, filterParams } from "./filter_params.js";
+import { assistTag } from "./turn/subrequests.js";
 
 const PAGE = 50;
 const LONGEST = 500;
-const root = document.getElementById("list");
+const root = byId("list");
+/** @type {{ turns: any[], next: string | null, terms: string[], error?: any }} */
 let shown = { turns: [], next: null, terms: [] };
-let latestRequest = 0;
+const newest = new Newest();
 let isLoading = false;
 let entersFromBelow = false;
 /** Turns read or marked in this view. They keep their place even if that takes them out of the filter or the page. */
@@ -21,6 +25,7 @@ export const searchTerms = () => shown.terms;
 export const listed = () => shown.turns;
 
 const cursors = () => param("pages").split("~").filter(Boolean);
+/** @type {(id: string) => HTMLElement | null} */
 const rowOf = (id) => root.querySelector(`a[data-key="${CSS.escape(id)}"]`);
 
 function row(turn) {
@@ -77,9 +82,9 @@ function nothing() {
 function draw() {
   // New turns arrive above, so a list that has been scrolled is kept still by its first visible row.
   const edge = root.getBoundingClientRect().top;
-  const anchor =
+  const topRow =
     root.scrollTop > 0 && [...root.querySelectorAll("a")].find((each) => each.getBoundingClientRect().bottom > edge);
-  const before = anchor && anchor.getBoundingClientRect().top;
+  const before = topRow ? topRow.getBoundingClientRect().top : 0;
   const button = (text, step, enabled) =>
     el("button", { "data-key": text, disabled: !enabled, onclick: () => turnPage(step) }, text);
   refill(
@@ -89,7 +94,7 @@ function draw() {
     (shown.next || cursors().length > 0) &&
       el("div", { class: "pager" }, button("← Previous", -1, cursors().length), button("Next →", 1, shown.next)),
   );
-  const after = anchor && rowOf(anchor.dataset.key);
+  const after = topRow && rowOf(topRow.dataset.key ?? "");
   if (after) root.scrollTop += after.getBoundingClientRect().top - before;
   showSelection(false);
 }
@@ -102,26 +107,27 @@ function fetchPage(limit) {
   return api(`/api/turns?${query}`);
 }
 
-export async function loadList() {
-  const request = ++latestRequest;
+export function loadList() {
   isLoading = true;
-  const page = await fetchPage(PAGE).catch((error) => ({ turns: [], next: null, terms: [], error }));
-  if (request !== latestRequest) return;
-  [shown, isLoading] = [page, false];
-  touched.clear();
-  root.scrollTop = 0;
-  draw();
+  const answer = fetchPage(PAGE).catch((error) => ({ turns: [], next: null, terms: [], error }));
+  return newest.show(answer, (page) => {
+    [shown, isLoading] = [page, false];
+    touched.clear();
+    root.scrollTop = 0;
+    draw();
+  });
 }
 
 /** Adds what is new, and keeps what is shown: no row drops off the end, and reading does not reorder them. */
 export async function refreshList(redraw = false) {
   if (isLoading || shown.error?.status === 400) return;
-  const request = latestRequest;
+  const isNewest = newest.watch();
   let page = await fetchPage(Math.max(PAGE, shown.turns.length));
+  /** @type {Map<string, any>} */
   const places = new Map(shown.turns.map((turn, index) => [turn.id, index]));
   const added = page.turns.filter((turn) => !places.has(turn.id)).length;
   if (added && page.next) page = await fetchPage(Math.min(LONGEST, page.turns.length + added));
-  if (request !== latestRequest) return;
+  if (!isNewest()) return;
   const found = new Set(page.turns.map(({ id }) => id));
   const kept = shown.turns.filter(({ id }) => touched.has(id) && !found.has(id));
   // A row that is new to the list stays behind the one that it follows in the answer.
@@ -138,7 +144,7 @@ export async function refreshList(redraw = false) {
 /** After a deletion. Rows that `mayBeGone` stay only if the server still lists them. */
 export function dropRows(mayBeGone) {
   // An answer that is still on its way, to a refresh or to a mark, must not bring them back.
-  if (!isLoading) latestRequest++;
+  if (!isLoading) newest.cancel();
   shown.turns = shown.turns.filter((turn) => !mayBeGone(turn));
   return refreshList(true);
 }
@@ -180,5 +186,5 @@ export function moveSelection(step) {
   const next = neighbour(step);
   if (!next) return turnPage(step, step < 0 && cursors().length > 0);
   go({ turn: next.id, thread: "" }, { replace: true });
-  rowOf(next.id).focus({ preventScroll: true });
+  rowOf(next.id)?.focus({ preventScroll: true });
 }

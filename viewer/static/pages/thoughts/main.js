@@ -1,9 +1,11 @@
 // Keeps the page in step with its URL and with the database.
 
-import { api } from "../../lib/dom.js";
+import { go, onAddressChange, param } from "../../lib/address.js";
+import { byId } from "../../lib/dom.js";
+import { api, sleep } from "../../lib/requests.js";
 import { mountShell } from "../../lib/shell.js";
 import { clearAll, saveNotes } from "./actions.js";
-import { filterParams, go, onAddressChange, param } from "./address.js";
+import { filterParams } from "./filter_params.js";
 import { loadFilters } from "./filters.js";
 import { showHelp } from "./keys.js";
 import { entryTurn, listed, loadList, refreshList, searchTerms, showSelection } from "./list.js";
@@ -13,18 +15,16 @@ import { catchUp, leaveTurn, loadTurn, openTurn, refreshTurn } from "./turn/turn
 import { drawWelcome } from "./welcome.js";
 
 const RETRY_MS = 3000;
-const app = document.getElementById("app");
+const app = byId("app");
 const twoPanes = matchMedia("(width > 860px)");
+/** @type {Record<string, string | null>} */
 const drawn = { list: null, pane: null, terms: "" };
-const offline = document.getElementById("offline");
+const offline = byId("offline");
 let listLoaded;
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function loadCounts(live) {
   try {
-    const [{ stored }] = await Promise.all([loadFilters(live), loadNumbers()]);
-    document.getElementById("empty").hidden = stored > 0;
-    app.classList.toggle("is-empty", !stored);
+    await Promise.all([loadFilters(live), loadNumbers()]);
   } catch (error) {
     if (error.status !== 400) throw error; // the list says what is wrong with the filter
   }
@@ -90,17 +90,17 @@ async function watch(first) {
       if (changes !== seen) await refresh();
       [seen, offline.hidden] = [changes, true];
       // On a large log, refreshing takes at most a fifth of the time.
-      await pause((performance.now() - started) * 4);
+      await sleep((performance.now() - started) * 4);
     } catch (error) {
       [seen, offline.textContent, offline.hidden] = [null, `${error.message} Trying again…`, false];
-      await pause(RETRY_MS);
+      await sleep(RETRY_MS);
     }
   }
 }
 
 document.addEventListener("settings", ({ detail }) => drawWelcome(detail));
-document.getElementById("clear").addEventListener("click", clearAll);
-document.getElementById("help").addEventListener("click", showHelp);
+byId("clear").addEventListener("click", clearAll);
+byId("help").addEventListener("click", showHelp);
 onAddressChange(follow);
 mountShell();
 const start = await api("/api/changes").catch(() => null);

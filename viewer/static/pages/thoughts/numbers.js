@@ -1,10 +1,12 @@
 // The line of numbers under the panes, and the links beside it.
 
-import { api, el, fill } from "../../lib/dom.js";
+import { byId, el, fill } from "../../lib/dom.js";
 import { bytes, count, percent, plural, seconds } from "../../lib/format.js";
-import { filterParams } from "./address.js";
+import { Newest } from "../../lib/newest.js";
+import { api } from "../../lib/requests.js";
+import { filterParams } from "./filter_params.js";
 
-let latestRequest = 0;
+const newest = new Newest();
 
 function thinking({ median_thinking_tokens: tokens, median_thinking_chars: characters }) {
   if (tokens) return `median thinking ${count(Math.round(tokens))} tokens`;
@@ -16,16 +18,18 @@ function secondLooks({ turns, changed, tokens, seconds: time }) {
   return turns > 0 && `${plural(turns, "second look")} changed ${plural(changed, "answer")}, for ${cost}`;
 }
 
-export async function loadNumbers() {
-  const [request, filter] = [++latestRequest, filterParams()];
-  document.getElementById("export").href = `/api/export?${filter}`;
-  document.getElementById("report").href = `/report?${filter}`;
-  const numbers = await api(`/api/numbers?${filter}`);
-  if (request !== latestRequest) return;
+export function loadNumbers() {
+  const filter = filterParams();
+  byId("export").setAttribute("href", `/api/export?${filter}`);
+  byId("report").setAttribute("href", `/report?${filter}`);
+  return newest.show(api(`/api/numbers?${filter}`), draw);
+}
+
+function draw(numbers) {
   const plain = (text) => text && el("span", {}, text);
   const cutOff = numbers.cut_off_share != null && `${percent(numbers.cut_off_share)} cut off`;
   fill(
-    document.getElementById("numbers"),
+    byId("numbers"),
     plain(plural(numbers.turns, "turn")),
     plain(thinking(numbers)),
     plain(numbers.median_duration_s != null && `median turn ${seconds(numbers.median_duration_s)}`),

@@ -1,11 +1,12 @@
 // A conversation, read from its start.
 
-import { api, el } from "../../lib/dom.js";
-import { clock, dayName, dayOf } from "../../lib/format.js";
-import { removeThread } from "./actions.js";
-import { linkTo, param } from "./address.js";
+import { linkTo } from "../../lib/address.js";
+import { el } from "../../lib/dom.js";
+import { dayAndTime } from "../../lib/format.js";
+import { api } from "../../lib/requests.js";
 import { flagTags, stateTags, sureness } from "../../lib/tags.js";
-import { leaveTurn, showFailure } from "./turn/turn.js";
+import { removeThread } from "./actions.js";
+import { leaveTurn, newestPane, showFailure } from "./turn/turn.js";
 
 const PAGE = 20;
 
@@ -26,7 +27,7 @@ async function exchange(summary) {
     el(
       "small",
       { class: "row" },
-      el("a", linkTo({ turn: turn.id, thread: "" }), `${dayName(dayOf(turn.started_at))}, ${clock(turn.started_at)}`),
+      el("a", linkTo({ turn: turn.id, thread: "" }), dayAndTime(turn.started_at)),
       sureness(turn),
       flagTags(turn.flags),
       stateTags(turn),
@@ -36,16 +37,16 @@ async function exchange(summary) {
 
 async function page(conversation, cursor = "") {
   const { turns, next } = await api(
-    `/api/turns?${new URLSearchParams({ conversation, cursor, order: "oldest", limit: PAGE })}`,
+    `/api/turns?${new URLSearchParams({ conversation, cursor, order: "oldest", limit: String(PAGE) })}`,
   );
   const onclick = async ({ target }) => target.replaceWith(...(await page(conversation, next)));
   return [...(await Promise.all(turns.map(exchange))), ...(next ? [el("button", { onclick }, "Later turns")] : [])];
 }
 
-export async function loadThread(conversation) {
-  const exchanges = await page(conversation).catch((error) => error);
-  if (param("thread") !== conversation) return;
-  if (exchanges instanceof Error) return showFailure(exchanges);
+export const loadThread = (conversation) =>
+  newestPane.show(page(conversation), (exchanges) => draw(conversation, exchanges), showFailure);
+
+function draw(conversation, exchanges) {
   if (!exchanges.length) return showFailure({ message: "This conversation has no turns to show." });
   const links = el(
     "div",

@@ -1,6 +1,6 @@
 // What an empty log shows: where to point a frontend.
 
-import { el, fill } from "../../lib/dom.js";
+import { byId, el, fill } from "../../lib/dom.js";
 
 const recipes = (root) => [
   ["llama.cpp's chat page", "Open", root],
@@ -19,7 +19,7 @@ export function drawWelcome({ proxy_url: proxy, server }) {
       : "No model server is answering yet. thinktap will notice when one does."
     : "The proxy is not running here. Start it with thinktap serve.";
   fill(
-    document.getElementById("empty"),
+    byId("empty"),
     el(
       "div",
       { class: "column" },

@@ -1,51 +1,55 @@
 // The tools page: what each of an agent's tools costs, its switch, and how the MCP servers are.
 
-import { api, el, fill, patch, refill } from "../../lib/dom.js";
+import { amend, param } from "../../lib/address.js";
+import { byId, el, fill, refill } from "../../lib/dom.js";
 import { count, percent, plural } from "../../lib/format.js";
+import { Newest } from "../../lib/newest.js";
+import { api, poll, write } from "../../lib/requests.js";
 import { mountShell, say } from "../../lib/shell.js";
 
-const LOOK_EVERY_MS = 10_000;
-const LOOK_SOON_MS = 1500;
-const [budget, tools, servers] = ["budget", "tools", "servers"].map((id) => document.getElementById(id));
+const POLL_EVERY_MS = 10_000;
+const POLL_SOON_MS = 1500;
+const [budget, tools, servers] = ["budget", "tools", "servers"].map(byId);
+const newest = new Newest();
 let report;
-let chosen = new URLSearchParams(location.search).get("agent");
+let chosen = param("agent");
 let saving = 0;
-let saves = 0;
 
 const agentName = (agent) => (agent === "*" ? "Any other agent" : agent || "(no name)");
+// The address cannot hold an empty name.
+const keyOf = ({ agent }) => agent || agentName(agent);
 const tokens = (number, { estimated }) => (number === null ? "–" : `${estimated ? "~" : ""}${count(number)}`);
 
-async function load() {
-  const before = saves;
-  const fresh = await api("/api/tools");
-  // A report that was asked for before a switch would undo it on the page.
-  if (saving || saves !== before || JSON.stringify(fresh) === JSON.stringify(report)) return;
-  report = fresh;
-  draw();
-}
+const load = () =>
+  newest.show(api("/api/tools"), (fresh) => {
+    if (saving || JSON.stringify(fresh) === JSON.stringify(report)) return;
+    report = fresh;
+    draw();
+  });
 
 async function save({ agent }, tool, enabled) {
   saving++;
-  saves++;
   try {
-    const [changed] = (await patch("/api/tools", { agent, tool, enabled })).agents;
+    const [changed] = (await write("/api/tools", { agent, tool, enabled })).agents;
     report.agents = report.agents.map((each) => (each.agent === agent ? changed : each)).filter(Boolean);
     say("Saved. It applies from the next request.");
   } finally {
+    // A report that was asked for before the switch would undo it on the page.
+    newest.cancel();
     if (--saving === 0) draw();
   }
 }
 
 function choose({ target }) {
   chosen = target.value;
-  history.replaceState(null, "", `?${new URLSearchParams({ agent: chosen })}`);
+  amend({ agent: chosen });
   draw();
 }
 
 function total(agent) {
   const size = agent.context_size;
   const options = report.agents.map((each) =>
-    el("option", { value: each.agent, selected: each === agent }, agentName(each.agent)),
+    el("option", { value: keyOf(each), selected: each === agent }, agentName(each.agent)),
   );
   const share = size ? `, ${percent(agent.tokens / size)} of a context of ${count(size)}` : "; context size not known";
   return [
@@ -133,8 +137,8 @@ function serverRow(server) {
 }
 
 function draw() {
-  const agent = report.agents.find((each) => each.agent.toLowerCase() === chosen?.toLowerCase()) ?? report.agents[0];
-  chosen = agent?.agent ?? chosen;
+  const agent = report.agents.find((each) => keyOf(each).toLowerCase() === chosen.toLowerCase()) ?? report.agents[0];
+  chosen = agent ? keyOf(agent) : chosen;
   budget.hidden = !agent;
   refill(budget, agent && total(agent));
   refill(tools, agent ? table(agent) : el("p", { class: "card" }, "No tools have been recorded, and thinktap offers none."));
@@ -144,14 +148,7 @@ function draw() {
   );
 }
 
-function lookLater() {
-  const starting = report?.servers.some(({ state }) => state === "connecting" || state === "restarting");
-  const look = async () => {
-    if (!document.hidden) await load().catch(() => {});
-    lookLater();
-  };
-  setTimeout(look, starting ? LOOK_SOON_MS : LOOK_EVERY_MS);
-}
+const isStarting = () => report?.servers.some(({ state }) => state === "connecting" || state === "restarting");
 
 mountShell();
-load().finally(lookLater);
+load().finally(() => poll(load, () => (isStarting() ? POLL_SOON_MS : POLL_EVERY_MS)));

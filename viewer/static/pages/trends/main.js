@@ -1,13 +1,14 @@
 // Flag rate and confidence over time, for each model or system prompt.
 
-import { api, el, fill, svg } from "../../lib/dom.js";
+import { param, query } from "../../lib/address.js";
+import { byId, el, fill, svg } from "../../lib/dom.js";
 import { count, dayName, dayOf, percent, plural } from "../../lib/format.js";
+import { api } from "../../lib/requests.js";
 import { mountShell } from "../../lib/shell.js";
 
 const SHAPES = ["●", "■", "▲", "◆", "▼", "★", "✚", "○"];
 const [LEFT, RIGHT, TOP, BOTTOM] = [44, 16, 10, 196];
-const query = new URLSearchParams(location.search);
-const by = query.get("by") === "prompt" ? "prompt" : "model";
+const by = param("by") === "prompt" ? "prompt" : "model";
 
 const nameOf = (series) => series.title || series.key || (by === "prompt" ? "No system prompt" : "Unknown model");
 const range = ([low, high]) => `${percent(low)} to ${percent(high)}`;
@@ -120,7 +121,7 @@ function table(allSeries) {
 }
 
 function draw({ bucket, series }) {
-  const root = document.getElementById("trends");
+  const root = byId("trends");
   if (!series.length)
     return fill(root, el("p", { class: "card" }, "Trends appear once some turns have been recorded."));
   const card = (title, note, body) =>
@@ -147,9 +148,8 @@ function draw({ bucket, series }) {
 }
 
 mountShell();
-document.getElementById(`by-${by}`).setAttribute("aria-current", "true");
-query.set("by", by);
-api(`/api/trends?${query}`).then((trends) => {
+byId(`by-${by}`).setAttribute("aria-current", "true");
+api(`/api/trends?${new URLSearchParams({ ...Object.fromEntries(query()), by })}`).then((trends) => {
   draw(trends);
   addEventListener("resize", () => draw(trends));
 });

@@ -1,8 +1,9 @@
 // What the run is and where its figures come from, and the tree of its branches.
 
-import { api, el, fill } from "../../../lib/dom.js";
+import { byId, el, fill } from "../../../lib/dom.js";
+import { api } from "../../../lib/requests.js";
 import { branch } from "../jobs.js";
-import { byId, linkTo, on, scopePath, view } from "../view.js";
+import { aboutRun, linkToRun, on, scopePath, view } from "../view.js";
 import { approximateTag, branchWords, sizeOf } from "../words.js";
 
 function lineage(fork) {
@@ -10,7 +11,7 @@ function lineage(fork) {
   return el(
     "div",
     { class: "row lineage" },
-    el("span", {}, !fork.unchanged && "Branched with ", branchWords(fork), " of ", el("a", linkTo({ turn: fork.parent_run_id, at: fork.fork_index }), "its parent")),
+    el("span", {}, !fork.unchanged && "Branched with ", branchWords(fork), " of ", el("a", linkToRun({ turn: fork.parent_run_id, at: fork.fork_index }), "its parent")),
     approximateTag(fork),
     (fork.why ?? []).map((sentence) => el("span", { class: "quiet" }, sentence)),
     !fork.unchanged && el("button", { class: "link", onclick: rerun }, "Rerun the parent unchanged, to see how far it drifts anyway"),
@@ -40,18 +41,19 @@ function drawAbout(run) {
 }
 
 async function drawTree(open) {
+  const isOpenStill = aboutRun.watch();
   const { root, runs } = await api(`${scopePath(open.run_id)}/tree`);
-  if (open !== view.a) return;
+  if (!isOpenStill()) return;
   const node = (run) => {
     const isOpen = run.id === open.run_id;
     const children = runs.filter(({ parent_id: parent }) => parent === run.id);
     const name = run.branch ? branchWords(run.branch) : run.id === root ? "The original" : run.label || run.origin;
     const at = run.parent_id === open.run_id ? run.branch?.fork_index : null;
-    const compare = el("a", { class: "compare", ...linkTo({ turn: open.run_id, at, b: run.id }) }, run.id === view.b?.run_id ? "is B" : "diff");
+    const compare = el("a", { class: "compare", ...linkToRun({ turn: open.run_id, at, b: run.id }) }, run.id === view.b?.run_id ? "is B" : "diff");
     return el(
       "li",
       {},
-      el("div", { class: "row" }, el("a", { "aria-current": isOpen || null, ...linkTo({ turn: run.id }) }, name), approximateTag(run.branch), !isOpen && compare),
+      el("div", { class: "row" }, el("a", { "aria-current": isOpen || null, ...linkToRun({ turn: run.id }) }, name), approximateTag(run.branch), !isOpen && compare),
       children.length > 0 && el("ul", {}, children.map(node)),
     );
   };

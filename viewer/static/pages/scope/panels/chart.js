@@ -1,9 +1,9 @@
 // Rows of lines over one axis of tokens. The cursor lies on top, so that a step never redraws them.
 
 import { el } from "../../../lib/dom.js";
-import { asLabel, colour, loadPlotly } from "../../../lib/lab/lab.js";
 import { visible } from "../../../lib/lab/fork.js";
-import { jumpTo, on, view } from "../view.js";
+import { asLabel, colour, loadPlotly } from "../../../lib/lab/lab.js";
+import { aboutRun, jumpTo, on, view } from "../view.js";
 
 const MARGIN = { l: 34, r: 10, t: 2, b: 22 };
 const TITLE_PX = 22;
@@ -22,6 +22,7 @@ export function line(x, y, name, tint) {
 export const dots = (x, y, symbol, tint, size = 9) => ({ x, y, mode: "markers", marker: { symbol, size, color: colour(tint) }, hoverinfo: "skip" });
 
 export class Chart {
+  /** @type {Plot} */
   plot = el("div");
   cursor = el("div", { class: "cursor", hidden: true });
 
@@ -38,12 +39,13 @@ export class Chart {
 
   /** Each row is {title, height, traces, range, threshold}. */
   async draw(rows) {
-    const run = view.a;
+    const [run, isOpenStill] = [view.a, aboutRun.watch()];
     const Plotly = await loadPlotly();
-    if (run !== view.a) return;
+    if (!isOpenStill()) return;
     const total = rows.reduce((sum, row) => sum + row.height + TITLE_PX, 0);
     const [quiet, grid] = [colour("quiet"), colour("sunken")];
     const last = Math.max(1, run.tokens.length - 1);
+    /** @type {Record<string, any>} */
     const layout = {
       width: (this.width = this.node.clientWidth),
       height: total + MARGIN.t + MARGIN.b,
@@ -77,8 +79,8 @@ export class Chart {
     const isFirst = !this.plot.data;
     await Plotly.react(this.plot, traces, layout, { displayModeBar: false, showTips: false, doubleClick: "reset" });
     if (isFirst) {
-      this.plot.on("plotly_click", ({ points }) => jumpTo(points[0].x));
-      this.plot.on("plotly_relayout", () => this.point());
+      this.plot.on?.("plotly_click", ({ points }) => jumpTo(points[0].x));
+      this.plot.on?.("plotly_relayout", () => this.point());
     }
     this.point();
   }

@@ -1,15 +1,15 @@
 // Turning the diff on and off, and its summary.
 
-import { el, fill } from "../../../lib/dom.js";
+import { byId, el, fill } from "../../../lib/dom.js";
 import { count } from "../../../lib/format.js";
 import { chooseRun } from "../picker.js";
-import { byId, go, jumpTo, linkTo, on, view } from "../view.js";
+import { goToRun, jumpTo, linkToRun, on, view } from "../view.js";
 import { branchWords, figure, sizeOf } from "../words.js";
 
 /** By run, the one that it was last compared with. */
 const lastOther = new Map();
 
-const compareWith = (b) => go({ turn: view.a.run_id, at: view.at, b });
+const compareWith = (b) => goToRun({ turn: view.a.run_id, at: view.at, b });
 
 async function chooseOther() {
   const id = await chooseRun("Compare with");
@@ -45,11 +45,11 @@ function heading(side, run, ...controls) {
 
 function draw() {
   const { a, b, diff } = view;
-  byId("overlay").ariaPressed = Boolean(b);
+  byId("overlay").ariaPressed = String(Boolean(b));
   byId("diff").hidden = !b;
   if (!b) return;
   lastOther.set(a.run_id, b.run_id);
-  const controls = [el("a", linkTo({ turn: b.run_id, b: a.run_id }), "Swap"), el("button", { class: "link", onclick: chooseOther }, "Change…")];
+  const controls = [el("a", linkToRun({ turn: b.run_id, b: a.run_id }), "Swap"), el("button", { class: "link", onclick: chooseOther }, "Change…")];
   fill(byId("diff"), summary(diff), el("div", { class: "strips" }, heading("A", a), heading("B", b, controls)));
 }
 

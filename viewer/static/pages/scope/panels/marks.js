@@ -1,20 +1,14 @@
 // Where to look: the peak, alerts, regime markers and bookmarks.
 
-import { api, el, fill } from "../../../lib/dom.js";
+import { byId, el, fill } from "../../../lib/dom.js";
 import { count } from "../../../lib/format.js";
-import { byId, jumpTo, on, scopePath, tell, view } from "../view.js";
+import { write } from "../../../lib/requests.js";
+import { jumpTo, on, scopePath, tell, view } from "../view.js";
 import { because, figure, quoted, riskTag } from "../words.js";
 
 const LISTED = 30;
-let lastWrite = Promise.resolve();
 
-/** Writes go one at a time, since each replaces the whole list. */
-function save(run) {
-  const { bookmarks } = run;
-  const write = lastWrite.then(() => api(`${scopePath(run.run_id)}/bookmarks`, "PUT", { bookmarks }));
-  lastWrite = write.catch(() => {});
-  return write;
-}
+const save = ({ run_id: id, bookmarks }) => write(`${scopePath(id)}/bookmarks`, { bookmarks }, "PUT");
 
 const isBookmarked = () => view.a.bookmarks.some(({ index }) => index === view.at);
 const showPressed = () => byId("bookmark").setAttribute("aria-pressed", isBookmarked());

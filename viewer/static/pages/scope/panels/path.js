@@ -1,10 +1,11 @@
 // The panel for a run's path through the embeddings: its picture and its motion, or how to get them.
 
-import { api, Refusal } from "../../../lib/dom.js";
+import { byId } from "../../../lib/dom.js";
 import { percent } from "../../../lib/format.js";
+import { api, Refusal } from "../../../lib/requests.js";
+import { aboutRun, fetchRuns, on, tell, view } from "../view.js";
 import { Chart, dots, line } from "./chart.js";
 import { drawSpace } from "./space.js";
-import { byId, fetchRuns, on, tell, view } from "../view.js";
 
 const MOTION = { velocity: "<b>Velocity</b>  ◆ regime marker", curvature: "<b>Curvature</b>" };
 const chart = new Chart(byId("motion"));
@@ -31,10 +32,10 @@ async function draw() {
 }
 
 on("run", async () => {
-  const { a, b } = view;
+  const [{ a, b }, isOpenStill] = [view, aboutRun.watch()];
   show("Asking for the path…");
   const path = await api("/api/scope/path", "POST", { a: a.run_id, b: b?.run_id }).catch((error) => ({ how: `No path: ${error.message}` }));
-  if (a !== view.a) return;
+  if (!isOpenStill()) return;
   if (!path.available) return show(path.how);
   view.path = path;
   const kept = (axes) => percent(Math.min(1, path.explained.slice(0, axes).reduce((sum, share) => sum + share, 0)));
@@ -44,7 +45,7 @@ on("run", async () => {
   if ([a, b].every((run) => !run || run.meta.generation_settings.vector_mode)) return;
   // The vectors are new, and both the provenance and the diff speak of them.
   const fresh = await fetchRuns(a.run_id, b?.run_id);
-  if (a !== view.a) return;
+  if (!isOpenStill()) return;
   [a.meta, view.diff] = [fresh.a.meta, fresh.diff];
   tell("embedded");
 });

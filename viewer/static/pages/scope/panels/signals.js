@@ -1,10 +1,12 @@
 // The decoder's signals as linked charts, with the other run's laid over them in a diff.
 
-import { Refusal } from "../../../lib/dom.js";
-import { Chart, dots, line } from "./chart.js";
-import { byId, on, view } from "../view.js";
+import { byId } from "../../../lib/dom.js";
+import { Refusal } from "../../../lib/requests.js";
+import { on, view } from "../view.js";
 import { isMeasured } from "../words.js";
+import { Chart, dots, line } from "./chart.js";
 
+/** @type {[string, string][]} */
 const SIGNALS = [
   ["decoder_risk", "<b>Decoder risk</b>  ▼ alert"],
   ["uncertainty", "<b>Uncertainty</b>  how spread the choices were"],

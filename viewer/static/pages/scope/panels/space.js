@@ -1,16 +1,20 @@
 // The path on a canvas, flat or in an orbit. Plotly's 3D needs WebGL, which not every browser has.
 
+import { byId, find } from "../../../lib/dom.js";
 import { colour } from "../../../lib/lab/lab.js";
-import { byId, jumpTo, on, view } from "../view.js";
+import { jumpTo, on, view } from "../view.js";
 
 const [PADDING, TRAIL, TURN_PER_PX] = [18, 12, 0.01];
 const TURNS = { ArrowLeft: [-15, 0], ArrowRight: [15, 0], ArrowUp: [0, -15], ArrowDown: [0, 15] };
-const canvas = byId("space");
+const canvas = find("canvas", "#space");
 // The whole path is kept as a picture, and a step adds only the trail.
 const backdrop = document.createElement("canvas");
 const camera = { isOrbit: false, yaw: 0.6, pitch: 0.4 };
 let tracks = [];
 let drag = null;
+
+/** @type {(canvas: HTMLCanvasElement) => CanvasRenderingContext2D} */
+const penOf = (surface) => /** @type {CanvasRenderingContext2D} */ (surface.getContext("2d"));
 
 function turned([x, y, z = 0]) {
   if (!camera.isOrbit) return [x, y];
@@ -41,15 +45,16 @@ export function drawSpace() {
   const extent = (axis) => (camera.isOrbit ? [-radius, radius] : [Math.min, Math.max].map((most) => most(0, ...all.map((point) => point[axis]))));
   const [[left, right], [low, high]] = [extent(0), extent(1)];
   const scale = Math.min((width - 2 * PADDING) / (right - left || 1), (height - 2 * PADDING) / (high - low || 1));
+  /** @type {(point: any) => [number, number]} */
   const place = (point) => {
     const [x, y] = turned(point);
     return [width / 2 + (x - (left + right) / 2) * scale, height / 2 - (y - (low + high) / 2) * scale];
   };
   for (const each of [canvas, backdrop]) {
     [each.width, each.height] = [width * devicePixelRatio, height * devicePixelRatio];
-    each.getContext("2d").scale(devicePixelRatio, devicePixelRatio);
+    penOf(each).scale(devicePixelRatio, devicePixelRatio);
   }
-  const pen = backdrop.getContext("2d");
+  const pen = penOf(backdrop);
   const label = (text, [x, y], tint) => Object.assign(pen, { fillStyle: tint, globalAlpha: 1, font: "11px system-ui" }).fillText(text, Math.min(x + 6, width - 30), y - 5);
   for (const axis of camera.isOrbit ? [0, 1, 2] : [0, 1]) {
     const ends = extent(axis).map((value) => place([0, 0, 0].with(axis, value)));
@@ -67,7 +72,8 @@ export function drawSpace() {
 
 function drawCursor() {
   if (!tracks.length || !view.path) return;
-  const pen = canvas.getContext("2d");
+  const pen = penOf(canvas);
+  /** @type {[number, number]} */
   const size = [canvas.width / devicePixelRatio, canvas.height / devicePixelRatio];
   pen.clearRect(0, 0, ...size);
   pen.drawImage(backdrop, 0, 0, ...size);
@@ -89,8 +95,8 @@ function turn(right, down) {
 for (const [id, isOrbit] of Object.entries({ flat: false, orbit: true }))
   byId(id).addEventListener("click", () => {
     camera.isOrbit = canvas.classList.toggle("orbit", isOrbit);
-    byId("flat").ariaPressed = !isOrbit;
-    byId("orbit").ariaPressed = isOrbit;
+    byId("flat").ariaPressed = String(!isOrbit);
+    byId("orbit").ariaPressed = String(isOrbit);
     drawSpace();
   });
 

@@ -1,8 +1,8 @@
 // The tokens as text. A step of the replay touches two of them.
 
-import { el, fill } from "../../../lib/dom.js";
+import { byId, el, fill } from "../../../lib/dom.js";
 import { legend, shadeOf } from "../../../lib/shading.js";
-import { byId, jumpTo, on, view } from "../view.js";
+import { jumpTo, on, view } from "../view.js";
 
 const BELOW_PX = 24;
 const PARTS = { thinking: "Thinking", answer: "Answer", tool_call: "Tool call" };

@@ -1,10 +1,10 @@
 // The current token: how steady the decoder was, why, and what else it could have said.
 
-import { el, fill } from "../../../lib/dom.js";
+import { byId, el, fill } from "../../../lib/dom.js";
 import { count, percent } from "../../../lib/format.js";
 import { chanceList, forkForm } from "../../../lib/lab/fork.js";
 import { branch } from "../jobs.js";
-import { byId, on, view } from "../view.js";
+import { on, view } from "../view.js";
 import { because, figure, levelOf, quoted, riskTag } from "../words.js";
 
 const TERMS = { surprise: "Unlikely choice", uncertainty: "Uncertainty", closeness: "Close second", jump: "Jump", repetition: "Repetition" };

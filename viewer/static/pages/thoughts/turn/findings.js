@@ -2,8 +2,8 @@
 
 import { el } from "../../../lib/dom.js";
 import { UNSURE } from "../../../lib/shading.js";
-import { factWords } from "./passage.js";
 import { stands, tag } from "../../../lib/tags.js";
+import { factWords } from "./passage.js";
 
 const MOST_FACTS = 24;
 
@@ -58,7 +58,7 @@ export function factButtons(view) {
       .map((fact) => [fact.text, fact]),
   );
   const facts = [...distinct.values()].sort(
-    (a, b) => (a.verdict === "backed") - (b.verdict === "backed") || a.start - b.start,
+    (a, b) => Number(a.verdict === "backed") - Number(b.verdict === "backed") || a.start - b.start,
   );
   const button = (fact) =>
     el(

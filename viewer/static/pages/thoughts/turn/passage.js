@@ -2,8 +2,8 @@
 
 import { el } from "../../../lib/dom.js";
 import { percent } from "../../../lib/format.js";
-import { shadeOf } from "../../../lib/shading.js";
 import { markTerms, unitsBefore, wrapRanges } from "../../../lib/marks.js";
+import { shadeOf } from "../../../lib/shading.js";
 import { tokenOf } from "./runners_up.js";
 
 // A long text is cut into blocks, so that the browser lays out only those in view.
@@ -29,14 +29,14 @@ function tokenBlocks(tokens) {
   const [first, last] = [tokens.findIndex(([text]) => text.trim()), tokens.findLastIndex(([text]) => text.trim())];
   let size = 0;
   tokens.forEach((token, index) => {
-    if (index < first || index > last) return blocks.at(-1).append(blankEdge(token[0]));
+    if (index < first || index > last) return blocks[blocks.length - 1].append(blankEdge(token[0]));
     const span = document.createElement("span");
     span.className = `token ${shadeOf(token[1])}`;
     const opening = index === first ? token[0].match(/^\s*/)[0] : "";
     span.textContent = token[0].slice(opening.length);
     if (opening) span.prepend(blankEdge(opening));
     tokenOf.set(span, token);
-    blocks.at(-1).append(span);
+    blocks[blocks.length - 1].append(span);
     if (++size >= (token[0].endsWith("\n") ? BLOCK : LONGEST_BLOCK)) {
       blocks.push(el("div", { class: "later" }));
       size = 0;

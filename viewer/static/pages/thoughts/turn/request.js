@@ -1,10 +1,12 @@
 // What the model saw, and what had changed since the request before.
 
-import { api, el, fill } from "../../../lib/dom.js";
+import { el, fill } from "../../../lib/dom.js";
 import { plural } from "../../../lib/format.js";
+import { Newest } from "../../../lib/newest.js";
+import { api } from "../../../lib/requests.js";
+import { tag } from "../../../lib/tags.js";
 import { copy, turnPath } from "../actions.js";
 import { foldable } from "./rounds.js";
-import { tag } from "../../../lib/tags.js";
 
 const CACHE = { kept: "Prompt cache kept", lost: "Prompt cache lost", unknown: "Prompt cache unknown" };
 const DIFF_LINES = { "+": "added", "-": "removed" };
@@ -58,8 +60,10 @@ function seen(request) {
 export function requestSection(turn) {
   return foldable({ class: "request" }, el("span", { class: "eyebrow" }, "What the model saw"), () => {
     const box = el("div", {}, "Loading…");
+    const newest = new Newest();
     const load = (round) =>
-      api(`${turnPath(turn)}/request?round=${round}`).then(
+      newest.show(
+        api(`${turnPath(turn)}/request?round=${round}`),
         (request) => fill(box, seen(request)),
         (error) => fill(box, el("p", { class: "quiet" }, error.message)),
       );

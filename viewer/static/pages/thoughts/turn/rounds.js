@@ -2,8 +2,8 @@
 
 import { el, fill } from "../../../lib/dom.js";
 import { count, percent, seconds } from "../../../lib/format.js";
-import { passage } from "./passage.js";
 import { flagTags, tag } from "../../../lib/tags.js";
+import { passage } from "./passage.js";
 
 const MOST_UNFOLDED = 4;
 const NEAR_THE_LIMIT = 0.6;
@@ -11,11 +11,11 @@ const NEAR_THE_LIMIT = 0.6;
 /** A `details` that is filled when it is first opened. Its `unfold()` does that at once. */
 export function foldable(attributes, summary, content) {
   const inside = el("div", { class: "inside" });
-  const node = el("details", attributes, el("summary", {}, summary), inside);
-  node.unfold = () => {
+  const unfold = () => {
     node.open = true;
     if (!inside.hasChildNodes()) fill(inside, content());
   };
+  const node = Object.assign(el("details", attributes, el("summary", {}, summary), inside), { unfold });
   node.addEventListener("toggle", () => node.open && node.unfold());
   if (node.open) node.unfold();
   return node;

@@ -1,9 +1,9 @@
 // The card that shows a token's probability and what the model nearly said. Pointer, tap and keyboard all open it.
 // A click pins it, as a form that branches from the token.
 
-import { el, fill } from "../../../lib/dom.js";
-import { startJob } from "../../../lib/lab/lab.js";
+import { el, fill, find } from "../../../lib/dom.js";
 import { chanceList, forkForm, pickByKey } from "../../../lib/lab/fork.js";
+import { startJob } from "../../../lib/lab/lab.js";
 
 const card = el("div", { id: "runners-up", role: "status", tabindex: -1, hidden: true });
 /** Each token's element, to its [text, probability, runners-up, forced, index in the turn]. */
@@ -76,9 +76,9 @@ export function watchTokens(root, turnId) {
   root.addEventListener("pointerup", point);
   root.addEventListener("click", ({ target }) => {
     // A fact leads to its source instead, and a drag selects text.
-    if (target.closest(".token") && !target.closest(".leads") && getSelection().isCollapsed) pin(target.closest(".token"));
+    if (target.closest(".token") && !target.closest(".leads") && getSelection()?.isCollapsed) pin(target.closest(".token"));
   });
-  addEventListener("pointerdown", ({ target }) => isPinned() && !card.contains(target) && hideToken());
+  addEventListener("pointerdown", ({ target }) => isPinned() && !(target instanceof Node && card.contains(target)) && hideToken());
   root.addEventListener("pointerleave", ({ pointerType }) => pointerType === "mouse" && release());
   root.addEventListener("scroll", () => {
     if (card.contains(document.activeElement)) return;
@@ -94,7 +94,7 @@ export function watchTokens(root, turnId) {
     if (!event.target.matches(".tokens") || event.altKey) return;
     if (event.key === "Enter" && current) {
       if (!isPinned()) pin(current);
-      card.querySelector('[name="own"]').focus();
+      find("input", '[name="own"]', card).focus();
     } else if (["ArrowLeft", "ArrowRight"].includes(event.key)) step(event.target, event.key === "ArrowRight", event.shiftKey);
     else return;
     event.preventDefault();

@@ -1,8 +1,9 @@
-// What thinktap did for a turn: each outcome in words, and the looks beside the first answer.
+// What thinktap did for a turn: each outcome in words, and its sub-requests' answers beside the first answer.
 
-import { api, el, fill } from "../../../lib/dom.js";
+import { linkTo } from "../../../lib/address.js";
+import { el, fill } from "../../../lib/dom.js";
 import { plural, seconds } from "../../../lib/format.js";
-import { linkTo } from "../address.js";
+import { api } from "../../../lib/requests.js";
 import { flagTags, sureness, tag, weakFact } from "../../../lib/tags.js";
 
 const KINDS = {
@@ -17,7 +18,7 @@ const KINDS = {
   tools: "Tool round",
 };
 const OUTCOMES = {
-  held: "held",
+  held: "confirmed",
   corrected: "corrected",
   unsure: "unsure",
   tool: "called a tool",
@@ -51,11 +52,11 @@ function outcomeLine(assist) {
   return el("p", { class: "row" }, assistTag(assist), summary && `${summary}.`, el("small", { class: "quiet" }, cost));
 }
 
-function card(title, { answer, call_count: calls, ...turn }, won) {
-  const said = answer.trim() || (calls ? "(a tool call)" : "(no answer)");
+function card(title, turn, won) {
+  const said = turn.answer.trim() || (turn.call_count ? "(a tool call)" : "(no answer)");
   return el(
     "div",
-    { class: won ? "look won" : "look" },
+    { class: won ? "subrequest won" : "subrequest" },
     el("div", { class: "row eyebrow" }, title, won && tag("winner", "notable")),
     el("p", { class: "verbatim", dir: "auto" }, said),
     el("small", { class: "row" }, sureness(turn), weakFact(turn), flagTags(turn.flags)),
@@ -63,25 +64,25 @@ function card(title, { answer, call_count: calls, ...turn }, won) {
 }
 
 async function sideBySide(turn) {
-  const looks = turn.children.filter((look) => look.origin in KINDS);
+  const subrequests = turn.children.filter((child) => child.origin in KINDS);
   const whole = ({ id }) => api(`/api/turns/${encodeURIComponent(id)}?tokens=false&context=false`);
-  const answers = (await Promise.all(looks.map(whole))).map((look) => look.answer);
+  const answers = (await Promise.all(subrequests.map(whole))).map((child) => child.answer);
   const winners = turn.assists.map((assist) => assist.winner);
-  const link = (look, index) => el("a", linkTo({ turn: look.id }), `${KINDS[look.origin]} ${index + 1}`);
-  const cards = looks.map((look, index) =>
-    card(link(look, index), { ...look, answer: answers[index] }, winners.includes(look.id)),
+  const link = (child, index) => el("a", linkTo({ turn: child.id }), `${KINDS[child.origin]} ${index + 1}`);
+  const cards = subrequests.map((child, index) =>
+    card(link(child, index), { ...child, answer: answers[index] }, winners.includes(child.id)),
   );
-  return looks.length ? [card("First answer", { ...turn, answer: turn.rounds[0].answer }), cards] : [];
+  return subrequests.length ? [card("First answer", { ...turn, answer: turn.rounds[0].answer }), cards] : [];
 }
 
-export function looksSection(turn) {
+export function subrequestsSection(turn) {
   if (!turn.assists.length) return null;
-  const looks = el("div", { class: "looks" });
-  sideBySide(turn).then((cards) => fill(looks, cards));
+  const subrequests = el("div", { class: "subrequests" });
+  sideBySide(turn).then((cards) => fill(subrequests, cards));
   const delivered = turn.delivered != null && [
     el("h3", { class: "eyebrow" }, "What the client got"),
     el("p", { class: "verbatim delivered", dir: "auto" }, turn.delivered.trim() || "(only a tool call)"),
   ];
   const title = turn.assists.every(({ kind }) => kind === "recall") ? "Before the turn" : "Second look";
-  return el("section", {}, el("h2", { class: "eyebrow" }, title), turn.assists.map(outcomeLine), looks, delivered);
+  return el("section", {}, el("h2", { class: "eyebrow" }, title), turn.assists.map(outcomeLine), subrequests, delivered);
 }

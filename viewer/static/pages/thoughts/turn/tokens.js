@@ -15,6 +15,7 @@ export function unpackTokens(rounds) {
 
 function unpackRound(round, before) {
   const { texts, ids, word, part, logprob, others, other_word: otherWord, other_logprob: otherLogprob } = round.tokens ?? {};
+  /** @type {[any[][], Set<number>]} */
   const [lists, forced] = [[[], []], new Set(round.tokens?.forced)];
   let [next, thought] = [0, 0];
   word?.forEach((index, at) => {

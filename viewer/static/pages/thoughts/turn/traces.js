@@ -1,8 +1,8 @@
 // What a turn's thinking left unsaid, its receipt, and the turns that belong with it.
 
+import { linkTo } from "../../../lib/address.js";
 import { el } from "../../../lib/dom.js";
-import { clock, dayName, dayOf } from "../../../lib/format.js";
-import { linkTo } from "../address.js";
+import { dayAndTime } from "../../../lib/format.js";
 import { tag } from "../../../lib/tags.js";
 
 const section = (title, ...body) => el("section", {}, el("h2", { class: "eyebrow" }, title), body);
@@ -25,7 +25,7 @@ export function unsaidSection({ turn, reveal }) {
 export function receiptBar({ receipt, decided_at: decided }, decide) {
   if (!receipt) return null;
   const button = (text, verdict) => el("button", { "data-key": verdict, onclick: () => decide(verdict) }, text);
-  const when = decided ? ` (${dayName(dayOf(decided))}, ${clock(decided)})` : "";
+  const when = decided ? ` (${dayAndTime(decided)})` : "";
   const [words, controls] = {
     tainted: ["This reply came without reasoning.", [button("Approve", "approved"), button("Reject", "rejected")]],
     pending: [

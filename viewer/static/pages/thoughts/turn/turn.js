@@ -1,28 +1,32 @@
 // The right pane: one turn, in the order in which one would ask about it.
 
-import { api, el, fill, refill } from "../../../lib/dom.js";
-import { clock, dayName, dayOf, metaText, seconds } from "../../../lib/format.js";
-import { legend } from "../../../lib/shading.js";
-import { asText, copy, mark, noteBox, remove, turnPath, unsavedNotes } from "../actions.js";
-import { linkTo, param } from "../address.js";
-import { recountSoon } from "../filters.js";
-import { factButtons, flagItems } from "./findings.js";
-import { searchTerms } from "../list.js";
-import { looksSection } from "./subrequests.js";
+import { linkTo, param } from "../../../lib/address.js";
+import { byId, el, fill, refill } from "../../../lib/dom.js";
+import { dayAndTime, metaText, seconds } from "../../../lib/format.js";
 import { markTerms, unitsBefore, unwrap, wrapRanges } from "../../../lib/marks.js";
+import { Newest } from "../../../lib/newest.js";
+import { api } from "../../../lib/requests.js";
+import { legend } from "../../../lib/shading.js";
+import { RATINGS, stateTags, sureness, tag, weakFact } from "../../../lib/tags.js";
+import { asText, copy, mark, noteBox, remove, turnPath, unsavedNotes } from "../actions.js";
+import { recountSoon } from "../filters.js";
+import { searchTerms } from "../list.js";
+import { factButtons, flagItems } from "./findings.js";
 import { passage, textOf } from "./passage.js";
 import { requestSection } from "./request.js";
 import { foldable, roundSections } from "./rounds.js";
 import { hideToken, showToken, tokenOf, watchTokens } from "./runners_up.js";
-import { RATINGS, stateTags, sureness, tag, weakFact } from "../../../lib/tags.js";
+import { subrequestsSection } from "./subrequests.js";
 import { unpackTokens } from "./tokens.js";
 import { compareLink, receiptBar, subAgentsSection, unsaidSection } from "./traces.js";
 
 const LONG_QUESTION = 700;
-const root = document.getElementById("turn");
+const root = byId("turn");
 const [head, story, rounds, flagList] = [el("header"), el("div"), el("div"), el("ul", { class: "flags" })];
+/** For whatever is opened in the pane: a turn, or a thread. */
+export const newestPane = new Newest();
+const [newestMode, newestRefresh] = [new Newest(), new Newest()];
 let view = null;
-let latestRequest = 0;
 let opening;
 
 export const openTurn = () => view?.turn;
@@ -33,7 +37,7 @@ const section = (title, ...body) => el("section", {}, el("h2", { class: "eyebrow
 function drawHead() {
   const { turn } = view;
   const facts = [
-    `${dayName(dayOf(turn.started_at))}, ${clock(turn.started_at)}`,
+    dayAndTime(turn.started_at),
     turn.agent,
     turn.model,
     turn.duration_s != null && seconds(turn.duration_s),
@@ -129,20 +133,21 @@ function drawBody() {
     answer(),
     turn.flags.length > 0 && section("Flags", flagList),
     unsaidSection(view),
-    looksSection(turn),
+    subrequestsSection(turn),
     subAgentsSection(turn),
   );
   fill(rounds, roundSections(view));
 }
 
-const unfoldedRounds = () => [...rounds.querySelectorAll(".round")].map((round) => round.open);
+const unfoldedRounds = () => [...rounds.querySelectorAll(".round")].map((round) => round.hasAttribute("open"));
 
-async function setMode(rendered) {
-  const shown = view;
-  shown.markdown = rendered ? await api(`${pagePath(shown.turn.id)}/markdown`) : null;
-  if (shown !== view) return;
-  view.unfolded = unfoldedRounds();
-  drawBody();
+function setMode(rendered) {
+  const { turn } = view;
+  return newestMode.show(rendered ? api(`${pagePath(turn.id)}/markdown`) : Promise.resolve(null), (markdown) => {
+    if (turn !== openTurn()) return;
+    Object.assign(view, { markdown, unfolded: unfoldedRounds() });
+    drawBody();
+  });
 }
 
 function chooseMode(rendered) {
@@ -161,6 +166,7 @@ async function reveal({ round: number, part, start, end }) {
   if (inText && view.markdown) await setMode(false);
   root.querySelectorAll("mark.evidence").forEach(unwrap);
   root.querySelector(".evidence")?.classList.remove("evidence");
+  /** @type {ReturnType<typeof foldable> | null} */
   const round = rounds.querySelector(`.round[data-round="${number}"]`);
   if (part !== "answer" || number !== view.answerRound) round?.unfold();
   const node = inText && root.querySelector(`.passage[data-round="${number}"][data-part="${part}"]`);
@@ -224,7 +230,7 @@ export async function toggleStar() {
 
 export async function focusNote() {
   await opening;
-  document.getElementById("note")?.focus();
+  byId("note")?.focus();
 }
 
 async function fetchView(id) {
@@ -239,7 +245,7 @@ async function fetchView(id) {
 }
 
 export function leaveTurn(...content) {
-  latestRequest++;
+  newestPane.cancel();
   view = null;
   hideToken();
   fill(root, content).scrollTop = 0;
@@ -251,9 +257,9 @@ export const showFailure = ({ message }) =>
   );
 
 async function drawTurn(id) {
-  const request = ++latestRequest;
+  const isNewest = newestPane.begin();
   const loaded = await fetchView(id).catch((error) => error);
-  if (request !== latestRequest) return loaded;
+  if (!isNewest()) return loaded;
   if (loaded instanceof Error) return showFailure(loaded);
   view = loaded;
   drawHead();
@@ -273,17 +279,14 @@ export async function loadTurn(id) {
 }
 
 /** For a turn that has gained a round, or a new search. The note box, and whatever is typed in it, stays. */
-export async function refreshTurn() {
-  const shown = view;
-  const fresh = await fetchView(shown.turn.id);
-  if (shown !== view) return;
-  view = {
-    ...fresh,
-    turn: Object.assign(shown.turn, fresh.turn, { note: shown.turn.note }),
-    unfolded: unfoldedRounds(),
-  };
-  drawHead();
-  drawBody();
+export function refreshTurn() {
+  const { turn } = view;
+  return newestRefresh.show(fetchView(turn.id), (fresh) => {
+    if (turn !== openTurn()) return;
+    view = { ...fresh, turn: Object.assign(turn, fresh.turn, { note: turn.note }), unfolded: unfoldedRounds() };
+    drawHead();
+    drawBody();
+  });
 }
 
 const progress = ({ status, receipt, flags, round_count: count, rounds: all }) =>
