@@ -15,7 +15,6 @@ from viewer.reports.render import Page, ReportQuery, render_page, templates
 if TYPE_CHECKING:
     from introspection.injection.report import Report
 
-routes = web.RouteTableDef()
 _SHADES = 5
 
 
@@ -51,21 +50,18 @@ _MAPS = (
 )
 
 
-@routes.get("/api/inject/batteries/{id}")
 async def get_battery(request: web.Request) -> web.Response:
     report = await _load(request)
     html = await asyncio.to_thread(lambda: templates().get_template("inject_parts.html").render(_values(report, False)))
     return json_response(report.as_json() | {"html": html})
 
 
-@routes.get("/api/inject/tally")
 async def get_tally(request: web.Request) -> web.Response:
     from introspection.injection.blind import tally
 
     return json_response(await request.app[SITE].readers.run(tally))
 
 
-@routes.get("/lab/inject/report/{id}")
 async def get_report(request: web.Request) -> web.Response:
     query = ReportQuery.model_validate(given(request))
     return await (await asyncio.to_thread(as_file, await _load(request))).download(query.format)

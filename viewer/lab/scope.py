@@ -21,7 +21,6 @@ from proxy.records import Json, to_json
 from viewer.context import SITE, Body, given, json_response, read_body, read_file
 
 log = logging.getLogger(__name__)
-routes = web.RouteTableDef()
 
 
 class RunQuery(BaseModel, extra="forbid"):
@@ -42,7 +41,6 @@ class Bookmarks(Body):
     bookmarks: list[Bookmark]
 
 
-@routes.get("/api/scope/diff")
 async def get_diff(request: web.Request) -> web.Response:
     query = DiffQuery.model_validate(given(request))
 
@@ -52,7 +50,6 @@ async def get_diff(request: web.Request) -> web.Response:
     return json_response(await request.app[SITE].readers.run(compared))
 
 
-@routes.post("/api/scope/path")
 async def make_path(request: web.Request) -> web.Response:
     site, wanted = request.app[SITE], await read_body(request, WantedPath)
     # NumPy takes a while to load, so that happens neither at the start nor on the event loop.
@@ -63,13 +60,11 @@ async def make_path(request: web.Request) -> web.Response:
     return json_response(await paths(site.readers, site.config_file.current().embeddings, typed))
 
 
-@routes.post("/api/scope/import")
 async def import_runs(request: web.Request) -> web.Response:
     site, body = request.app[SITE], await read_file(request, LARGEST_FILE)
     return json_response(await site.readers.run(_import, site.config_file.current(), body))
 
 
-@routes.get("/api/scope/{id}")
 async def get_run(request: web.Request) -> web.Response:
     query = RunQuery.model_validate(given(request))
 
@@ -85,12 +80,10 @@ async def get_run(request: web.Request) -> web.Response:
     return response
 
 
-@routes.get("/api/scope/{id}/tree")
 async def get_tree(request: web.Request) -> web.Response:
     return json_response(await request.app[SITE].readers.run(family_tree, request.match_info["id"]))
 
 
-@routes.put("/api/scope/{id}/bookmarks")
 async def put_bookmarks(request: web.Request) -> web.Response:
     wanted = await read_body(request, Bookmarks)
     stored = await request.app[SITE].readers.run(set_bookmarks, request.match_info["id"], wanted.bookmarks)

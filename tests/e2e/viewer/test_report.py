@@ -47,7 +47,7 @@ async def test_turns_past_the_limit_are_left_out_with_a_notice(tap, db, tmp_path
 
 
 async def test_shades_change_at_90_60_and_30_percent(tap, db):
-    chances = dict(zip("abcdef", (0.901, 0.899, 0.601, 0.599, 0.301, 0.299), strict=True))
+    chances = dict(zip("abcdef", (0.9, 0.899, 0.6, 0.599, 0.3, 0.299), strict=True))
     tokens = [Token(text, "answer", at, math.log(chances[text])) for at, text in enumerate(chances)]
     tokens += [Token("g", "answer", 6), Token("h", "answer", 7, -9.0, forced=True)]
     store(db, make_turn(rounds=[Round(answer="abcdefgh", tokens=tokens, probs="raw")], starred=True))

@@ -13,7 +13,6 @@ from viewer.context import SITE, given, json_response
 from viewer.lab.reflection.figures import Chart, charts_of
 from viewer.reports.render import Page, ReportQuery, file_name, render_page, templates
 
-routes = web.RouteTableDef()
 _ENDINGS = {
     "converged": "Converged after {}.",
     "cycle": "Found a cycle after {}.",
@@ -28,13 +27,11 @@ _ABOUT_THE_LAST = {
 }
 
 
-@routes.get("/api/reflect/loops/{id}")
 async def get_loop(request: web.Request) -> web.Response:
     loop = await request.app[SITE].readers.run(load_loop, request.match_info["id"])
     return json_response(await asyncio.to_thread(_for_the_page, loop))
 
 
-@routes.get("/lab/reflect/report/{id}")
 async def get_report(request: web.Request) -> web.Response:
     query = ReportQuery.model_validate(given(request))
     loop = await request.app[SITE].readers.run(load_loop, request.match_info["id"])

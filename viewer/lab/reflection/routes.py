@@ -17,7 +17,6 @@ from proxy.records import Json
 from viewer.context import SITE, Body, json_response, read_body, read_file
 
 log = logging.getLogger(__name__)
-routes = web.RouteTableDef()
 
 
 class Edited(Body):
@@ -26,13 +25,11 @@ class Edited(Body):
     model_config = ConfigDict(extra="allow")
 
 
-@routes.get("/api/reflect/templates")
 async def get_templates(request: web.Request) -> web.Response:
     listing = await asyncio.to_thread(_templates(request).listing)
     return json_response(listing | {"placeholders": PLACEHOLDERS})
 
 
-@routes.put("/api/reflect/templates/{name}")
 async def put_template(request: web.Request) -> web.Response:
     name, fields = request.match_info["name"], (await read_body(request, Edited)).model_dump(exclude={"builtin"})
     template = Template.model_validate(fields | {"name": name, "title": fields.get("title") or name})
@@ -40,14 +37,12 @@ async def put_template(request: web.Request) -> web.Response:
     return json_response(template.model_dump() | {"builtin": False})
 
 
-@routes.delete("/api/reflect/templates/{name}")
 async def delete_template(request: web.Request) -> web.Response:
     await read_body(request, Body)
     await asyncio.to_thread(_templates(request).delete, request.match_info["name"])
     return json_response({"deleted": 1})
 
 
-@routes.post("/api/reflect/import")
 async def import_file(request: web.Request) -> web.Response:
     site, body = request.app[SITE], await read_file(request, LARGEST_FILE)
     return json_response(await site.readers.run(_import, site.config_file, body))
