@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict
 
-from proxy.analysis.checks.registry import FLAG_LABELS
+from proxy.analysis.checks.registry import CHECKS
 from proxy.config.loader import known_settings
 from proxy.config.writer import setting_value, write_setting
 from proxy.records import Json
@@ -100,7 +100,7 @@ def _settings(site: Site) -> Json:
     server = site.runtime.upstream.server if site.runtime else None
     return {
         "switches": switches,
-        "checks": {code: label for code, label in FLAG_LABELS.items() if code != "no_trace"}
+        "checks": {code: check.label for code, check in CHECKS.items() if check.optional}
         | {check.code: check.label or check.code for check in config.review.patterns},
         "file": str(site.config_file.path),
         "proxy_url": site.proxy_url,
