@@ -293,7 +293,7 @@ class Turn:
 
     @property
     def is_reviewable(self) -> bool:
-        return self.kind != "background" and self.status != "awaiting_tools"
+        return self.kind != "background"
 
 
 TURN = TypeAdapter(Turn)

@@ -18,7 +18,7 @@ class _UnfitError(Exception):
 
 
 class TrainingSet:
-    """Counts what it leaves out or shortens, by reason. What `wanted` asks for by name is not held back."""
+    """Counts what it leaves out or shortens, by reason. What `wanted` asks for by name is not left out."""
 
     def __init__(self, wanted: TurnFilter) -> None:
         self._wanted = wanted

@@ -1,6 +1,6 @@
 """Stores what a format found: new turns, and turns that have grown."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from proxy.store import search
 from proxy.store.database import transaction
 from proxy.store.read.turns import load_turn
 from proxy.store.write.lineage import adopt, find_parent, lineage_fingerprints
-from proxy.store.write.turns import known_seq, save_turn, seq_of
+from proxy.store.write.turns import known_seq, save_review, save_turn, seq_of
 from proxy.transfer.source import Found
 from proxy.wire.dialects.base import Message
 from proxy.wire.redact import scrub_round, scrub_text
@@ -78,15 +78,13 @@ class Storer:
         turn = replace(turn, flags=stored.flags or turn.flags, meta=stored.meta | turn.meta)
         turn = replace(turn, conversation=stored.conversation, label=stored.label)
         with transaction(self._db):
-            self._save_again(turn, lineage_fingerprints(found.spawned, found.spawned_as), rewrite=True)
+            # Meanwhile the turn may have found its parent, or been deleted.
+            for (parent_id,) in self._db.execute("SELECT parent_id FROM turns WHERE id = ?", [turn.id]).fetchall():
+                fingerprints = lineage_fingerprints(found.spawned, found.spawned_as)
+                save_turn(self._db, replace(turn, parent_id=parent_id), fingerprints, rewrite=True)
             adopt(self._db, turn.id, found.spawned)
         self.result.updated += 1
         return turn
-
-    def _save_again(self, turn: Turn, fingerprints: Sequence[int] = (), rewrite: bool = False) -> None:
-        """Meanwhile the turn may have found its parent, or been deleted."""
-        for (parent_id,) in self._db.execute("SELECT parent_id FROM turns WHERE id = ?", [turn.id]).fetchall():
-            save_turn(self._db, replace(turn, parent_id=parent_id), fingerprints, rewrite=rewrite)
 
     def _review(self, found: Found, turn: Turn) -> None:
         if not self._reviewing or found.verbatim or turn.reviewed or not turn.is_reviewable:
@@ -98,7 +96,7 @@ class Storer:
         missing: list[Missing] = ["request", "sources"] if found.seen is None or turn.shortened else ["request"]
         review(Case(turn, config, messages, missing=frozenset(missing)), self._on_failure)
         with transaction(self._db):
-            self._save_again(turn)
+            save_review(self._db, turn)
 
     def _as_stored(self, turn: Turn) -> Turn:
         """A copy, because review needs the results, and the reader may go on adding to the turn."""

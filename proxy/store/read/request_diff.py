@@ -1,4 +1,4 @@
-"""A stored request for reading: what it held, what had changed since the one before, and how to send it again."""
+"""A stored request for reading: what was in it, what had changed since the one before, and how to send it again."""
 
 import difflib
 import shlex
