@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,11 +12,8 @@ from introspection.launcher.server import llama_server
 from proxy.config.loader import ConfigFile
 from proxy.upstream.discovery import find_servers_now
 from thinktap.commands.options import (
-    address_overrides,
-    assist_option,
-    listeners,
-    locations,
-    open_config,
+    ServeOptions,
+    serve_options,
     upstream_option,
 )
 from thinktap.runtime.app import rehearse, serve, with_upstream
@@ -30,40 +28,20 @@ HINT = "Open {proxy} for llama.cpp's chat page, and send a message."
     help="A GGUF file of your own.  [default: a small model, downloaded]",
 )
 @click.option("--fetch-server", is_flag=True, help="Use the downloaded llama-server even if one is on PATH.")
-@listeners
-@assist_option
-@locations
-def demo(
-    model: Path | None,
-    fetch_server: bool,
-    host: str | None,
-    port: int | None,
-    viewer_port: int | None,
-    assist: bool,
-    config_path: Path | None,
-    data_dir: Path,
-) -> None:
+@serve_options
+def demo(model: Path | None, fetch_server: bool, **given: Any) -> None:
     """Run a small model and serve its chat page through the proxy."""
-    config_file = open_config(config_path, address_overrides(None, host, port, viewer_port), assist)
-    _serve_demo(config_file, data_dir, model, fetch_server)
+    options = ServeOptions(**given)
+    _serve_demo(options.config_file(), options.data_dir, model, fetch_server)
 
 
 @click.command()
 @upstream_option
-@listeners
-@assist_option
-@locations
-def start(
-    upstream: str | None,
-    host: str | None,
-    port: int | None,
-    viewer_port: int | None,
-    assist: bool,
-    config_path: Path | None,
-    data_dir: Path,
-) -> None:
+@serve_options
+def start(**given: Any) -> None:
     """Serve, or run the demo if no model server is found."""
-    config_file = open_config(config_path, address_overrides(upstream, host, port, viewer_port), assist)
+    options = ServeOptions(**given)
+    config_file, data_dir = options.config_file(), options.data_dir
     wanted = config_file.current().upstream
     if wanted.url or config_file.current().upstreams or find_servers_now(wanted.ports):
         serve(config_file, data_dir)

@@ -1,8 +1,7 @@
 """`thinktap doctor`."""
 
 import asyncio
-from functools import partial
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,7 +9,13 @@ from introspection.doctor.checkup import check_up
 from introspection.doctor.findings import Section
 from proxy.records import to_json
 from proxy.store.database import FILE_NAME
-from thinktap.commands.options import address_overrides, json_option, listeners, locations, open_config, upstream_option
+from thinktap.commands.options import (
+    ServeOptions,
+    json_option,
+    listeners,
+    locations,
+    upstream_option,
+)
 from thinktap.output.terminal import one_line
 
 _COLOURS = {"ok": "green", "gap": "yellow", "fault": "red", "untested": None}
@@ -24,17 +29,7 @@ _LONGEST_LINE = 1000
 @listeners
 @json_option
 @locations
-def doctor(
-    upstream: str | None,
-    model: str | None,
-    quick: bool,
-    host: str | None,
-    port: int | None,
-    viewer_port: int | None,
-    as_json: bool,
-    config_path: Path | None,
-    data_dir: Path,
-) -> None:
+def doctor(model: str | None, quick: bool, as_json: bool, **given: Any) -> None:
     """Check the setup, and test what the server gives.
 
     A gap costs a feature. A fault stops relaying or recording, and makes the exit status 1.
@@ -43,8 +38,8 @@ def doctor(
     def say(news: str) -> None:
         click.echo(one_line(news, _LONGEST_LINE), err=True)
 
-    settings = partial(open_config, config_path, address_overrides(upstream, host, port, viewer_port))
-    sections = asyncio.run(check_up(settings, data_dir / FILE_NAME, not quick, model, say))
+    options = ServeOptions(**given)
+    sections = asyncio.run(check_up(options.config_file, options.data_dir / FILE_NAME, not quick, model, say))
     click.echo(to_json({"sections": sections}) if as_json else "\n\n".join(map(_text, sections)))
     if any(finding.status == "fault" for section in sections for finding in section.findings):
         raise click.exceptions.Exit(1)

@@ -11,7 +11,12 @@ import httpx
 from proxy.config.loader import ConfigFile
 from proxy.store.read.turns import find_turn
 from thinktap.commands.filter_options import open_store
-from thinktap.commands.options import address_overrides, host_option, locations, open_config, viewer_port_option
+from thinktap.commands.options import (
+    ServeOptions,
+    host_option,
+    locations,
+    viewer_port_option,
+)
 from thinktap.runtime.app import run_loop, stop_signal, viewing
 from thinktap.runtime.ports import root_url
 
@@ -25,7 +30,7 @@ def open_(turn_id: str | None, viewer_port: int | None, config_path: Path | None
 
     If thinktap is not running, this serves the viewer until Ctrl-C.
     """
-    config_file = open_config(config_path, address_overrides(None, None, None, viewer_port))
+    config_file = ServeOptions(config_path, data_dir, viewer_port=viewer_port).config_file()
     page = "/thoughts/"
     if turn_id:
         with open_store(data_dir) as db:
@@ -45,7 +50,7 @@ def open_(turn_id: str | None, viewer_port: int | None, config_path: Path | None
 @locations
 def view(host: str | None, viewer_port: int | None, config_path: Path | None, data_dir: Path) -> None:
     """Serve the viewer without the proxy."""
-    _view(open_config(config_path, address_overrides(None, host, None, viewer_port)), data_dir, "/thoughts/")
+    _view(ServeOptions(config_path, data_dir, host=host, viewer_port=viewer_port).config_file(), data_dir, "/thoughts/")
 
 
 def _is_running(url: str) -> bool:

@@ -1,6 +1,7 @@
 """The options that commands share."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,7 +53,11 @@ listeners = together(
     click.option("--port", type=click.IntRange(0, 65535), help="Port of the proxy.  [default: 8790]"),
     viewer_port_option,
 )
-assist_option = click.option("--assist", is_flag=True, help="Vote on shaky replies, follow through, and hedge.")
+serve_options = together(
+    listeners,
+    click.option("--assist", is_flag=True, help="Vote on shaky replies, follow through, and hedge."),
+    locations,
+)
 thinking_option = click.option(
     "--thinking",
     type=click.Choice(["on", "off"], False),
@@ -68,13 +73,28 @@ def open_config(
     return ConfigFile(config_path or user_config_path("thinktap") / "config.toml", overrides, assist)
 
 
-def address_overrides(
-    upstream: str | None, host: str | None, port: int | None, viewer_port: int | None
-) -> dict[str, object]:
-    return {
-        "upstream.url": upstream,
-        "proxy.host": host,
-        "viewer.host": host,
-        "proxy.port": port,
-        "viewer.port": viewer_port,
-    }
+@dataclass(frozen=True)
+class ServeOptions:
+    """What `serve_options` gave a command, or the part of them that it takes."""
+
+    config_path: Path | None
+    data_dir: Path
+    upstream: str | None = None
+    host: str | None = None
+    port: int | None = None
+    viewer_port: int | None = None
+    assist: bool = False
+
+    def config_file(self) -> ConfigFile:
+        proxy = {"upstream.url": self.upstream, "proxy.host": self.host, "proxy.port": self.port}
+        viewer = {"viewer.host": self.host, "viewer.port": self.viewer_port}
+        return open_config(self.config_path, proxy | viewer, self.assist)
+
+    def arguments(self) -> list[str]:
+        """The same for a `serve` that starts in another folder."""
+        words = ["--assist"] if self.assist else []
+        for name, value in asdict(self).items():
+            if value is not None and not isinstance(value, bool):
+                flag = "--" + name.removesuffix("_path").replace("_", "-")
+                words += [flag, str(value.absolute() if isinstance(value, Path) else value)]
+        return words

@@ -8,7 +8,9 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 from platformdirs import user_config_path
@@ -16,12 +18,9 @@ from platformdirs import user_config_path
 from introspection.launcher.programs import find_program
 from proxy.errors import UserError
 from thinktap.commands.options import (
-    address_overrides,
-    assist_option,
+    ServeOptions,
     json_option,
-    listeners,
-    locations,
-    open_config,
+    serve_options,
     upstream_option,
 )
 from thinktap.runtime.sd_notify import STOP_MARGIN_S
@@ -45,43 +44,23 @@ def service() -> None:
     help="A GGUF file. Adds a unit that serves it with llama-server.",
 )
 @click.option("--model-port", type=click.IntRange(1, 65535), default=8080, show_default=True, help="Its port.")
-@listeners
-@assist_option
-@locations
+@serve_options
 @click.argument("server_arguments", nargs=-1, metavar="[-- LLAMA_SERVER_ARGUMENTS]")
-def install(
-    upstream: str | None,
-    model: Path | None,
-    model_port: int,
-    host: str | None,
-    port: int | None,
-    viewer_port: int | None,
-    assist: bool,
-    config_path: Path | None,
-    data_dir: Path,
-    server_arguments: tuple[str, ...],
-) -> None:
+def install(model: Path | None, model_port: int, server_arguments: tuple[str, ...], **given: Any) -> None:
     """Write the user units, enable them and start them.
 
     Running it again replaces them.
     """
-    if model and upstream:
+    if model and given["upstream"]:
         raise UserError("--model and --upstream both name the model server; give one of them")
     if server_arguments and not model:
         raise UserError(f"{shlex.join(server_arguments)} would go to llama-server, which needs --model")
-    upstream = f"http://127.0.0.1:{model_port}" if model else upstream
-    config = open_config(config_path, address_overrides(upstream, host, port, viewer_port), assist).current()
-    options = {
-        "--config": config_path and config_path.absolute(),
-        "--data-dir": data_dir.absolute(),
-        "--upstream": upstream,
-        "--host": host,
-        "--port": port,
-        "--viewer-port": viewer_port,
-    }
+    options = ServeOptions(**given)
+    if model:
+        options = replace(options, upstream=f"http://127.0.0.1:{model_port}")
+    config = options.config_file().current()
     # -P: a unit starts in the home folder, where a folder named `proxy` or `thinktap` would be imported.
-    serve = [sys.executable, "-P", "-m", "thinktap", "serve", *(["--assist"] if assist else [])]
-    serve += [word for name, value in options.items() if value is not None for word in (name, str(value))]
+    serve = [sys.executable, "-P", "-m", "thinktap", "serve", *options.arguments()]
     _require_systemd(shlex.join(serve))
 
     units = {}

@@ -1,6 +1,7 @@
 """`thinktap inject blind`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,7 +12,7 @@ from introspection.launcher.programs import find_program
 from proxy.errors import UserError
 from proxy.records import to_json
 from thinktap.commands.filter_options import open_store
-from thinktap.commands.options import address_overrides, json_option, listeners, locations, open_config
+from thinktap.commands.options import ServeOptions, json_option, listeners, locations
 from thinktap.output.terminal import printable
 from thinktap.runtime.app import rehearse, serve, with_upstream
 
@@ -32,15 +33,7 @@ def blind() -> None:
 @click.option("--server-arg", "arguments", metavar="ARG", multiple=True, help="A further argument for llama-server.")
 @listeners
 @locations
-def start(
-    model: Path | None,
-    arguments: tuple[str, ...],
-    host: str | None,
-    port: int | None,
-    viewer_port: int | None,
-    config_path: Path | None,
-    data_dir: Path,
-) -> None:
+def start(model: Path | None, arguments: tuple[str, ...], data_dir: Path, **given: Any) -> None:
     """Seal a random condition, and serve the model through the proxy.
 
     A round that is still sealed goes on.
@@ -48,7 +41,7 @@ def start(
     from introspection.injection.steering import steered_server, unit_strengths
     from introspection.injection.vectors import latest_model, load_vectors
 
-    config_file = open_config(config_path, address_overrides(None, host, port, viewer_port))
+    config_file = ServeOptions(data_dir=data_dir, **given).config_file()
     seal = sessions.read_seal(data_dir)
     model = model or (seal.model if seal else latest_model(data_dir))
     vectors = load_vectors(data_dir, model)
