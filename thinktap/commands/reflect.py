@@ -1,13 +1,13 @@
 """`thinktap reflect`."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from introspection.reflection.loop import ITERATIONS, KIND, MOST_ITERATIONS, Loop, load_loop, loop_of
-from introspection.reflection.prompts import Template
 from introspection.reflection.stopping import THRESHOLD, reasoning_of
 from introspection.reflection.template_files import Templates, read_template
 from proxy.config.loader import ConfigFile
@@ -17,10 +17,11 @@ from proxy.records import Json, to_json
 from proxy.upstream.pool import Upstreams
 from proxy.wire.loose_json import as_text
 from thinktap.commands.filter_options import open_store
-from thinktap.commands.options import open_config, thinking_option
+from thinktap.commands.options import thinking_option
 from thinktap.output.terminal import one_line, printable, sureness
-from thinktap.runtime.run_job import end_with, job_options, run_job
+from thinktap.runtime.run_job import end_with, job_options, lab_config, start_or_resume
 
+_WHERE = ("upstream", "config_path", "data_dir")
 _AGREEMENTS = {"same": "agrees", "different": "disagrees", "unclear": "may not agree"}
 
 
@@ -35,6 +36,7 @@ _AGREEMENTS = {"same": "agrees", "different": "disagrees", "unclear": "may not a
 @click.option(
     "--until-converged",
     is_flag=True,
+    default=None,
     help=f"Stop when an answer repeats, or after --iterations, or else after {MOST_ITERATIONS}.",
 )
 @click.option("--threshold", type=click.FloatRange(0, 1), help=f"Least similarity of a repeat.  [default: {THRESHOLD}]")
@@ -57,12 +59,8 @@ def reflect(
     list_models: bool,
     show: str | None,
     report: Path | None,
-    resume: str | None,
-    upstream: str | None,
     as_json: bool,
-    config_path: Path | None,
-    data_dir: Path,
-    **params: Any,
+    **options: Any,
 ) -> None:
     """Let a model reconsider its answer, again and again.
 
@@ -70,23 +68,19 @@ def reflect(
     two answers in a row are similar and agree. Ctrl-C stops it, and --resume goes on.
     """
     key = {"upstream.api_key_env": api_key_env, "upstream.api_key": ""} if api_key_env else {}
-    config_file = open_config(config_path, {"upstream.url": upstream, "thoughts.token_probs": True} | key)
+    config_file = lab_config(options["config_path"], options["upstream"], key)
     if list_templates:
         return _list_templates(Templates(config_file.path), as_json)
     if list_models:
         models = asyncio.run(_models(config_file))
         return click.echo(to_json({"models": models}) if as_json else printable("\n".join(models)))
-    params["until_converged"] = params["until_converged"] or None
-    given = {name: value for name, value in params.items() if value is not None}
-    if (show or resume) and (given or (show and resume)):
-        raise UserError("a stored loop keeps its question and settings, so give --show or --resume without them")
-    if "template" in given:
-        given["template"] = _template(given["template"], config_file).model_dump()
+    if show and any(value is not None for name, value in options.items() if name not in _WHERE):
+        raise UserError("a stored loop keeps its question and settings, so give --show without them")
     if report and not report.is_dir() and report.suffix.lower() not in (".html", ".pdf"):
         raise UserError(f"--report takes a .html or .pdf file, or a folder that exists, and {report} is neither")
     # The record in hand knows how the job ended even if the database was locked then.
-    record = None if show else run_job(config_file, data_dir, KIND, given, resume)
-    with open_store(data_dir) as db:
+    record = None if show else start_or_resume(KIND, options, partial(_with_template, config_file), key)
+    with open_store(options["data_dir"]) as db:
         loop = loop_of(db, record) if record else load_loop(db, show or "")
     click.echo(to_json(_result(loop)) if as_json else printable(_text(loop)))
     if report and (loop.turns or show):
@@ -96,11 +90,13 @@ def reflect(
     return None if show else end_with(loop.job)
 
 
-def _template(typed: str, config_file: ConfigFile) -> Template:
+def _with_template(config_file: ConfigFile, params: Json) -> Json:
+    if (typed := params.get("template")) is None:
+        return params
     path = Path(typed)
-    if path.name != typed or path.suffix.lower() in (".toml", ".json"):
-        return read_template(path)
-    return Templates(config_file.path).find(typed)
+    is_file = path.name != typed or path.suffix.lower() in (".toml", ".json")
+    template = read_template(path) if is_file else Templates(config_file.path).find(typed)
+    return params | {"template": template.model_dump()}
 
 
 def _list_templates(templates: Templates, as_json: bool) -> None:

@@ -28,28 +28,38 @@ from thinktap.runtime.app import stop_signal
 _REDRAW_S = 0.2
 _EXIT_CODES = {"error": 1, "cancelled": 130, "interrupted": 130}
 
-job_options: Callable[[Any], Any] = together(
-    click.option("--resume", metavar="JOB", help="Go on with a job that was stopped or failed."),
-    upstream_option,
-    json_option,
-    locations,
-)
+resume_option = click.option("--resume", metavar="JOB", help="Go on with a job that was stopped or failed.")
+job_options: Callable[[Any], Any] = together(resume_option, upstream_option, json_option, locations)
 
 
-def lab_config(config_path: Path | None, upstream: str | None) -> ConfigFile:
-    return open_config(config_path, {"upstream.url": upstream, "thoughts.token_probs": True})
+def start_or_resume(
+    kind: str, options: Json, prepare: Callable[[Json], Json] = dict, overrides: Json | None = None
+) -> JobRecord:
+    """Runs a job to its end. Ctrl-C stops it, and keeps what it finished.
+
+    `options` are those of `job_options` but `as_json`, and the job's params, with None for those not given.
+    `prepare` turns the given ones into what a new job takes.
+    """
+    params = {name: value for name, value in options.items() if value is not None}
+    resume, upstream, config_path = (params.pop(name, None) for name in ("resume", "upstream", "config_path"))
+    data_dir = params.pop("data_dir")
+    if resume and params:
+        raise UserError("a job keeps its question and the settings that it began with, so give --resume without them")
+    config_file = lab_config(config_path, upstream, overrides)
+    return _run(config_file, data_dir, kind, {} if resume else prepare(params), resume)
 
 
-def run_job(config_file: ConfigFile, data_dir: Path, kind: str, params: Json, resume: str | None = None) -> JobRecord:
-    """Ctrl-C stops it, and keeps what it finished. Params that are None take their defaults."""
+def lab_config(config_path: Path | None, upstream: str | None, overrides: Json | None = None) -> ConfigFile:
+    return open_config(config_path, {"upstream.url": upstream, "thoughts.token_probs": True} | (overrides or {}))
 
+
+def _run(config_file: ConfigFile, data_dir: Path, kind: str, params: Json, resume: str | None) -> JobRecord:
     async def run() -> JobRecord:
         path, stop = database.prepare(data_dir), stop_signal()
         async with aclosing(Runtime(config_file, path)) as runtime:
             with closing(Readers(path, 1)) as readers:
                 jobs = Jobs(Recorder(runtime), readers)
-                given = {name: value for name, value in params.items() if value is not None}
-                job = await (jobs.resume(resume, kind) if resume else jobs.start(kind, given))
+                job = await (jobs.resume(resume, kind) if resume else jobs.start(kind, params))
                 await _show_progress(jobs, job, stop)
                 return job.record
 
@@ -59,15 +69,6 @@ def run_job(config_file: ConfigFile, data_dir: Path, kind: str, params: Json, re
         raise UserError(first_problem(error)) from None
     except sqlite3.OperationalError as error:
         raise UserError(f"the job cannot be stored in {data_dir}: {error}") from None
-
-
-def start_or_resume(kind: str, options: Json) -> JobRecord:
-    """`options` are a command's own: those of `job_options` but `as_json`, and the job's params."""
-    params = dict(options)
-    resume, upstream, config_path, data_dir = map(params.pop, ("resume", "upstream", "config_path", "data_dir"))
-    if resume and any(value is not None for value in params.values()):
-        raise click.UsageError("a job is resumed with the settings that it began with")
-    return run_job(lab_config(config_path, upstream), data_dir, kind, params, resume)
 
 
 def end_with(record: JobRecord) -> None:

@@ -10,8 +10,8 @@ import click
 from introspection.injection.trials import BANDS
 from proxy.errors import UserError
 from proxy.records import Json, to_json
-from thinktap.commands.options import json_option, locations, open_config
-from thinktap.runtime.run_job import end_with, run_job
+from thinktap.commands.options import json_option, locations
+from thinktap.runtime.run_job import end_with, resume_option, start_or_resume
 
 
 @click.command()
@@ -32,12 +32,10 @@ from thinktap.runtime.run_job import end_with, run_job
 @click.option("--no-confirm", is_flag=True, help="Run no fresh trials at a sweet spot.")
 @click.option("--server-arg", "server_arguments", multiple=True, metavar="WORD", help="For llama-server. Repeatable.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the trials as JSON lines.")
-@click.option("--resume", metavar="JOB", help="Go on with a battery that was stopped or failed.")
+@resume_option
 @json_option
 @locations
-def trial(
-    output: Path | None, resume: str | None, as_json: bool, config_path: Path | None, data_dir: Path, **options: Any
-) -> None:
+def trial(output: Path | None, as_json: bool, **options: Any) -> None:
     """Run a battery of trials, each with a concept, a random vector or nothing injected.
 
     It starts and stops a llama-server of its own, so stop any other that needs the same memory. Ctrl-C stops it,
@@ -45,13 +43,10 @@ def trial(
     """
     from introspection.injection.battery import KIND
 
-    given = {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
-    if resume and given:
-        raise UserError("a stored battery keeps its model and settings, so give --resume without them")
     if output and not output.parent.is_dir():
         raise UserError(f"cannot write {output}: there is no folder {output.parent}")
-    config_file = open_config(config_path, {"thoughts.token_probs": True})
-    record = run_job(config_file, data_dir, KIND, {} if resume else _prepared(given, data_dir), resume)
+    given = {name: None if value == () or value is False else value for name, value in options.items()}
+    record = start_or_resume(KIND, given, partial(_prepared, options["data_dir"]))
     trials = record.state.get("trials", [])
     if as_json:
         click.echo(to_json({"id": record.id, "status": record.status, "error": record.error} | record.state))
@@ -66,7 +61,7 @@ def trial(
     end_with(record)
 
 
-def _prepared(given: Json, data_dir: Path) -> Json:
+def _prepared(data_dir: Path, given: Json) -> Json:
     """The job's params. Calibration is slow, so it comes after every check."""
     from introspection.injection.concepts import chosen
     from introspection.injection.questions import MOST_CONCEPTS
@@ -83,11 +78,12 @@ def _prepared(given: Json, data_dir: Path) -> Json:
         raise UserError(f"a battery needs 2 to {MOST_CONCEPTS} concepts to choose among, and has {len(concepts)}")
     typed_bands, confirm = given.pop("bands", BANDS), not given.pop("no_confirm", False)
     bands, program = [band for band in BANDS if band in typed_bands], find_program("llama-server", say)
+    if scales:
+        given["scales"] = sorted(set(scales))
     return given | {
         "model": model.absolute(),
         "data_dir": data_dir.absolute(),
         "concepts": concepts,
-        "scales": sorted(set(scales)) or None,
         "units": unit_strengths(program, model, vectors, say, bands, given.get("server_arguments", ())),
         "confirm": confirm,
     }
