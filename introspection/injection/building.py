@@ -85,9 +85,7 @@ def build_vectors(data_dir: Path, model: Path, concepts: Concepts, pairs: int, s
 
 async def paired(url: str, recipe: Recipe) -> list[Pair]:
     async with own_llama(url) as llama:
-        return [
-            await _pair(llama, n, recipe.phrases[n % len(recipe.phrases)]) for n in range(recipe.pairs)[:MOST_PAIRS]
-        ]
+        return [await _pair(llama, n, recipe.phrases[n % len(recipe.phrases)]) for n in range(recipe.pairs)]
 
 
 async def _pair(llama: LlamaRoutes, number: int, phrase: str) -> Pair:

@@ -1,5 +1,6 @@
 """The one client for llama-server's own routes: templates, tokens and raw completions."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
@@ -13,6 +14,7 @@ from proxy.wire.loose_json import as_object, as_objects, as_text, load_object
 
 # Takes a method, a route, headers and a body, as `Upstream.send` does.
 Send = Callable[[str, str, Headers, bytes], Awaitable[httpx.Response]]
+_PATIENCE_S = 600
 
 
 class RouteError(UserError):
@@ -27,7 +29,10 @@ class LlamaRoutes:
 
     @classmethod
     def at(cls, client: httpx.AsyncClient, url: str) -> "LlamaRoutes":
-        return cls(lambda method, route, headers, body: client.send(new_request(method, url + route, headers, body)))
+        def send(method: str, route: str, headers: Headers, body: bytes) -> Awaitable[httpx.Response]:
+            return asyncio.wait_for(client.send(new_request(method, url + route, headers, body)), _PATIENCE_S)
+
+        return cls(send)
 
     async def templated(self, chat: Json) -> str:
         return str(await self._post("/apply-template", chat, "prompt"))
