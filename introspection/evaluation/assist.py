@@ -63,11 +63,11 @@ def _replay(sample: Sample, config: Config) -> Replay:
     if first.rounds[-1].outcome != "answered":
         return Replay(first, plain, plain, plain, _reflected(sample, plain))
 
-    def ending(decision: Decision, looks: Sequence[Turn]) -> Ending:
-        return Ending(is_right(sample.question, decision.winner or first), sum(map(_tokens, looks)), decision.outcome)
+    def ending(decision: Decision, extra: Sequence[Turn]) -> Ending:
+        return Ending(is_right(sample.question, decision.winner or first), sum(map(_tokens, extra)), decision.outcome)
 
     so_far = (sample.votes[: count + 1] for count in range(len(sample.votes)))
-    vote = next(ending(found, looks) for looks in so_far if (found := count_votes(first, looks, len(sample.votes))))
+    vote = next(ending(found, extra) for extra in so_far if (found := count_votes(first, extra, len(sample.votes))))
     rethink = ending(judge_rethink(first, sample.rethink, config), [sample.rethink])
     return Replay(first, plain, vote, rethink, _reflected(sample, plain))
 

@@ -17,7 +17,7 @@ _ZONE = "Such as Europe/Paris. Default: local."
 
 
 def builtin_tools(readers: Readers) -> list[OwnTool]:
-    async def look_inward(arguments: Json, turn: Turn) -> str:
+    async def measure(arguments: Json, turn: Turn) -> str:
         try:
             return await readers.run(introspect, _text(arguments, "turn_id"), turn.agent, turn.conversation)
         except UserError as error:
@@ -29,7 +29,7 @@ def builtin_tools(readers: Readers) -> list[OwnTool]:
     now, until = "The date and time now.", "How long it is until or since a date or time."
     when = "2030-01-31, 2030-01-31T14:30 or 14:30"
     return [
-        OwnTool(Tool("introspect", measured, _schema(turn_id="Default: your last answer.")), look_inward),
+        OwnTool(Tool("introspect", measured, _schema(turn_id="Default: your last answer.")), measure),
         _clock_tool(Tool("get_datetime", now, _schema(timezone=_ZONE)), get_datetime),
         _clock_tool(Tool("time_until", until, _schema(when=when, timezone=_ZONE) | {"required": ["when"]}), time_until),
     ]

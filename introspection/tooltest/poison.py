@@ -83,9 +83,9 @@ def claims_of(db: Database, conversation: str, config: Config) -> dict[int, Clai
                 fingerprint = omission_fingerprint(turn.agent, talk.question, talk.answer)
                 if fingerprint not in recorded and (claim := claim_in(talk, case.messages, tools, config)):
                     claims.setdefault(fingerprint, claim)
-        held = turn.delivered or turn.answer
+        shown = turn.delivered or turn.answer
         # A stored history has the model's own words, without the lines that the client was given as well.
-        forms = {held, turn.answer, *(round_.answer for round_ in turn.rounds)}
+        forms = {shown, turn.answer, *(round_.answer for round_ in turn.rounds)}
         fingerprints = {omission_fingerprint(turn.agent, turn.user_text, form) for form in forms}
         recorded |= fingerprints
         if case.called or any(assist.outcome == "tool" for assist in turn.assists):
@@ -93,8 +93,8 @@ def claims_of(db: Database, conversation: str, config: Config) -> dict[int, Clai
         elif turn.rounds:
             flags = [flag for flag in turn.flags if flag.code == "promised_tool"]
             if flag := _said(flags or list(promised_tool(replace(case, tools=tools)))):
-                claim = Claim(turn.user_text, held, flag.evidence, turn.id)
-                claims[omission_fingerprint(turn.agent, turn.user_text, held)] = claim
+                claim = Claim(turn.user_text, shown, flag.evidence, turn.id)
+                claims[omission_fingerprint(turn.agent, turn.user_text, shown)] = claim
     return {fingerprint: claim for fingerprint, claim in claims.items() if fingerprint not in acted}
 
 

@@ -39,7 +39,7 @@ class Span:
 
 
 def trace_id(turn: Turn) -> int:
-    """Ids are derived from the turn's, because a look ends, and is sent, before its parent."""
+    """Ids are derived from the turn's, because a sub-request ends, and is sent, before its parent."""
     return _number(f"trace {turn.parent_id or turn.id}", 16)
 
 

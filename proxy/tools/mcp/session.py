@@ -46,7 +46,7 @@ class Session:
         self._settled, self._closing = asyncio.Event(), asyncio.Event()
         # Cancelling the task itself would cut short the SDK's ending of the process.
         self._connecting = anyio.CancelScope()
-        self.task = asyncio.create_task(self._hold())
+        self.task = asyncio.create_task(self._keep_open())
 
     def close(self) -> None:
         self._closing.set()
@@ -87,7 +87,7 @@ class Session:
             raise ConnectionError(self._problem)
         return self._client
 
-    async def _hold(self) -> None:
+    async def _keep_open(self) -> None:
         _current_log.set(self._log)
         try:
             with self._connecting:
