@@ -21,7 +21,8 @@ from introspection.scope.telemetry_files import TelemetryFile
 from proxy.errors import UserError
 from proxy.records import to_json
 from proxy.store.database import FILE_NAME
-from proxy.store.read.turns import each_turn
+from proxy.store.read.turns import matching_ids
+from proxy.transfer.export import export_line
 from proxy.transfer.formats import FORMATS
 from proxy.transfer.importer import Importer
 from proxy.transfer.sft_export import TrainingSet
@@ -60,9 +61,8 @@ def export(output: str, form: str, as_json: bool, config_path: Path | None, data
     os.umask(0o077)
     try:
         with open_store(data_dir) as db, click.open_file(output, "wb") as file:
-            for turn in each_turn(db, wanted, tokens=examples is None):
-                if row := examples.example(turn) if examples else turn:
-                    file.write(to_json(row) + b"\n")
+            for turn_id in matching_ids(db, wanted):
+                file.writelines(export_line(db, turn_id, examples))
     except BrokenPipeError:
         raise  # click ends quietly on this
     except OSError as error:
