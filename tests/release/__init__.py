@@ -1,0 +1,1 @@
+"""What each release promised. `pin.py` says how one is added."""

@@ -1,0 +1,57 @@
+"""What a release stored opens whole today, and can be gone on with."""
+
+import asyncio
+import json
+
+import pytest
+
+from tests.release.answers import export_all, json_lines, losses, read_answers
+from tests.release.product import RELEASES, installed
+
+pytestmark = pytest.mark.xdist_group("released data")
+
+
+def pinned(release, name):
+    text = (release / name).read_text(encoding="utf-8")
+    return json_lines(text) if name.endswith(".jsonl") else json.loads(text)
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda release: release.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def answers(release, pytestconfig, tmp_path_factory):
+    """The release's, and today's."""
+    released, sequels = pinned(release, "answers.json"), pinned(release, "history.json")["sequels"]
+    wanted = {subject: list(targets) for subject, targets in released.items() if subject != "sequels"}
+    reading = read_answers(pytestconfig.rootpath, tmp_path_factory.mktemp("home"), release, wanted, sequels)
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        return released, runner.run(reading)
+
+
+@pytest.mark.parametrize("subject", ["turns", "requests", "searches and filters", "counts", "lab"])
+def test_the_api_answers_as_the_release_did(answers, subject):
+    released, today = answers
+    assert released[subject]
+    assert list(losses(released[subject], today[subject])) == []
+
+
+@pytest.mark.parametrize(
+    "sequel", ["conversation", "tool loop", "call that thinktap ran", "omission", "correction", "hedge"]
+)
+def test_a_client_goes_on_as_if_nothing_had_been_upgraded(answers, sequel):
+    released, today = (each["sequels"][sequel] for each in answers)
+    assert today == released
+    assert (today["same_conversation"], today["same_turn"]) == (True, sequel == "tool loop")
+
+
+async def test_the_export_is_whole_and_the_released_one_imports(release, pytestconfig, tmp_path):
+    released = pinned(release, "export.jsonl")
+    async with installed(pytestconfig.rootpath, tmp_path, release) as product:
+        assert list(losses(released, json_lines(await export_all(product)))) == []
+        for added, known in ((len(released), 0), (0, len(released))):
+            counts = json.loads(await product.run("import", release / "export.jsonl", "--json", "--data-dir", "new"))
+            assert (counts["added"], counts["known"], counts["failed"]) == (added, known, 0)
+        assert list(losses(released, json_lines(await export_all(product, "--data-dir", "new")))) == []
