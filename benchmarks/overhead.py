@@ -4,20 +4,24 @@ import asyncio
 import shutil
 import statistics
 import subprocess
+import sys
 import time
+import venv
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import aiohttp
+import httpx
 
 from benchmarks.agent_history import TOOLS, AgentHistory
 from benchmarks.client import Client, Order, order
 from benchmarks.processes import Process, free_ports, listening, python_module, thinktap_serving
 from benchmarks.report import BrokenRunError, Report, Table, at_most, below, rotations, say
 from benchmarks.stored import check_recorded
+from introspection.launcher.cache import cache_folder
 from proxy.records import Json
 
 THINKTAP, FLOOR, MITMPROXY = CONTENDERS = ("thinktap", "floor", "mitmproxy")
@@ -25,7 +29,10 @@ _FIRST_TOKEN = "Added time to first token, ms"
 _CPU = "CPU per token, µs"
 _MEMORY = "Resident after the streams, MB"
 _LATER_MEMORY = "Resident after the agent requests, MB"
+_AGENT_END = "1 MB agent request, {} history: added to the end, ms"
+_READY = "From the start to the first answer, s"
 _AGENT_BYTES = 1_000_000
+_STARTS = 3
 
 Figures = dict[str, float]
 
@@ -84,47 +91,86 @@ async def _agent(contender: Contender) -> Figures:
         # The pause keeps the proxy's deferred work from slowing the direct request.
         first, end = await contender.added_ms(orders, warm_up=2, pause_s=0.05)
         figures[f"1 MB agent request, {case} history: added to first token, ms"] = first
-        figures[f"1 MB agent request, {case} history: added to the end, ms"] = end
+        figures[_AGENT_END.format(case)] = end
     return figures | {_LATER_MEMORY: contender.process.resident_mb()}
 
 
-def measure_overhead(report: Report, repeats: int) -> None:
-    mitmdump = shutil.which("mitmdump")
-    if mitmdump is None:
-        raise BrokenRunError("mitmdump is not on PATH; scripts/bench installs it")
+def measure_overhead(report: Report, repeats: int, *, with_mitmproxy: bool) -> None:
+    mitmdump = _mitmdump() if with_mitmproxy else None
     table = Table("Synthetic server")
-    for number, names in enumerate(rotations(CONTENDERS, repeats), 1):
+    for number, names in enumerate(rotations(CONTENDERS if mitmdump else (THINKTAP, FLOOR), repeats), 1):
         say(f"Synthetic server, repetition {number} of {repeats}")
         with TemporaryDirectory(prefix="thinktap-bench-") as folder:
-            _repetition(table, names, Path(mitmdump).absolute(), Path(folder))
-    version = subprocess.run([mitmdump, "--version"], capture_output=True, text=True, check=True).stdout.split()[1]
-    report.notes.append(f"mitmproxy {version}. Repetitions: {repeats}; a cell gives their median and range.")
+            _repetition(table, names, mitmdump, Path(folder))
+    peer = f"mitmproxy {_version(mitmdump)}. " if mitmdump else ""
+    report.notes.append(f"{peer}Repetitions: {repeats}; a cell gives their median and range.")
     report.tables.append(table)
-    for row, factor in ((_CPU, 1.25), (_FIRST_TOKEN, 4)):
-        ours, floor, peer = (table.median(row, name) for name in CONTENDERS)
-        report.targets.append(at_most(f"{row}: at most {factor} times the floor's", ours, factor * floor))
-        report.targets.append(below(f"{row}: below mitmproxy's", ours, peer))
+    for row, factor in ((_CPU, 0.95), (_FIRST_TOKEN, 2.2)):
+        ours = table.median(row, THINKTAP)
+        limit = factor * table.median(row, FLOOR)
+        report.targets.append(at_most(f"{row}: at most {factor} times the floor's", ours, limit))
+        if mitmdump:
+            report.targets.append(below(f"{row}: below mitmproxy's", ours, table.median(row, MITMPROXY)))
     memory = max(table.median(row, THINKTAP) for row in (_MEMORY, _LATER_MEMORY))
-    report.targets.append(below("Resident, MB", memory, 120))
+    report.targets.append(at_most("Resident, MB", memory, 95))
+    for row, limit in ((_AGENT_END.format("known"), 25), (_AGENT_END.format("new"), 25), (_READY, 0.8)):
+        report.targets.append(at_most(row, table.median(row, THINKTAP), limit))
 
 
-def _repetition(table: Table, names: list[str], mitmdump: Path, folder: Path) -> None:
+def _mitmdump() -> Path:
+    """mitmproxy pins its libraries tightly, so if it is not on PATH it gets an environment of its own."""
+    if found := shutil.which("mitmdump"):
+        return Path(found).absolute()
+    folder = cache_folder() / "mitmproxy"
+    with suppress(OSError, subprocess.CalledProcessError):
+        _version(folder / "bin/mitmdump")
+        return folder / "bin/mitmdump"
+    say(f"Installing mitmproxy into {folder}")
+    venv.create(folder, clear=True, symlinks=True, with_pip=True)
+    install = (folder / "bin/python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "mitmproxy")
+    if subprocess.run(install, stdout=sys.stderr).returncode:
+        raise BrokenRunError("mitmproxy could not be installed; --quick does without it")
+    return folder / "bin/mitmdump"
+
+
+def _version(mitmdump: Path) -> str:
+    return subprocess.run([mitmdump, "--version"], capture_output=True, text=True, check=True).stdout.split()[1]
+
+
+def _ready_s(upstream: str, folder: Path) -> float:
+    """Until both ports have answered, since a port may be open before anything reads it."""
+    with httpx.Client(trust_env=False, timeout=60) as client:
+        start = time.perf_counter()
+        with thinktap_serving(upstream, folder) as thinktap:
+            try:
+                for url in (f"{thinktap.url}/v1/models", f"{thinktap.viewer_url}/healthz"):
+                    client.get(url).raise_for_status()
+            except httpx.HTTPError as error:
+                raise BrokenRunError(f"thinktap started, but did not answer: {error}") from None
+            return time.perf_counter() - start
+
+
+def _repetition(table: Table, names: list[str], mitmdump: Path | None, folder: Path) -> None:
     with ExitStack() as running:
         [port] = free_ports(1)
         server = python_module("benchmarks.synthetic_server", port)
         upstream = running.enter_context(listening(server, port, folder / "synthetic_server.log")).url
+        # The first start also makes the database, and may compile the source.
+        for seconds in [_ready_s(upstream, folder) for _ in range(1 + _STARTS)][1:]:
+            table.add(_READY, THINKTAP, seconds)
         thinktap = running.enter_context(thinktap_serving(upstream, folder))
         floor_port, peer_port = free_ports(2)
         floor = python_module("benchmarks.floor_tee", upstream, floor_port)
-        peer = [
-            *(mitmdump, "-q", "--set", f"confdir={folder}", "--listen-host", "127.0.0.1", "-p", peer_port),
-            *("--mode", f"reverse:{upstream}", "--set", "stream_large_bodies=1", "-w", folder / "flows"),
-        ]
         processes = {
             THINKTAP: thinktap,
             FLOOR: running.enter_context(listening(floor, floor_port, folder / "floor.log")),
-            MITMPROXY: running.enter_context(listening(peer, peer_port, folder / "mitmproxy.log")),
         }
+        if mitmdump:
+            peer = [
+                *(mitmdump, "-q", "--set", f"confdir={folder}", "--listen-host", "127.0.0.1", "-p", peer_port),
+                *("--mode", f"reverse:{upstream}", "--set", "stream_large_bodies=1", "-w", folder / "flows"),
+            ]
+            processes[MITMPROXY] = running.enter_context(listening(peer, peer_port, folder / "mitmproxy.log"))
         contenders = asyncio.run(_take_turns(table, {name: processes[name] for name in names}, upstream))
     check_recorded(thinktap.database, contenders[THINKTAP].proxied.replies)
 

@@ -15,7 +15,7 @@ import psutil  # type: ignore[import-untyped, unused-ignore]
 from benchmarks.report import BrokenRunError
 from proxy.store.database import FILE_NAME
 
-_ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parent.parent
 _START_S = 60
 _STOP_S = 10
 
@@ -54,13 +54,20 @@ def python_module(name: str, *arguments: object) -> list[object]:
 
 
 @contextmanager
-def listening(command: Sequence[object], port: int, log: Path) -> Iterator[Process]:
+def listening(command: Sequence[object], port: int, log: Path, checkout: Path = ROOT) -> Iterator[Process]:
     """Runs `command` for the length of the block, which begins once it accepts connections on `port`."""
     # The user's own overrides could switch off what is being measured.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("THINKTAP_")}
+    # An installed program has its bytecode, and compiling would count as its start.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     with log.open("wb") as output:
         child = subprocess.Popen(
-            list(map(str, command)), stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment, cwd=_ROOT
+            list(map(str, command)),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=environment,
+            cwd=checkout,
         )
     try:
         _wait_for_port(child, port, log)
@@ -75,14 +82,14 @@ def listening(command: Sequence[object], port: int, log: Path) -> Iterator[Proce
 
 
 @contextmanager
-def thinktap_serving(upstream: str, folder: Path, settings: str = "") -> Iterator[Thinktap]:
+def thinktap_serving(upstream: str, folder: Path, settings: str = "", checkout: Path = ROOT) -> Iterator[Thinktap]:
     """`thinktap serve` with its files in `folder`, and its defaults but for the TOML tables in `settings`."""
     port, viewer_port = free_ports(2)
     config, data_dir = folder / "thinktap.toml", folder / "thinktap"
     config.write_text(f"upstream.ports = []\n{settings}", encoding="utf-8")
     addresses = ("--upstream", upstream, "--port", port, "--viewer-port", viewer_port)
     command = python_module("thinktap", "serve", *addresses, "--config", config, "--data-dir", data_dir)
-    with listening(command, port, folder / "thinktap.log") as process:
+    with listening(command, port, folder / "thinktap.log", checkout) as process:
         yield Thinktap(process.pid, process.url, f"http://127.0.0.1:{viewer_port}", data_dir / FILE_NAME)
 
 
@@ -91,6 +98,6 @@ def _wait_for_port(child: subprocess.Popen[bytes], port: int, log: Path) -> None
     while child.poll() is None and time.monotonic() < deadline:
         with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
             return
-        time.sleep(0.025)
+        time.sleep(0.005)
     last_line = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
     raise BrokenRunError(f"{log.stem} did not start: {last_line or 'it printed nothing'}")

@@ -1,0 +1,49 @@
+"""A stand-in for llama-server with replies that are costly to review: `python -m benchmarks.stalls_server PORT`.
+
+The request's `script` has the reply's `tokens`, how many go `per_event`, the `gap_s` between events, and
+whether they repeat, `endless`. The closing event says when it was sent, by a clock that all processes share.
+"""
+
+import asyncio
+import itertools
+import sys
+import time
+
+import orjson
+from aiohttp import web
+
+from benchmarks.synthetic_server import describing_app
+from proxy.records import Json
+
+# Lets the proxy finish reading, so that what an ending waits for is the work that follows it.
+PAUSE_BEFORE_END_S = 0.05
+
+
+def _event(choice: Json, **fields: object) -> bytes:
+    return b"data: %b\n\n" % orjson.dumps({"model": "bench", "choices": [{"index": 0, **choice}], **fields})
+
+
+def _entry(token: str) -> Json:
+    """Every number is unlikely."""
+    return {"token": token, "logprob": -3.0 if token[-1].isdigit() else -0.01, "top_logprobs": []}
+
+
+async def _chat(request: web.Request) -> web.StreamResponse:
+    script = orjson.loads(await request.read())["script"]
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    tokens = itertools.cycle(script["tokens"]) if script.get("endless") else iter(script["tokens"])
+    while batch := list(itertools.islice(tokens, script["per_event"])):
+        measured = {"logprobs": {"content": list(map(_entry, batch))}}
+        await response.write(_event({"delta": {"content": "".join(batch)}, **measured}))
+        await asyncio.sleep(script["gap_s"])
+    await response.write(_event({"delta": {}}, is_last=True))
+    await asyncio.sleep(PAUSE_BEFORE_END_S)
+    ending = _event({"delta": {}, "finish_reason": "stop"}, sent_at=time.monotonic())
+    await response.write_eof(ending + b"data: [DONE]\n\n")
+    return response
+
+
+if __name__ == "__main__":
+    app = describing_app(_chat)
+    web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None, access_log=None, handler_cancellation=True)
