@@ -9,6 +9,7 @@ import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -153,6 +154,10 @@ async def running(
         await runtime.upstreams.start()
         for own in builtin_tools(readers):
             runtime.toolbox.register(own)
+        tools = [each.tools for each in (config, *config.agents.values())]
+        if config.mcp.servers or any(each.builtin or each.rescue for each in tools):
+            # These check a call's arguments on the event loop, where a first import would stall every stream.
+            import_module("jsonschema")
         runtime.toolbox.servers.start()
         recorder = Recorder(runtime)
         jobs = await stack.enter_async_context(aclosing(Jobs(recorder, readers)))

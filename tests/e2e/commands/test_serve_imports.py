@@ -22,3 +22,9 @@ async def test_heavy_modules_wait_for_the_page_that_needs_them(start_tap, upstre
     assert sorted(filter(HEAVY.match, imported(tap))) == []
     assert (await tap.get("/api/scope/last")).status_code == 200
     assert "viewer.lab.scope" in imported(tap)
+
+
+async def test_what_checks_a_call_in_mid_stream_is_imported_beforehand(start_tap, upstream, monkeypatch):
+    monkeypatch.setenv("PYTHONVERBOSE", "1")
+    tap = await start_tap(upstream.url, config="agents.aider.tools.rescue = true", process=True)
+    assert "jsonschema" in imported(tap)
