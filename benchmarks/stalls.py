@@ -3,9 +3,10 @@
 import asyncio
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,18 +36,13 @@ _GAP, _OTHER, _OWN = (
 )
 
 
-def _request(question: str, tokens: Sequence[str], **script: object) -> bytes:
-    script = {"tokens": tokens, "per_event": 1, "gap_s": _TICK_S} | script
-    messages = [{"role": "user", "content": question}]
-    return orjson.dumps({"model": "bench", "stream": True, "messages": messages, "script": script})
-
-
-def _costly_request(reply: Reply, among: int) -> bytes:
-    return _request(reply.question, reply.tokens, per_event=_TOKENS_A_TICK // among)
-
-
-_QUIET = _request("Hum.", [" hum"], endless=True)
-_SHORT = _request("Are you there?", ["Yes."])
+async def _request(session: aiohttp.ClientSession, upstream: str, reply: Reply, **script: object) -> bytes:
+    """The server is told the reply beforehand, since a larger request would change what the proxy does."""
+    script = {"tokens": reply.tokens, "per_event": 1, "gap_s": _TICK_S} | script
+    async with session.post(f"{upstream}/scripts", json=script, raise_for_status=True) as response:
+        number = await response.json()
+    messages = [{"role": "user", "content": reply.question}]
+    return orjson.dumps({"model": "bench", "stream": True, "messages": messages, "script": number})
 
 
 @dataclass
@@ -104,14 +100,17 @@ async def _stored(session: aiohttp.ClientSession, tap: Thinktap, count: int, rev
 async def _beside_others(
     tap: Thinktap, upstream: str, replies: list[Reply], reviewed: bool, patience: float
 ) -> Outcome:
-    bodies = [_costly_request(reply, len(replies)) for reply in replies]
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as session, asyncio.TaskGroup() as group:
-        await Stream(session, tap.url, _SHORT).read()
-        quiet, direct, short = Stream(session, tap.url, _QUIET), Stream(session, upstream, _QUIET), list[Stream]()
+        request = partial(_request, session, upstream)
+        bodies = [await request(reply, per_event=_TOKENS_A_TICK // len(replies)) for reply in replies]
+        hum = await request(Reply("Hum.", [" hum"]), endless=True)
+        yes = await request(Reply("Are you there?", ["Yes."]))
+        await Stream(session, tap.url, yes).read()
+        quiet, direct, short = Stream(session, tap.url, hum), Stream(session, upstream, hum), list[Stream]()
 
         async def keep_asking() -> None:
             while True:
-                short.append(Stream(session, tap.url, _SHORT))
+                short.append(Stream(session, tap.url, yes))
                 await short[-1].read()
 
         tasks = [group.create_task(each) for each in (quiet.read(), direct.read(), keep_asking())]
@@ -142,10 +141,10 @@ async def _beside_others(
         return Outcome({name: 1e3 * wait for name, wait in waits.items()}, 1e3 * direct.longest_gap_s(), done_s)
 
 
-async def _seconds_to_stop(tap: Thinktap, reply: Reply, patience: float) -> float | None:
+async def _seconds_to_stop(tap: Thinktap, upstream: str, reply: Reply, patience: float) -> float | None:
     """SIGTERM comes just after the server's ending, when review has begun."""
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as session:
-        stream = Stream(session, tap.url, _costly_request(reply, 1))
+        stream = Stream(session, tap.url, await _request(session, upstream, reply, per_event=_TOKENS_A_TICK))
         reading = asyncio.create_task(stream.read())
         await asyncio.wait_for(stream.all_said.wait(), 60 + patience)
         await asyncio.sleep(2 * PAUSE_BEFORE_END_S)
@@ -208,7 +207,7 @@ class Bench:
         for mode in (_ON, _OFF):
             say(f"SIGTERM, {mode}")
             with self._serving(mode) as tap:
-                seconds = asyncio.run(_seconds_to_stop(tap, reply, self.patience))
+                seconds = asyncio.run(_seconds_to_stop(tap, self.upstream, reply, self.patience))
             table.add(case, mode, self.patience if seconds is None else seconds)
             if seconds is None:
                 report.notes.append(f"SIGTERM, {mode}: it was still running after {self.patience:g} s.")

@@ -1,7 +1,8 @@
 """A stand-in for llama-server with replies that are costly to review: `python -m benchmarks.stalls_server PORT`.
 
-The request's `script` has the reply's `tokens`, how many go `per_event`, the `gap_s` between events, and
-whether they repeat, `endless`. The closing event says when it was sent, by a clock that all processes share.
+`POST /scripts` takes a reply's `tokens`, how many go `per_event`, the `gap_s` between events, and whether they repeat,
+`endless`. It gives a number, which a request names as its `script`. The closing event says when it was sent, by a
+clock that all processes share.
 """
 
 import asyncio
@@ -17,6 +18,7 @@ from proxy.records import Json
 
 # Lets the proxy finish reading, so that what an ending waits for is the work that follows it.
 PAUSE_BEFORE_END_S = 0.05
+_scripts: list[Json] = []
 
 
 def _event(choice: Json, **fields: object) -> bytes:
@@ -28,8 +30,13 @@ def _entry(token: str) -> Json:
     return {"token": token, "logprob": -3.0 if token[-1].isdigit() else -0.01, "top_logprobs": []}
 
 
+async def _add_script(request: web.Request) -> web.Response:
+    _scripts.append(orjson.loads(await request.read()))
+    return web.json_response(len(_scripts) - 1)
+
+
 async def _chat(request: web.Request) -> web.StreamResponse:
-    script = orjson.loads(await request.read())["script"]
+    script = _scripts[orjson.loads(await request.read())["script"]]
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(request)
     tokens = itertools.cycle(script["tokens"]) if script.get("endless") else iter(script["tokens"])
@@ -46,4 +53,5 @@ async def _chat(request: web.Request) -> web.StreamResponse:
 
 if __name__ == "__main__":
     app = describing_app(_chat)
+    app.router.add_post("/scripts", _add_script)
     web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None, access_log=None, handler_cancellation=True)

@@ -32,14 +32,15 @@ def targets(exported, jobs, filters, ids):
     }
 
 
-def _stored_part(subject, target, answer):
+def _stored_part(subject, target, response):
     """Leaves out what is worked out at each reading, and so may be worded or judged better later."""
+    if not response.is_success:
+        return {"error": {"code": response.status_code}}
+    answer = response.json()
     if subject == "searches and filters":
-        return [turn["id"][:8] for turn in answer.get("turns", ())] if "turns" in answer else answer
+        return [turn["id"][:8] for turn in answer["turns"]]
     if target == "/api/reflect/templates":
         return [each for each in answer["templates"] if not each["builtin"]]
-    if "error" in answer and subject == "requests":
-        return {"error": {"code": answer["error"]["code"]}}
     fresh = ("unsaid", "curl", "cache_reason", "disk_bytes", "cut_off_advice", "analysis", "provenance")
     return _without(answer, fresh)
 
@@ -56,7 +57,7 @@ async def read_answers(checkout, folder, release, wanted, sequels):
         answers = {}
         async with product.serving():
             for subject, addresses in wanted.items():
-                read = {target: (await product.call("GET", target)).json() for target in addresses}
+                read = {target: await product.call("GET", target) for target in addresses}
                 answers[subject] = {target: _stored_part(subject, target, each) for target, each in read.items()}
             answers["sequels"] = {name: await _go_on(product, sequel) for name, sequel in sequels.items()}
         return answers
