@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Literal
 
@@ -66,7 +67,6 @@ remember assume guess another option possibility approach wonder whether also ne
 different way method problem question trick key part bit make mistake missing consider consideration present instead
 entirely expect see look think thing case there's it's that's misunderstanding setup detail constraint chance
 miscalculating error again still else I'm"""
-_MUSING = frozenset(Question(_MUSING_WORDS).words)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,7 @@ def raised(turn: Turn) -> list[Point]:
     """The doubts, alternatives and questions that the thinking raised and did not settle, in its order."""
     by_round = (islice(_points(each.reasoning, number), _MOST_READ) for number, each in enumerate(turn.rounds))
     points = [point for found in by_round for point in found]
-    known = _words(turn.user_text) | _MUSING if points else _MUSING
+    known = _words(turn.user_text) | _musing() if points else set()
     return [point for point in points if _has_a_subject(point, known)]
 
 
@@ -97,7 +97,7 @@ def missing_from(text: str, points: list[Point], question: str) -> list[Point]:
     """The best few points that `text` does not take up, without repeats. The question's words count for nothing."""
     if not points:
         return []
-    present, ignored = _words(text), _words(question) | _MUSING
+    present, ignored = _words(text), _words(question) | _musing()
     admits_doubt = bool(HEDGE.search(text) or _OWNS_UP.search(text))
     chosen: dict[Point, set[str]] = {}
     for point in sorted(points, key=lambda point: list(_CUES).index(point.kind)):
@@ -133,13 +133,18 @@ def _points(reasoning: str, number: int) -> Iterator[Point]:
             yield Point(kind, text, number, start, end)
 
 
+@cache
+def _musing() -> set[str]:
+    return Question(_MUSING_WORDS).words
+
+
 def _words(text: str) -> set[str]:
     return {word for terms in terms_by_sentence(Prose(text)) for term in terms for word in term.words}
 
 
-def _has_a_subject(point: Point, known: set[str] | frozenset[str]) -> bool:
+def _has_a_subject(point: Point, known: set[str]) -> bool:
     """A doubt may be about the question's own subject. Anything else would only restate it."""
-    words = _words(point.text) - _MUSING
+    words = _words(point.text) - _musing()
     return bool(words) if point.kind == "doubt" else len(words - known) > len(words) / 4
 
 

@@ -14,6 +14,8 @@ from proxy.wire.think_tags import CODE
 
 Relation = Literal["same", "different", "unclear"]
 
+# A longer text is no answer whose gist could be compared, and splitting it would pause other streams.
+_LONGEST = 100_000
 _VERDICT = Regex(
     r"\W*(?:[a-z]+ly, )?(?:(?P<yes>yes|yeah|yep|true|correct|ja|oui|sí|sì|sim|да|是的?|对|可以|はい|네)"
     r"|no|nope|false|incorrect|nein|nee|non|não|нет|不是?|不可以|いいえ|아니요)"
@@ -39,6 +41,8 @@ def compare(question: str, a: str, b: str) -> Relation:
     """Symmetric in `a` and `b`. "different" needs evidence of a conflict, and only "same" is agreement."""
     if not a.strip() or not b.strip():
         return "unclear"
+    if max(len(a), len(b)) > _LONGEST:
+        return "same" if a.strip() == b.strip() else "unclear"
     if a.split() == b.split():
         return "same"
     asked = Question(question)

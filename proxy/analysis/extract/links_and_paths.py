@@ -50,7 +50,8 @@ def find_addresses(text: str) -> Iterator[Address]:
             continue
         done = match.end()
         kind: Literal["link", "domain", "path"] = "path" if match["path"] else "link"
-        yield Address("domain" if match.lastgroup == "domain" else kind, start, start + len(_trimmed(match[0])))
+        if plain_address(address := _trimmed(match[0])):  # "./..." and "https://..." name nothing
+            yield Address("domain" if match.lastgroup == "domain" else kind, start, start + len(address))
 
 
 def _end_of_run(text: str, position: int) -> int:

@@ -25,7 +25,7 @@ _NEWEST = 6
 _MANY, _MOST_SEARCHED = 30, 300
 _SEARCH_COST = 2000
 _OCCURRENCES = 200
-_WORD = Regex(r"[a-z]+|\d+")
+_WORD = Regex(r"[a-z]+|\d+(?:\.\d+)*")
 _ESCAPE = Regex(r"\\u[0-9a-fA-F]{4}")
 _SPACED = Regex(r"\d{1,3}(?: \d{3})+(?:,\d+)?")
 _GOES_ON = Regex(r"[a-z0-9_]|[.-][a-z0-9]")
@@ -150,10 +150,9 @@ class _Spellings:
         text = self._texts[kind]
         stretches: Iterable[tuple[int, int]] = [(0, len(text))]
         self._searches += 1
-        # The first word is left out, since it may follow the n of an escaped line break.
-        if self._searches > _MOST_SEARCHED and (words := _WORD.findall(spelling)[1:]):
+        if self._searches > _MOST_SEARCHED and (words := _WORD.findall(spelling)):
             rarest = min((self._places[kind].get(word, ()) for word in words), key=len)
-            stretches = ((max(0, at - len(spelling)), at + len(spelling)) for at in rarest)
+            stretches = ((max(0, at - len(spelling)), at + 1 + len(spelling)) for at in rarest)
         for start, end in stretches:
             while (start := text.find(spelling, start, end) + 1) > 0:
                 yield start - 1
@@ -163,7 +162,10 @@ class _Spellings:
         places: dict[Origin, dict[str, list[int]]] = {kind: {} for kind in self._texts}
         for kind, text in self._texts.items():
             for word in _WORD.finditer(text):
-                places[kind].setdefault(word[0], []).append(word.start())
+                # It may be found without the n of an escaped line break, and a version without its last parts.
+                parts = word[0].split(".", 5)
+                for form in {word[0].removeprefix("n"), *(".".join(parts[: n + 1]) for n in range(len(parts)))}:
+                    places[kind].setdefault(form, []).append(word.start())
         return places
 
 

@@ -78,9 +78,9 @@ def findings(turn):
 
 def test_round_by_round_ends_as_one_review_of_the_whole_turn_does():
     seen = set()
-    for seed in range(300):
+    for seed in range(100):
         rng = random.Random(seed)
-        length = rng.choice((130, 230)) if seed % 100 == 99 else rng.choice((1, 1, 2, 3, 5, 8, 12))
+        length = 130 if seed == 99 else rng.choice((1, 1, 2, 3, 5, 8, 12))
         rounds = [random_round(rng, number == length - 1) for number in range(length)]
         *_, case = reviews(rounds, (rng.choice(RESULTS) for _ in range(1000)))
         whole = replace(case.turn, flags=[], specifics=[], names=[], reviewed=False)

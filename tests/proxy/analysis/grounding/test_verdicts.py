@@ -262,3 +262,8 @@ TEXTS = st.lists(st.sampled_from(BITS), max_size=20).map("".join)
 def test_any_text_gets_one_verdict_for_each_specific(answer, source, filler):
     grounded = check(answer, tool(source + filler), thinking=source)
     assert [each.specific for each in grounded] == find_specifics(Prose(answer))
+
+
+@pytest.mark.parametrize("answer", ["Run go test ./... now.", "It starts with https://... as usual."])
+def test_an_address_of_dots_names_nothing(answer):
+    assert check(answer, user("How?")) == []
