@@ -68,7 +68,11 @@ def _copied(piece: Callable[[random.Random], str], source: int, answer: int) -> 
 
 
 def _throughout(piece: Callable[[random.Random], str]) -> Callable[[int], Shape]:
-    return lambda times: Shape(*(_fill(10_000 * times, piece, seed) for seed in range(3)))
+    def shape(times: int) -> Shape:
+        answer, question, thinking = (_fill(10_000 * times, piece, seed) for seed in range(3))
+        return Shape(answer, question, thinking)
+
+    return shape
 
 
 def _calls(count: int) -> tuple[str, ...]:

@@ -69,6 +69,10 @@ class Case:
             self._shared[work, self.since] = work(self)
         return cast(_T, self._shared[work, self.since])
 
+    def forget(self) -> None:
+        """What was shared refers back to the case, and would keep the request in memory until the collector runs."""
+        self._shared.clear()
+
     @cached_property
     def system(self) -> str:
         return "\n\n".join([message.text for message in self.messages if message.role == "system"])

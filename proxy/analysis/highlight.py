@@ -41,9 +41,9 @@ def highlight(rounds: Sequence[Round]) -> str:
     fallback = ""
     for thinking in islice((round_.reasoning for round_ in reversed(rounds) if round_.reasoning), _MOST_ROUNDS):
         sentences = _closing_sentences(thinking.rstrip())
-        scored = [(_score(text) - 0.4 * age, text) for age, text in enumerate(reversed(sentences)) if _tells(text)]
-        if scored:
-            return _shortened(max(scored)[1])
+        scored = [(_score(text) - 0.4 * age, text) for age, text in enumerate(reversed(sentences))]
+        if best := next((text for _, text in sorted(scored, reverse=True) if _tells(text)), None):
+            return _shortened(best)
         fallback = fallback or (sentences[-1] if sentences else "")
     return _shortened(fallback)
 

@@ -38,6 +38,7 @@ def review(case: Case, on_failure: Callable[[str], None]) -> None:
     for check in (*CHECKS.values(), *map(own_check, case.config.review.patterns)):
         with guarded(check.code):
             flags += check(case)
+    case.forget()
     flags.sort(key=lambda flag: (flag.severity != "warning", flag.code != NO_TRACE))
     turn.flags, turn.reviewed = as_dismissed(flags, turn.flags), True
     if any(flag.code == NO_TRACE for flag in flags):

@@ -10,7 +10,7 @@ from proxy.analysis.agreement.term_matching import alike, amount, equal, family,
 from proxy.analysis.extract.specifics import Specific
 from proxy.analysis.text.language import is_english
 from proxy.analysis.text.regex import Regex
-from proxy.wire.think_tags import CODE
+from proxy.analysis.text.sentences import CODE
 
 Relation = Literal["same", "different", "unclear"]
 

@@ -24,12 +24,20 @@ _SHORT_DATE = Regex(r"\b(\d\d?)/(\d\d?)\b")
 _SHORT_YEAR = Regex(r"['’](\d[\ds])")
 _MONTH_WORD = Regex(r"\b[JFMASONDjfmasond][A-Za-z]{2,8}\b")
 _BARE_HOUR = Regex(r"(?:\b(?:at|until|till|from|by|to) |\d-)(1[0-2]|[1-9])\b(?![:.,]\d| ?[ap]\.?m)")
+_SAID_UNITS = "minute|hour|day|week|month|year|decade|mile|inch|foot|cup|teaspoon|tablespoon|pound|gallon"
 _ONE_UNIT = Regex(
     r"\b(?:(half)(?: an?)?|an?|per|each|every|last|past|next|first)[ -]"
-    r"(minute|hour|day|week|month|year|decade|mile|inch|foot|cup|teaspoon|tablespoon|pound|gallon)( and a half)?\b"
+    rf"({_SAID_UNITS})( and a half)?\b"
 )
 _SHARE = Regex(r"\b(?:(two|three)[ -])?(half|third|quarter|fifth)s?\b")
 _PARTS = {"": 1, "two": 2, "three": 3, "half": 2, "third": 3, "quarter": 4, "fifth": 5}
+# All that "half an hour" or "two thirds" can mean. For any other amount, such words are not looked for.
+_SAYABLE = {
+    (UNITS[unit].dimension, UNITS[unit].to_base(amount))
+    for units, amounts in ((_SAID_UNITS, (0.5, 1, 1.5)), ("%", (20, 25, 33, 40, 50, 60, 67, 75, 100, 150)))
+    for unit in units.split("|")
+    for amount in amounts
+}
 _JOINS_PARTS = ("", " ", " and ", ", ", "-")
 # Spellings that two units share.
 _ALSO = {
@@ -74,12 +82,12 @@ class Evidence:
         if specific.kind == "time":
             return self._backs_time(claim)
         if specific.unit is None:
-            is_short_year = specific.kind == "year" and specific.text[-2:] in self._short_years
-            return is_short_year or _any_within(self._numbers, *claim.bounds())
+            is_given = _any_within(self._numbers, *claim.bounds())
+            return is_given or (specific.kind == "year" and specific.text[-2:] in self._short_years)
         return (
             any(_any_within(self._amounts.get(unit, []), low, high) for unit, low, high in claim.equivalents())
             or any(_any_within(self._bare, low, high) for low, high in claim.unitless())
-            or specific.key in self._amounts_in_words
+            or (specific.key in _SAYABLE and specific.key in self._amounts_in_words)
         )
 
     def _add_date(self, date: Date, spelling: str) -> None:

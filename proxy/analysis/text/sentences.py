@@ -6,9 +6,13 @@ from functools import cached_property
 from itertools import pairwise
 
 from proxy.analysis.text.regex import Regex
-from proxy.wire.think_tags import CODE, Span
+from proxy.wire.think_tags import Span
 
-_CODE = Regex(CODE.pattern, CODE.flags)
+# A fence is crossed in runs, which is many times quicker than trying for its end at every character.
+CODE = Regex(
+    r"```++(?:[^`]++|`(?!``))*+`*|^~~~(?:[^~]++|(?!^~~~)~)*+~*|``[^\n]*?``|`[^`\n]+`",
+    re.MULTILINE,
+)
 _ABBREVIATIONS = ("Mr", "Mrs", "Ms", "Dr", "St", "Mt", "Jr", "Sr", "vs", "No", "Prof", "approx", r"e\.g", r"i\.e")
 _NOT_AN_END = "".join(rf"(?<!\b{word}\.)" for word in (*_ABBREVIATIONS, "[A-Z]"))
 _SENTENCE_END = Regex(rf"[.!?…]{_NOT_AN_END}[\"'”’)*_]{{0,3}}(?=\s+[^\sa-z]|\s*\Z)|[。！？\n]")
@@ -25,7 +29,7 @@ class Prose:
     def text(self) -> str:
         """The original with its code blanked out, so offsets into the two are the same."""
         has_code = "`" in self.original or "~~~" in self.original
-        return _CODE.sub(lambda code: " " * len(code[0]), self.original) if has_code else self.original
+        return CODE.sub(lambda code: " " * len(code[0]), self.original) if has_code else self.original
 
     @cached_property
     def _ends(self) -> list[int]:

@@ -1,6 +1,8 @@
 import copy
+import gc
 import random
 import re
+import weakref
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -96,6 +98,16 @@ def test_review_changes_nothing_in_place():
         before = copy.deepcopy(case.turn)
         review(Case(replace(case.turn), CONFIG, case.messages[:2], TOOLS, since=case.since), fail)
         assert case.turn == before
+
+
+def test_a_reviewed_request_is_freed_without_the_collector():
+    gc.disable()
+    try:
+        rng = random.Random(1)
+        cases = [weakref.ref(case) for case in reviews([random_round(rng, False) for _ in range(9)], iter(RESULTS * 9))]
+        assert not any(case() for case in cases)
+    finally:
+        gc.enable()
 
 
 def test_a_running_loop_has_what_is_certain_and_nothing_that_needs_an_ending():

@@ -171,3 +171,8 @@ def test_any_text_is_compared_alike_in_either_order():
         a, b = (chance.choice([" ", " ", ""]).join(chance.choices(pieces, k=chance.randrange(12))) for _ in "ab")
         relations.add(both_ways(chance.choice(texts), a, b))
     assert relations == {"same", "different", "unclear"}
+
+
+def test_huge_texts_agree_only_if_identical():
+    text = "It is Paris. " * 10_000
+    assert (compare("Where?", text, text + " "), compare("Where?", text, text + "Or Lyon.")) == ("same", "unclear")
