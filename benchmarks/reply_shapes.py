@@ -70,7 +70,8 @@ def _copied(piece: Callable[[random.Random], str], source: int, answer: int) -> 
 def _throughout(piece: Callable[[random.Random], str]) -> Callable[[int], Shape]:
     def shape(times: int) -> Shape:
         answer, question, thinking = (_fill(10_000 * times, piece, seed) for seed in range(3))
-        return Shape(answer, question, thinking)
+        # Without a fact to look up, the question and the thinking would go unread.
+        return Shape(f"Anna Veltri paid $499. {answer}", question, thinking)
 
     return shape
 

@@ -42,11 +42,11 @@ def measured_round(thinking: str, answer: str) -> Round:
     return round_
 
 
-def _case(shape: Shape, history: list[Json]) -> Case:
+def _case(shape: Shape, history: list[Json], confidence: float = 0.4) -> Case:
     request = CHAT.read_request({"messages": [*history, {"role": "user", "content": shape.question}], "tools": TOOLS})
     round_ = measured_round(shape.thinking, shape.answer)
     round_.tool_calls = [ToolCall("read_file", arguments) for arguments in shape.calls]
-    turn = Turn(datetime.now(UTC), request.user_text, [round_], answer=round_.answer, confidence=0.4)
+    turn = Turn(datetime.now(UTC), request.user_text, [round_], answer=round_.answer, confidence=confidence)
     return Case(turn, Config(), request.messages, request.tools)
 
 
@@ -90,7 +90,7 @@ def _measure_context(report: Report) -> None:
     }
     table = Table("Review, by context")
     for name, history in histories.items():
-        work = partial(_review_a_copy, _case(Shape(prose(1000, 2), thinking=prose(2000, 1)), history))
+        work = partial(_review_a_copy, _case(Shape(prose(1000, 2), thinking=prose(2000, 1)), history, confidence=0.7))
         work()  # compiles the patterns
         for _ in range(9):
             for column, sample in zip((_TIME, _STALL), asyncio.run(_beside_a_loop(work)), strict=True):
