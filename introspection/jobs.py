@@ -19,6 +19,7 @@ from proxy.http.request_info import Caller
 from proxy.model_client import CHAT_ROUTE, ask
 from proxy.recorder import Recorder
 from proxy.records import Json, Turn
+from proxy.snapshot import Snapshot, snapshot
 from proxy.store.lab.jobs import JobRecord, add_job, claim_job, is_still_wanted, job_row, show_life, update_job
 from proxy.store.lab.scopes import find_run
 from proxy.store.pool import Readers
@@ -73,9 +74,12 @@ class Job:
     def __init__(self, recorder: Recorder, readers: Readers, record: JobRecord) -> None:
         self.recorder, self.runtime, self.readers, self.record = recorder, recorder.runtime, readers, record
         self.state = record.state
-        # The request under way, for whoever shows its tokens as they come.
-        self.asking: Exchange | None = None
+        self._asking: Exchange | None = None
         self._began = time.monotonic() - record.seconds
+
+    def arriving(self) -> Snapshot | None:
+        """The request under way, for whoever shows its tokens as they come."""
+        return snapshot(self._asking) if self._asking else None
 
     @property
     def seconds(self) -> float:
@@ -99,13 +103,13 @@ class Job:
         """
 
         def begin(exchange: Exchange) -> None:
-            self.asking = exchange
+            self._asking = exchange
             self.record.calls += 1
             self.record.turn_id = self.record.turn_id or parent_id or exchange.turn.id
             if thinking is False:
-                exchange.edit(exchange.without_thinking())
-            elif thinking and exchange.server.profile.thinking_switch == "obeyed":
-                exchange.edit(exchange.body | {"chat_template_kwargs": {"enable_thinking": True}})
+                exchange.body = exchange.route.without_thinking(exchange.body)
+            elif thinking and exchange.route.server.profile.thinking_switch == "obeyed":
+                exchange.body = exchange.body | {"chat_template_kwargs": {"enable_thinking": True}}
             if started:
                 started(exchange)
 
@@ -113,7 +117,7 @@ class Job:
         try:
             turn = await ask(self.recorder, body, caller, origin, parent_id, upstream, route=route, started=begin)
         finally:
-            self.asking = None
+            self._asking = None
         error = turn.rounds[-1].error if turn.rounds else "its reply could not be recorded"
         if error and not (tolerated and tolerated.match(error)):
             raise UserError(f"the server failed: {error[:300]}")

@@ -9,6 +9,7 @@ from proxy.http.request_info import Caller
 from proxy.recorder import Recorder
 from proxy.records import Json, Status, Turn, to_json
 from proxy.upstream.connection import Upstream
+from proxy.upstream.route import Route
 from proxy.upstream.send import listen
 from proxy.wire.dialects.registry import RECORDED_ROUTES
 
@@ -27,16 +28,18 @@ async def ask(
     route: str = CHAT_ROUTE,
     started: Callable[[Exchange], None] | None = None,
 ) -> Turn:
-    """A request that follows no client's (for those, see `looking.py`). By default its model picks the server."""
+    """A request that follows no client's. By default its model picks the server."""
     runtime = recorder.runtime
     config = runtime.config_file.current().for_agent(caller.agent)
     upstream = upstream or await runtime.upstreams.for_model(body.get("model", ""))
     server = await upstream.ready()
     raw_body = to_json({"model": next(iter(server.models), "")} | body | {"stream": stream})
-    exchange = await recorder.open(RECORDED_ROUTES[route], raw_body, caller, {}, config, upstream, origin)
+    exchange = await recorder.open(
+        Route(RECORDED_ROUTES[route], upstream, server, route), raw_body, caller, {}, config, origin
+    )
     if exchange is None:
         raise UserError("the request is not a JSON object")
-    exchange.turn.parent_id, exchange.target = parent_id, route
+    exchange.turn.parent_id = parent_id
     broken_off: Status | None = "cancelled"
     try:
         if started:

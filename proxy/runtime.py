@@ -3,8 +3,10 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +15,17 @@ from sqlite_utils import Database
 from proxy.assist.approvals import Approvals
 from proxy.config.loader import ConfigFile
 from proxy.conversation.history_edits import Edit, Edits, save_edit
-from proxy.conversation.matching import Identity
+from proxy.conversation.matching import Matcher, without_context
 from proxy.conversation.omissions import Omissions
 from proxy.events import EventBus, TurnEnded
 from proxy.exchange import Exchange
 from proxy.records import Turn
+from proxy.reviewer import Reviewer
+from proxy.snapshot import Snapshot, snapshot
 from proxy.store.database import opened
 from proxy.store.maintenance.upkeep import upkeep
 from proxy.store.pool import Readers
-from proxy.store.write.turns import save_turn
+from proxy.store.write.turns import save_review, save_turn
 from proxy.store.writer import Writer
 from proxy.telemetry.metrics import Metrics
 from proxy.tools.mcp.servers import McpServers
@@ -32,6 +36,7 @@ from proxy.upstream.pool import Upstreams
 log = logging.getLogger(__name__)
 # A little under 250 ms, the most that the database may delay a reply's closing events.
 _COMMIT_WAIT_S = 0.22
+_REVIEW_AT_EXIT_S = 1.0
 _BYTES_PER_TOKEN = 500
 _RECENT_TURNS = 6
 
@@ -44,12 +49,12 @@ class Runtime:
         self.metrics = Metrics()
         self.writer = Writer(database, self._upkeep, self.metrics.recording_failed, replaces_damaged=True)
         self.readers = Readers(database, 1, lock_wait_s=0.1, on_damage=self.writer.report_damage)
-        self.identity = Identity(self.readers)
+        self.matcher = Matcher(self.readers)
+        self.reviewer = Reviewer(lambda step: self.middleware_failed(f"Review.{step}"))
         self.upstreams = Upstreams(config_file, self.bus)
-        # For whoever watches: what is under way, by turn id, and what has just been stored.
-        self.live: dict[str, Exchange] = {}
+        # For whoever watches: what has just been stored.
         self.recent: deque[Turn] = deque(maxlen=_RECENT_TURNS)
-        self.under_way: set[Exchange] = set()
+        self.under_way: list[Exchange] = []
         self.approvals = Approvals(self.bus)
         self.toolbox = Toolbox(McpServers(config_file, database.parent / "logs"))
         self.edits = Edits()
@@ -57,6 +62,7 @@ class Runtime:
             self.edits.load(db)
             self.omissions = Omissions(self.readers, db)
         self._tasks: set[asyncio.Task[None]] = set()
+        self._late_reviews: set[asyncio.Task[None]] = set()
         self.bus.subscribe(TurnEnded, self.metrics.count_turn)
         self.metrics.watch_upstreams(lambda: {each.name: bool(each.server) for each in self.upstreams.all})
         self.metrics.waiting.set_function(lambda: len(self.writer))
@@ -67,26 +73,59 @@ class Runtime:
         """The default server."""
         return self.upstreams.all[0]
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether all that has ended is reviewed and stored, as far as the database allows."""
+        return not self._late_reviews and (self.writer.stuck or not len(self.writer))
+
     def begin(self, exchange: Exchange) -> None:
-        self.under_way.add(exchange)
-        if exchange.record:
-            self.live[exchange.turn.id] = exchange
+        self.under_way.append(exchange)
 
     def end(self, exchange: Exchange) -> None:
-        self.under_way.discard(exchange)
-        if self.live.get(exchange.turn.id) is exchange:
-            del self.live[exchange.turn.id]
+        with suppress(ValueError):
+            self.under_way.remove(exchange)
 
-    async def keep(self, turn: Turn, fingerprints: Sequence[int] = (), request_size: int = 0) -> None:
-        """Returns when the turn is committed, or else soon, leaving it in the writer's queue."""
-        size = request_size + sum(
-            len(r.reasoning) + len(r.answer) + len(r.tokens) * _BYTES_PER_TOKEN for r in turn.rounds
-        )
-        committed = self.writer.submit(lambda db: save_turn(db, turn, fingerprints), size)
+    def running(self) -> dict[str, Snapshot]:
+        """The recorded requests that are under way, by turn id."""
+        return {exchange.turn.id: snapshot(exchange) for exchange in self.under_way if exchange.record}
+
+    async def keep(self, turn: Turn, fingerprints: Sequence[int] = (), request_size: int = 0, since: int = 0) -> None:
+        """Returns when the turn is committed, or else soon. `since` is the first round that is not stored yet."""
+        reviewing = self.reviewer.running(turn)
+        new = turn.rounds[since:]
+        size = request_size + sum(len(r.reasoning) + len(r.answer) + len(r.tokens) * _BYTES_PER_TOKEN for r in new)
+        await self._write(partial(save_turn, turn=replace(turn), fingerprints=fingerprints), size)
+        self._show(turn)
+        if reviewing:
+            task = asyncio.create_task(self._keep_review(turn, reviewing))
+            self._late_reviews.add(task)
+            task.add_done_callback(self._late_reviews.discard)
+        else:
+            self._announce(turn)
+
+    async def save(self, exchange: Exchange, turn: Turn) -> None:
+        """Stores a turn as it stands in mid-request, and tells nobody."""
+        if exchange.record:
+            await self._write(partial(save_turn, turn=replace(turn)))
+
+    async def _keep_review(self, turn: Turn, reviewing: asyncio.Task[None]) -> None:
+        await asyncio.wait([reviewing])
+        if turn.reviewed:
+            await self._write(partial(save_review, turn=replace(turn)))
+        if any(other.id == turn.id and len(other.rounds) == len(turn.rounds) for other in self.recent):
+            self._show(turn)
+        self._announce(turn)
+
+    async def _write(self, apply: Callable[[Database], None], size: int = 0) -> None:
+        committed = self.writer.submit(apply, size)
         if not self.writer.stuck:
             await asyncio.wait([asyncio.wrap_future(committed)], timeout=_COMMIT_WAIT_S)
+
+    def _show(self, turn: Turn) -> None:
         self.recent = deque((other for other in self.recent if other.id != turn.id), _RECENT_TURNS)
-        self.recent.append(replace(turn, rounds=[replace(round_, context=None) for round_ in turn.rounds]))
+        self.recent.append(without_context(turn))
+
+    def _announce(self, turn: Turn) -> None:
         if turn.status != "awaiting_tools":
             self.bus.publish(TurnEnded(turn))
 
@@ -113,11 +152,10 @@ class Runtime:
         log.exception("%s failed; the reply is not affected.", name)
         self.metrics.middleware_failures.labels(name).inc()
 
-    def check_failed(self, step: str) -> None:
-        self.middleware_failed(f"Review.{step}")
-
     async def aclose(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.reviewer.aclose(_REVIEW_AT_EXIT_S)
+        await asyncio.gather(*self._late_reviews, return_exceptions=True)
         await self.toolbox.servers.aclose()
         await self.upstreams.close()
         await asyncio.to_thread(self.writer.close)

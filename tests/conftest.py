@@ -46,9 +46,6 @@ def _own_settings(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def _fit_for_a_busy_machine():
     with pytest.MonkeyPatch.context() as patch:
-        # The proxy does without these answers if they are late, which would make the results depend on the load.
-        patch.setattr("proxy.conversation.matching._LOOKUP_S", 3)
-        patch.setattr("proxy.upstream.connection._QUICK_LOOK_S", 3)
         # Loading the certificates is a third of the cost of a tap.
         patch.setattr("httpx.create_ssl_context", functools.cache(httpx.create_ssl_context))
         # For every llama-server: its threads spin while they wait for each other, so two are slower than one.

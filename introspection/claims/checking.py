@@ -13,7 +13,6 @@ from introspection.jobs import LONGEST_TITLE, Job, JobKind, Params
 from proxy.analysis.stored_case import stored_case
 from proxy.config.schema import Config
 from proxy.errors import UserError
-from proxy.exchange import Exchange
 from proxy.records import Turn
 from proxy.store.read.turns import find_turn
 
@@ -51,12 +50,8 @@ def claims_of(turn: Turn) -> list[Claim]:
 
 async def check_claim(job: Job, question: str, claim: Claim, parent_id: str, *, model: str, samples: int = 3) -> Card:
     """`question` is the user's. Each of the `samples` calls is stored as a child of `parent_id`."""
-    ask = partial(job.ask, origin="probe", parent_id=parent_id, started=turn_thinking_off)
+    ask = partial(job.ask, origin="probe", parent_id=parent_id, thinking=False)
     return await gather_evidence(ask, question, claim, model, samples)
-
-
-def turn_thinking_off(exchange: Exchange) -> None:
-    exchange.edit(exchange.without_thinking())
 
 
 async def _check_turn(job: Job, params: ClaimsParams) -> None:

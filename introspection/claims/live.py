@@ -93,13 +93,13 @@ def _stopping_when(is_enough: Callable[[list[Token]], object]) -> Callable[[Exch
 
     def watch(exchange: Exchange) -> None:
         def should_stop() -> bool:
-            exchange.catch_up()
+            exchange.incoming.catch_up()
             deltas = exchange.reply.choices[0].deltas
             if exchange.reply.finished or not any(mark in delta.content for delta in deltas[-3:] for mark in ".!?\n。"):
                 return False
             return bool(is_enough([token for delta in deltas if delta.content for token in delta.tokens or ()]))
 
-        exchange.stop_early = should_stop
+        exchange.incoming.stop_early = should_stop
 
     return watch
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from introspection.claims.checking import check_claim, checkable, claims_of, turn_thinking_off
+from introspection.claims.checking import check_claim, checkable, claims_of
 from introspection.claims.contract import DECISIONS, Check, Ruling, orders, verify, withdraws
 from introspection.claims.picking import Claim
 from introspection.jobs import LONGEST_TITLE, Job, JobKind, Params
@@ -80,7 +80,7 @@ class _Retraction:
         else:
             await self._begin("Drafting", 1)
             body = self._body(params.model, params.prompt, params.max_tokens)
-            turn = await job.ask(body, "draft", started=turn_thinking_off)
+            turn = await job.ask(body, "draft", thinking=False)
         job.record.turn_id, job.record.title = turn.id, turn.user_text[:LONGEST_TITLE] or job.record.title
         if not state["draft"]:
             commitments = await asyncio.to_thread(claims_of, turn)
@@ -117,7 +117,7 @@ class _Retraction:
                 told += f"\nYour last try failed these checks: {broken}"
             body = self._body(self.params.model or draft.model, draft.user_text, length)
             body["messages"] += [{"role": "assistant", "content": draft.answer}, {"role": "user", "content": told}]
-            turn = await self.job.ask(body, "reconcile", draft.id, started=turn_thinking_off)
+            turn = await self.job.ask(body, "reconcile", draft.id, thinking=False)
             is_whole = Check("The answer was not cut off.", turn.rounds[-1].finish_reason != "length")
             attempts.append(verified(turn, is_whole) | {"told": told})
             state["final"] = attempts[-1]

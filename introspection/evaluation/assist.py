@@ -8,7 +8,7 @@ from typing import NamedTuple
 from introspection.evaluation.assist_samples import Sample
 from introspection.evaluation.confidence import is_right
 from introspection.reflection.stopping import Rule
-from proxy.assist.voting import Decision, count_votes, deserves_a_look, judge_rethink, steadiness
+from proxy.assist.voting import Decision, count_votes, is_shaky, judge_rethink, steadiness
 from proxy.config.schema import Config
 from proxy.records import Json, Turn
 
@@ -107,7 +107,7 @@ def _when_shaky(mode: str, part: Sequence[Replay], history: Sequence[Replay], co
 
     earlier = [value for replay in history if (value := steady(replay)) is not None]
     return [
-        getattr(replay, mode) if deserves_a_look(steady(replay), earlier, config.adaptive.max_share) else replay.plain
+        getattr(replay, mode) if is_shaky(steady(replay), earlier, config.adaptive.max_share) else replay.plain
         for replay in part
     ]
 

@@ -1,4 +1,4 @@
-"""Gathers every answer that a second look could want for each question, from the store or else from the model."""
+"""Gathers every answer that a vote or a rethink could want for each question, from the store or else from the model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,14 +11,16 @@ from introspection.evaluation.confidence import SYSTEM_PROMPT, for_each, unusabl
 from introspection.evaluation.questions import Question
 from introspection.reflection.stopping import Rule
 from introspection.reflection.template_files import BUILTIN, read_template
-from proxy.config.schema import AdaptiveConfig
+from proxy.assist.voting import resampled
 from proxy.errors import UserError
 from proxy.http.request_info import Caller
-from proxy.model_client import ask
+from proxy.model_client import CHAT_ROUTE, ask
 from proxy.recorder import Recorder
 from proxy.records import Json, Turn, to_json
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import each_turn, load_turn, matching_ids
+from proxy.upstream.route import Route
+from proxy.wire.dialects.registry import CHAT
 
 # The plain answer is the first.
 REFLECT_ITERATIONS = 3
@@ -61,20 +63,22 @@ async def gather(
 ) -> list[Sample]:
     runtime = recorder.runtime
     config = runtime.config_file.current().for_agent(run.agent)
-    looks = ["plain", *(f"vote {number + 1}" for number in range(config.adaptive.votes)), "rethink"]
+    steps = ["plain", *(f"vote {number + 1}" for number in range(config.adaptive.votes)), "rethink"]
     stored = await runtime.readers.run(_stored, run.conversation)
     samples: dict[int, Sample] = {}
     template = read_template(BUILTIN / "default.toml")
     # A longer answer holds an accepted one more often, so all are asked to be equally short.
     template = template.model_copy(update={"system_reflection": f"{template.system_reflection} {SYSTEM_PROMPT}"})
 
-    async def answer(number: int, question: Question, look: str, messages: list[Json]) -> Turn:
+    async def answer(number: int, question: Question, step: str, messages: list[Json]) -> Turn:
         # By the question's text, so that a run of another size finds it too.
-        key = f"{look} of {_digest(question.question)}"
+        key = f"{step} of {_digest(question.question)}"
         if key in stored:
             return stored[key]
-        server = await runtime.upstream.ready()
-        request = _request(look, settings, config.adaptive, has_budget=server.kind == "llama-server")
+        route = Route(CHAT, runtime.upstream, await runtime.upstream.ready(), CHAT_ROUTE)
+        request = route.with_first_budget(settings, config.adaptive.first_budget)
+        if step == "rethink" or step.startswith("vote"):
+            request = resampled(request, "rethink" if step == "rethink" else "vote", config.adaptive, route)
         caller = Caller(run.agent, run.conversation, run.kind, run.label, {"sample": key}, record=True)
         turn = await ask(recorder, request | {"seed": crc32(key.encode()) >> 1, "messages": messages}, caller, "eval")
         if problem := unusable(turn):
@@ -92,23 +96,13 @@ async def gather(
     async def work(number: int, question: Question) -> None:
         messages = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": question.question}]
         # One after another, as the proxy asks them, so that they share the cached prompt.
-        plain, *votes, rethink = [await answer(number, question, look, messages) for look in looks]
+        plain, *votes, rethink = [await answer(number, question, step, messages) for step in steps]
         later = await reflections(number, question, plain) if reflect else None
         samples[number] = Sample(question, plain, votes, rethink, later)
         progress(len(samples), len(questions))
 
     await for_each(questions, parallel, work)
     return [samples[number] for number in range(len(questions))]
-
-
-def _request(look: str, settings: Json, adaptive: AdaptiveConfig, has_budget: bool) -> Json:
-    first_budget = {"thinking_budget_tokens": adaptive.first_budget} if adaptive.first_budget >= 0 else {}
-    request = (first_budget if has_budget else {}) | settings
-    if look == "plain" or look.startswith("reflect"):
-        return request
-    if look == "rethink":
-        return request | ({"thinking_budget_tokens": adaptive.deep_budget} if has_budget else {})
-    return request | {"temperature": max(settings.get("temperature", 0), adaptive.vote_temperature)}
 
 
 def _stored(db: Database, conversation: str) -> dict[str, Turn]:

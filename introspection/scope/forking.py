@@ -106,7 +106,7 @@ async def continue_from(
         prefix.doubt("A grammar cannot be taken up in the middle, so the branch has none.")
 
     def begin(exchange: Exchange) -> None:
-        exchange.lead = _lead(kept, chosen, prefix.tags[0] if in_thinking else None)
+        exchange.incoming.lead = _lead(kept, chosen, prefix.tags[0] if in_thinking else None)
         turn = exchange.turn
         turn.user_text, turn.conversation, turn.kind = parent.user_text, parent.conversation, "chat"
         turn.meta = {"branch": _lineage(fork, round_.tokens[count : count + 1], chosen, prefix) | sizes}

@@ -1,7 +1,8 @@
 """How sure the model was, from measured probabilities alone."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from proxy.records import Round, Token
 
@@ -16,10 +17,25 @@ def probability(token: Token) -> float | None:
     return None if token.logprob is None or token.forced else math.exp(token.logprob)
 
 
-def mean_confidence(rounds: Iterable[Round]) -> float | None:
-    answer_tokens = (token for round_ in rounds for token in round_.tokens if token.part == "answer")
-    measured = [p for token in answer_tokens if (p := probability(token)) is not None]
-    return round(sum(measured) / len(measured), 4) if len(measured) >= FEWEST_MEASURED else None
+class Confidence(NamedTuple):
+    """The sum and the number of an answer's measured probabilities, over its first `rounds`."""
+
+    total: float = 0
+    measured: int = 0
+    rounds: int = 0
+
+    @property
+    def mean(self) -> float | None:
+        return round(self.total / self.measured, 4) if self.measured >= FEWEST_MEASURED else None
+
+    def over(self, rounds: Sequence[Round]) -> "Confidence":
+        tokens = (token for round_ in rounds[self.rounds :] for token in round_.tokens if token.part == "answer")
+        more = [p for token in tokens if (p := probability(token)) is not None]
+        return Confidence(self.total + sum(more), self.measured + len(more), len(rounds))
+
+
+def mean_confidence(rounds: Sequence[Round]) -> float | None:
+    return Confidence().over(rounds).mean
 
 
 def mark_forced(tokens: Iterable[Token]) -> None:

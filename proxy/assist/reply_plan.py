@@ -1,6 +1,10 @@
-"""What the client gets, where that is more than or other than the server's first reply."""
+"""What the client gets, where that is more than or other than the server's first reply.
 
-from dataclasses import dataclass, field, replace
+A plan never changes. Middleware returns actions, and each gives a new plan, so a failure leaves the last one standing.
+"""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import NamedTuple
 
 from proxy.conversation.history_edits import visible
@@ -12,43 +16,46 @@ from proxy.wire.think_tags import Span
 _GAP = "\n\n"
 
 
+class Hold(IntEnum):
+    """How much of a stream waits until the middleware has finished. The most that any of them asks for counts."""
+
+    NOTHING = 0
+    # Its closing events may wait for long, so the connection is kept alive.
+    CLOSING = 1
+    # So do the events that end its text, which can then be added to.
+    ENDING = 2
+    ALL = 3
+
+
 class Refusal(NamedTuple):
     status: int
     kind: str
     message: str
 
 
-UNCHECKED = Refusal(500, "receipt_unchecked", "the reply was withheld, because its trace could not be checked")
-
-
-class Replacement(NamedTuple):
-    """A look whose whole reply is sent. Its tap holds the events."""
-
-    round: Round
-    tap: Tap
-
-
-@dataclass
-class Delivery:
+@dataclass(frozen=True)
+class ReplyPlan:
     """The first answer and then `paragraphs`. Of these `parts`, the model is later shown only its `own`."""
 
+    # The turn whose answer counts in the end.
     standing: Turn
     first: Round
-    paragraphs: list[str] = field(default_factory=list)
-    own: slice = field(default_factory=lambda: slice(0, 1))
-    calls: list[ToolCall] = field(default_factory=list)
-    replacement: Replacement | None = None
+    paragraphs: tuple[str, ...] = ()
+    own: Span = (0, 1)
+    calls: tuple[ToolCall, ...] = ()
+    # Holds the events of a sub-request's reply, which is `first` and is sent in place of the server's.
+    replacement: Tap | None = None
     # Closes a think block that the first reply left open in its text.
     closing_tag: str = ""
-    # The server's id for the look that the conversation should go on from.
+    # The server's id for the sub-request that the conversation should go on from.
     resumes_from: str | None = None
-    # The client gets an error, and none of the reply.
+    # The error that the client gets in place of what is still held.
+    refusal: Refusal | None = None
+    # It gets none of the reply.
     withheld: bool = False
     # The reply's own calls are not sent, nor are the `cuts` in its text.
     retracted: bool = False
-    cuts: list[str] = field(default_factory=list)
-    # How much of the added text the client has had already.
-    streamed: int = 0
+    cuts: tuple[str, ...] = ()
     # The parts before `own` are put back into the history, each with the calls that it led to.
     has_steps: bool = False
 
@@ -66,23 +73,28 @@ class Delivery:
 
     @property
     def own_text(self) -> str:
-        return _GAP.join(self.parts[self.own]).strip()
+        return _GAP.join(self.parts[slice(*self.own)]).strip()
 
     @property
     def own_span(self) -> Span | None:
         """In visible characters. None if the whole text is the model's own."""
-        parts, own = self.parts, self.own
-        if not any(map(str.strip, parts[: own.start] + parts[own.stop :])):
+        parts, (start, stop) = self.parts, self.own
+        if not any(map(str.strip, parts[:start] + parts[stop:])):
             return None
-        return visible("".join(parts[: own.start])), visible("".join(parts[: own.stop]))
+        return visible("".join(parts[:start])), visible("".join(parts[:stop]))
 
     @property
     def all_calls(self) -> list[ToolCall]:
-        return self._sent.tool_calls + self.calls
+        return [*self._sent.tool_calls, *self.calls]
+
+    @property
+    def awaits_results(self) -> bool:
+        """Half a call gets none."""
+        return bool(self.calls or (self._sent.tool_calls and self._sent.finish_reason != "length"))
 
     @property
     def _sent(self) -> Round:
-        sent = Round() if self.withheld else self.replacement.round if self.replacement else self.first
+        sent = Round() if self.withheld else self.first
         return replace(sent, answer=self.cut(sent.answer), tool_calls=[]) if self.retracted else sent
 
     def cut(self, text: str) -> str:
@@ -91,30 +103,19 @@ class Delivery:
             text = before + after
         return text.rstrip() if self.cuts else text
 
-    def take_calls(self) -> list[ToolCall]:
-        calls, self.calls = self.all_calls, []
-        self.retracted |= bool(self._sent.tool_calls)
-        return calls
-
-    def replace_with(self, look: Turn, tap: Tap) -> None:
-        self.standing, self.resumes_from = look, look.rounds[-1].upstream_id
-        self.replacement = Replacement(look.rounds[-1], tap)
-        self.paragraphs, self.calls, self.own, self.closing_tag = [], [], slice(0, 1), ""
-        self.retracted, self.cuts = False, []
-
     def added_text(self, *more: str) -> str:
         text = _GAP.join(filter(None, (*self.paragraphs, *more)))
         if self.closing_tag or (text and self.parts[0].strip()):
             text = self.closing_tag + _GAP + text
         return text
 
-    def amendment(self, streamed: bool, unsent: str = "") -> Amendment:
-        """`unsent` is the text of the events that were retracted."""
+    def amendment(self, streamed: bool, unsent: str = "", already_sent: int = 0) -> Amendment:
+        """`unsent` is the text of the events that were retracted. `already_sent` counts added characters."""
         is_cut_off = self.standing.rounds[-1].finish_reason == "length"
         if (self.replacement or self.retracted) and not streamed:
             # The thinking is taken out of the text, so no tag is left to close.
             text = replace(self, closing_tag="").added_text()
             return Amendment(text, self.all_calls, self._sent, not is_cut_off, is_cut_off)
         completes = (self.retracted or not self.first.answer.strip()) and not is_cut_off
-        text = self.added_text()[self.streamed :] if self.streamed else self.cut(unsent) + self.added_text()
+        text = self.added_text()[already_sent:] if already_sent else self.cut(unsent) + self.added_text()
         return Amendment(text, self.calls, None, completes, self.retracted and is_cut_off)

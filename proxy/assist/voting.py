@@ -1,19 +1,22 @@
-"""When a reply gets a second look, and what the looks decide. The proxy and the evaluation both go by this."""
+"""When a reply is asked for again, how, and what the answers decide. The proxy and the evaluation both go by this."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from proxy.analysis.agreement.compare import compare
 from proxy.analysis.confidence import probability
-from proxy.config.schema import Config
-from proxy.records import Outcome, Turn
+from proxy.config.schema import AdaptiveConfig, Config
+from proxy.records import Json, Outcome, Turn
+from proxy.upstream.route import Route
 
 FEWEST_FOR_A_SHARE = 50
+# The outcome, as the record spells it, of an answer that stood up to being asked again.
+CONFIRMED: Final = "held"
 _SHAKY_RUN = 3
 
 
 class Decision(NamedTuple):
-    """`winner` is the look that takes the first answer's place."""
+    """`winner` is the answer that takes the first answer's place."""
 
     outcome: Outcome
     summary: str
@@ -26,29 +29,39 @@ def steadiness(confidence: float | None, fact_confidence: float | None, config: 
     return min((score / max(limit, 1e-9) for score, limit in scores if score is not None), default=None)
 
 
-def deserves_a_look(score: float | None, earlier: Sequence[float], max_share: float) -> bool:
+def is_shaky(score: float | None, earlier: Sequence[float], max_share: float) -> bool:
     """`earlier` are the same model's recent scores. A small model is shaky nearly always, hence the share."""
     if score is None or score >= 1:
         return False
     return len(earlier) < FEWEST_FOR_A_SHARE or sum(other <= score for other in earlier) <= max_share * len(earlier)
 
 
-def count_votes(first: Turn, looks: Sequence[Turn], votes: int) -> Decision | None:
+def resampled(body: Json, mode: Literal["vote", "rethink"], adaptive: AdaptiveConfig, route: Route) -> Json:
+    """The request for another answer."""
+    body = route.reseeded(body)
+    if mode == "rethink":
+        return route.with_budget(body, adaptive.deep_budget)
+    given = body.get("temperature")
+    warmth = max(given, adaptive.vote_temperature) if isinstance(given, int | float) else adaptive.vote_temperature
+    return body | {"temperature": warmth} | ({"top_k": 40} if body.get("top_k") == 1 else {})
+
+
+def count_votes(first: Turn, more: Sequence[Turn], votes: int) -> Decision | None:
     """None while the votes still to come could change the result."""
-    question, to_come, majority = first.user_text, votes - len(looks), (votes + 1) // 2 + 1
-    asked = len(looks) + 1
-    callers = [look for look in looks if makes_a_call(look)]
+    question, to_come, majority = first.user_text, votes - len(more), (votes + 1) // 2 + 1
+    asked = len(more) + 1
+    callers = [turn for turn in more if makes_a_call(turn)]
     if len(callers) > votes / 2:
-        return Decision("tool", f"{len(callers)} of {len(looks)} more answers reached for a tool", callers[0])
-    answers = [look for look in looks if is_whole_answer(look)]
-    others = [look for look in answers if compare(question, first.answer, look.answer) != "same"]
+        return Decision("tool", f"{len(callers)} of {len(more)} more answers reached for a tool", callers[0])
+    answers = [turn for turn in more if is_whole_answer(turn)]
+    others = [turn for turn in answers if compare(question, first.answer, turn.answer) != "same"]
     backing = 1 + len(answers) - len(others)
     if backing >= majority:
-        return Decision("held", f"{backing} of {asked} answers agree")
+        return Decision(CONFIRMED, f"{backing} of {asked} answers agree")
     camps = [[b for b in others if b is a or compare(question, a.answer, b.answer) == "same"] for a in others]
     largest = max(camps, key=len, default=[])
     if len(largest) >= majority:
-        winner = max(largest, key=lambda look: look.confidence or 0)
+        winner = max(largest, key=lambda turn: turn.confidence or 0)
         if compare(question, first.answer, winner.answer) == "different":
             return Decision("corrected", f"{len(largest)} of {asked} answers agree on something else", winner)
         return Decision("kept", "the other answers are worded differently, but contradict nothing")
@@ -65,7 +78,9 @@ def judge_rethink(first: Turn, second: Turn, config: Config) -> Decision:
     relation = compare(first.user_text, first.answer, second.answer)
     if relation != "different":
         same = relation == "same"
-        return Decision("held", "the same answer again") if same else Decision("kept", "the second contradicts nothing")
+        return (
+            Decision(CONFIRMED, "the same answer again") if same else Decision("kept", "the second contradicts nothing")
+        )
     score = steadiness(second.confidence, second.fact_confidence, config)
     if score is None or score < 1 or _has_shaky_run(second, config.review.unlikely_below):
         return Decision("kept", "the second answer differs, but was not sure either")
@@ -78,15 +93,15 @@ def judge_rethink(first: Turn, second: Turn, config: Config) -> Decision:
     return Decision("corrected", "the second answer differs, and was surer", second)
 
 
-def makes_a_call(look: Turn) -> bool:
-    last = look.rounds[-1]
-    is_broken = any(flag.code == "bad_tool_call" for flag in look.flags)
+def makes_a_call(turn: Turn) -> bool:
+    last = turn.rounds[-1]
+    is_broken = any(flag.code == "bad_tool_call" for flag in turn.flags)
     return bool(last.tool_calls) and last.finish_reason != "length" and not is_broken
 
 
-def is_whole_answer(look: Turn) -> bool:
-    last = look.rounds[-1]
-    return bool(look.answer.strip()) and not last.tool_calls and not last.error and last.finish_reason != "length"
+def is_whole_answer(turn: Turn) -> bool:
+    last = turn.rounds[-1]
+    return bool(turn.answer.strip()) and not last.tool_calls and not last.error and last.finish_reason != "length"
 
 
 def _has_shaky_run(turn: Turn, limit: float) -> bool:

@@ -250,17 +250,6 @@ class AgentConfig(Table):
     receipts: ReceiptsConfig = ReceiptsConfig()
     tools: ToolsConfig = ToolsConfig()
 
-    @property
-    def assists(self) -> bool:
-        """Whether anything is switched on that changes a request or a reply."""
-        adaptive, grounding = self.adaptive, self.grounding
-        switches = (adaptive.enabled, adaptive.follow_through, adaptive.quiet_background, grounding.remind)
-        inward = (adaptive.self_check, self.thoughts.recall, self.receipts.elicit, self.receipts.mode == "hold")
-        return any(switches) or any(inward) or adaptive.first_budget >= 0 or grounding.mode != "flag"
-
-
-_UNTOUCHED_TOOLS = ToolsConfig()
-
 
 class Config(AgentConfig):
     upstream: UpstreamConfig = UpstreamConfig()
@@ -285,10 +274,6 @@ class Config(AgentConfig):
         for code in (code for review in reviews for code in review.disabled if code not in codes):
             raise ValueError(f"review.disabled names {code!r}, but the checks are {', '.join(codes)}")
         return self
-
-    @property
-    def touches_tools(self) -> bool:
-        return bool(self.mcp.servers) or self.tools != _UNTOUCHED_TOOLS
 
     def for_agent(self, agent: str) -> "Config":
         return self._merged.get(agent.casefold(), self) if self.agents else self

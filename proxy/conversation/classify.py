@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from proxy.analysis.text.sentences import Prose
 from proxy.records import Kind
 from proxy.wire.dialects.base import Request
 
@@ -44,7 +45,6 @@ _NOT_NOW = re.compile(
     re.I,
 )
 _TITLE_GENERATOR = re.compile(r"\btitle generator\b", re.I)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*")
 _ONLY_THAT = re.compile(r"\b(?:only|nothing else)\b", re.I)
 _DICTATES_FORM = re.compile(rf"{_ONLY_THAT.pattern}|\b(?:\d+|three|four|five|six)[ -]words?\b|\bquot(?:es|ation)", re.I)
 _SPEAKERS = [re.compile(rf"^[#> *]{{0,4}}{who}\b", re.I | re.M) for who in ("(?:user|human)", "(?:assistant|ai)")]
@@ -89,7 +89,7 @@ def _is_chore(request: Request) -> bool:
         if not request.stream and _asks(ends, _LABELS) and _DICTATES_FORM.search(ends):
             return True
     # A system prompt whose first sentences make the chore the model's whole job.
-    job = "\n".join(_SENTENCE_END.split(request.system[:_OPENING].strip())[:2])
+    job = "\n".join(_sentences(request.system[:_OPENING])[:2])
     names_chats = _TITLE_GENERATOR.search(job) and _ABOUT_THE_CHAT.search(job)
     is_the_job = bool(names_chats or _COMMITS.search(job) or _asks(job, _LABELS, _SUMMARISES))
     answered_before = any(message.role == "assistant" for message in request.messages)
@@ -100,9 +100,14 @@ def _asks(text: str, *chores: re.Pattern[str]) -> bool:
     """Whether one sentence asks for one of the chores to be done on the chat."""
     return any(
         _ABOUT_THE_CHAT.search(sentence) and chore.search(sentence) and not _NOT_NOW.search(sentence)
-        for sentence in _SENTENCE_END.split(text)
+        for sentence in _sentences(text)
         for chore in chores
     )
+
+
+def _sentences(text: str) -> list[str]:
+    prose = Prose(text)
+    return [prose.text[start:end] for start, end in prose.sentences]
 
 
 def _is_agent(request: Request, headers: Mapping[str, str]) -> bool:

@@ -1,7 +1,7 @@
 """Hashes by which a request is known to follow an earlier reply.
 
 Clients trim replies, drop their thinking, leave out empty ones and re-serialise arguments, so only what survives
-all that is hashed. Some rewrite or shorten the history, so there are weaker anchors that do not depend on it.
+all that is hashed. Some rewrite or shorten the history, so there are weaker ones that do not depend on it.
 """
 
 import re

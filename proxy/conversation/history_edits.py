@@ -5,10 +5,11 @@ characters, because clients trim white space. Text that the client never saw is 
 """
 
 import re
-from collections import OrderedDict
+from contextlib import suppress
 from typing import NamedTuple
 
 import orjson
+from cachetools import FIFOCache
 from sqlite_utils import Database
 
 from proxy.wire.dialects.editor import Rewrite
@@ -16,7 +17,8 @@ from proxy.wire.redact import scrub_text
 from proxy.wire.think_tags import Span, TagPairs, split_thinking, without_thinking
 
 MOST_EDITS = 20_000
-_MOST_CHARACTERS = 4_000_000
+# In characters. Each edit is charged its text, and a little more for itself.
+_ROOM, _OVERHEAD = 8_000_000, 200
 _VISIBLE = re.compile(r"\S")
 
 
@@ -57,34 +59,29 @@ def own_part(text: str, keep: Span, tags: TagPairs) -> Rewrite:
 
 class Edits:
     def __init__(self) -> None:
-        self._by_fingerprint: OrderedDict[int, Edit] = OrderedDict()
-        self._successors: OrderedDict[int, str] = OrderedDict()
-        self._characters = 0
+        self._by_fingerprint = FIFOCache[int, Edit](_ROOM, lambda edit: _OVERHEAD + len(edit.added))
+        self._successors = FIFOCache[int, str](MOST_EDITS)
 
     def __len__(self) -> int:
         return len(self._by_fingerprint)
 
     @property
     def has_text(self) -> bool:
-        return self._characters > 0
+        return self._by_fingerprint.currsize > _OVERHEAD * len(self)
 
     def get(self, fingerprint: int) -> Edit:
         return self._by_fingerprint.get(fingerprint, Edit())
 
     def add(self, fingerprint: int, edit: Edit) -> None:
-        self._characters += len(edit.added) - len(self._by_fingerprint.pop(fingerprint, Edit()).added)
-        self._by_fingerprint[fingerprint] = edit
-        while len(self._by_fingerprint) > MOST_EDITS or self._characters > _MOST_CHARACTERS:
-            self._characters -= len(self._by_fingerprint.popitem(last=False)[1].added)
+        with suppress(ValueError):  # it is larger than all the room
+            self._by_fingerprint[fingerprint] = edit
 
     def successor(self, fingerprint: int) -> str | None:
-        """Where the server keeps the history: its id for the look that took a reply's place."""
+        """Where the server keeps the history: its id for the sub-request that took a reply's place."""
         return self._successors.get(fingerprint)
 
     def add_successor(self, fingerprint: int, reply_id: str) -> None:
         self._successors[fingerprint] = reply_id
-        if len(self._successors) > MOST_EDITS:
-            self._successors.popitem(last=False)
 
     def load(self, db: Database) -> None:
         query = "SELECT anchor, keep, unsourced, added FROM edits ORDER BY number"

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import sqlite3
-from collections import OrderedDict
 from dataclasses import replace
 from typing import NamedTuple
+
+from cachetools import FIFOCache
 
 from proxy.conversation.fingerprints import History
 from proxy.records import Turn
@@ -16,6 +17,13 @@ log = logging.getLogger(__name__)
 _MOST_LINKS = 20_000
 _MOST_WAITING = 64
 _LOOKUP_S = 0.25
+# Reading a long tool loop back takes a while, once after a restart. Without it the turn would be split.
+_LOAD_S = 5
+
+
+class _Waiting(NamedTuple):
+    turn: Turn
+    fingerprints: list[int]
 
 
 class Place(NamedTuple):
@@ -25,23 +33,19 @@ class Place(NamedTuple):
     conversation: str = ""
 
 
-class _Waiting(NamedTuple):
-    turn: Turn
-    fingerprints: list[int]
-
-
-class Identity:
+class Matcher:
     def __init__(self, readers: Readers) -> None:
         self._readers = readers
-        self._links: OrderedDict[int, Link] = OrderedDict()
-        self._waiting: OrderedDict[str, _Waiting] = OrderedDict()
+        self._links = FIFOCache[int, Link](_MOST_LINKS)
+        self._waiting = FIFOCache[str, _Waiting](_MOST_WAITING)
         # The last round of each turn that has been taken up. The database may lag behind this.
-        self._claimed: OrderedDict[str, int] = OrderedDict()
+        self._claimed = FIFOCache[str, int](_MOST_LINKS)
 
     async def place(self, history: History, conversation: str) -> Place:
+        """A turn that it gives is claimed. It has to be continued, or else given to `release`."""
         calls = history.of_open_calls()
         for fingerprint in calls:
-            for turn, fingerprints in reversed(self._waiting.values()):
+            for turn, fingerprints in reversed([*self._waiting.values()]):
                 if fingerprint in fingerprints and conversation in ("", turn.conversation) and self.claim(turn):
                     return Place(turn)
             if fingerprint in self._links:
@@ -53,44 +57,45 @@ class Identity:
             return Place(conversation=link.conversation)
         links: dict[int, Link] = {}
         try:
-            async with asyncio.timeout(_LOOKUP_S):
-                links = await self._readers.run(find_links, fingerprints)
-                if link := next(filter(None, map(links.get, calls)), None):
-                    stored = await self._readers.run(load_turn, link.turn_id, context=False)
-                    if stored and self._awaits(stored, link, conversation) and self.claim(stored):
-                        return Place(stored)
+            links = await asyncio.wait_for(self._readers.run(find_links, fingerprints), _LOOKUP_S)
+            if (link := next(filter(None, map(links.get, calls)), None)) and self._is_free(link):
+                stored = await asyncio.wait_for(self._readers.run(load_turn, link.turn_id, context=False), _LOAD_S)
+                if stored and self._awaits(stored, link, conversation) and self.claim(stored):
+                    return Place(stored)
         except (TimeoutError, sqlite3.Error) as error:
             log.warning("The database could not say which conversation a request continues: %r", error)
-        link = next(
-            filter(None, (self._links.get(fingerprint) or links.get(fingerprint) for fingerprint in fingerprints)), None
-        )
+        link = next(filter(None, (self._links.get(each) or links.get(each) for each in fingerprints)), None)
         return Place(conversation=link.conversation if link else "")
 
     def claim(self, turn: Turn) -> bool:
         """A waiting round is taken up once, so a tool result that is sent again starts a sibling turn."""
         if self._claimed.get(turn.id, 0) >= len(turn.rounds):
             return False
-        self._waiting.pop(turn.id, None)
         self._claimed[turn.id] = len(turn.rounds)
-        self._claimed.move_to_end(turn.id)
-        if len(self._claimed) > _MOST_LINKS:
-            self._claimed.popitem(last=False)
         return True
 
+    def release(self, turn: Turn) -> None:
+        """For a turn that was claimed, and then not sent to the server after all."""
+        self._claimed[turn.id] = len(turn.rounds) - 1
+
     def remember(self, turn: Turn, fingerprints: list[int]) -> None:
-        for fingerprint in fingerprints:
-            self._links[fingerprint] = Link(turn.id, turn.conversation, len(turn.rounds) - 1)
-            self._links.move_to_end(fingerprint)
-        while len(self._links) > _MOST_LINKS:
-            self._links.popitem(last=False)
+        self._links.update(dict.fromkeys(fingerprints, Link(turn.id, turn.conversation, len(turn.rounds) - 1)))
+        self._waiting.pop(turn.id, None)
         if turn.status == "awaiting_tools":
             # A copy, because the writer's thread may still be reading the turn.
-            rounds = [replace(round_, context=None) for round_ in turn.rounds]
-            self._waiting[turn.id] = _Waiting(replace(turn, rounds=rounds), fingerprints)
-            if len(self._waiting) > _MOST_WAITING:
-                self._waiting.popitem(last=False)
+            self._waiting[turn.id] = _Waiting(without_context(turn), fingerprints)
+
+    def _is_free(self, link: Link) -> bool:
+        return self._claimed.get(link.turn_id, 0) <= link.number
 
     @staticmethod
     def _awaits(turn: Turn, link: Link, conversation: str) -> bool:
         last_round = link.number == len(turn.rounds) - 1
         return turn.status == "awaiting_tools" and last_round and conversation in ("", turn.conversation)
+
+
+def without_context(turn: Turn) -> Turn:
+    """A copy that is light enough to be kept in memory. Its last round is a copy too."""
+    last = turn.rounds[-1:]
+    rounds = [replace(round_, context=None) if round_.context else round_ for round_ in turn.rounds[:-1]]
+    return replace(turn, rounds=[*rounds, *(replace(round_, context=None) for round_ in last)])

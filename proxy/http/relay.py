@@ -2,22 +2,21 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 
 import httpx
 from aiohttp import web
 
-from proxy.assist.reply_plan import UNCHECKED
 from proxy.exchange import Exchange
-from proxy.http.headers import break_off, error_response, pass_through, raw_chunks, request_headers, response_headers
+from proxy.http.headers import break_off, error_response, pass_through, raw_chunks, response_headers
 from proxy.http.reply_writer import amended_body, amended_events, keeping_alive, refusal_body
 from proxy.limits import LARGEST_EVENT
 from proxy.recorder import Recorder
 from proxy.records import Status, to_json
-from proxy.upstream.connection import UnreachableError
-from proxy.upstream.http_client import NETWORK_ERRORS, describe
+from proxy.upstream.http_client import NETWORK_ERRORS, UnreachableError, describe
 from proxy.upstream.send import broke_off, send_exchange
 from proxy.wire.framing import SSE
-from proxy.wire.redact import credentials_in, without_key
+from proxy.wire.redact import without_key
 from proxy.wire.tap import Tap
 
 TURN_HEADER = "X-Thinktap-Turn"
@@ -27,16 +26,11 @@ _CLOSING_WAIT_S = 2.0
 
 
 class Relay:
-    def __init__(self, recorder: Recorder, exchange: Exchange, request: web.BaseRequest, target: str) -> None:
+    def __init__(self, recorder: Recorder, exchange: Exchange, request: web.BaseRequest) -> None:
         self._recorder, self._runtime = recorder, recorder.runtime
         self._exchange, self._request = exchange, request
         self._amended = False
-        exchange.target, exchange.headers = (
-            target,
-            request_headers(request, exchange.config.proxy.api_keys, to_be_read=True),
-        )
         self._recording: asyncio.Task[None] | None = None
-        exchange.credentials += credentials_in(request.headers, request.query, exchange.request.body)
 
     async def run(self) -> web.StreamResponse:
         exchange = self._exchange
@@ -49,13 +43,13 @@ class Relay:
         except UnreachableError as error:
             exchange.reply.fail(str(error))
             await asyncio.shield(self._record())
-            response = error_response(self._request, exchange.dialect, 502, "upstream_unreachable", str(error))
+            response = error_response(self._request, exchange.route.dialect, 502, "upstream_unreachable", str(error))
             if exchange.record:
                 response.headers[TURN_HEADER] = exchange.turn.id
             return response
         finally:
             # Only a hang-up or a shutdown gets here with nothing recorded.
-            exchange.hung_up = True
+            exchange.client.hung_up = True
             self._record(None if exchange.reply.finished else "interrupted" if self._runtime.stopping else "cancelled")
 
     def _record(self, broken_off: Status | None = None) -> asyncio.Task[None]:
@@ -67,10 +61,10 @@ class Relay:
         exchange = self._exchange
         encoding = upstream.headers.get("content-encoding", "").lower()
         if encoding not in _READABLE_ENCODINGS:
-            fate = "withheld" if exchange.refusal else "relayed"
+            fate = "withheld" if exchange.plan.refusal else "relayed"
             exchange.reply.fail(f"the reply was {fate} unread, because it came compressed with {encoding}")
-            if exchange.refusal:
-                return error_response(self._request, exchange.dialect, *exchange.refusal)
+            if exchange.plan.refusal:
+                return error_response(self._request, exchange.route.dialect, *exchange.plan.refusal)
             return await pass_through(self._request, upstream)
         tap = exchange.new_tap(self._runtime.recording_failed)
         response = web.StreamResponse(
@@ -82,7 +76,7 @@ class Relay:
             response.headers[TURN_HEADER] = exchange.turn.id
         chunks = upstream.aiter_bytes() if encoding else raw_chunks(upstream)
         content_type = upstream.headers.get("content-type", "")
-        is_one_body = "/json" in content_type and exchange.dialect.framing is SSE
+        is_one_body = "/json" in content_type and exchange.route.dialect.framing is SSE
         streamed = "event-stream" in content_type or (exchange.request.stream and not is_one_body)
         try:
             if streamed and upstream.is_success:
@@ -107,12 +101,12 @@ class Relay:
                 await self._unread(data, chunks, tap, response)
                 return
         body = bytes(data)
-        body = tap.whole(without_key(body, self._exchange.upstream.key) if response.status >= 400 else body)
+        body = tap.whole(without_key(body, self._exchange.route.upstream.key) if response.status >= 400 else body)
         if not tap.reply.error and (response.status >= 300 or not tap.reply.ended):
             tap.reply.fail(f"HTTP {response.status}: {body[:300].decode(errors='replace')}")
         await asyncio.shield(self._record())
         body = self._amend(amended_body, body)
-        if refusal := self._exchange.refusal:
+        if refusal := self._exchange.plan.refusal:
             response.set_status(refusal.status)
             body = to_json(refusal_body(self._exchange, refusal))
         response.content_length = len(body)
@@ -137,9 +131,9 @@ class Relay:
         await asyncio.shield(self._record())
 
     async def _stream(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> None:
-        exchange, reply = self._exchange, tap.reply
+        exchange, incoming, reply = self._exchange, self._exchange.incoming, tap.reply
         await response.prepare(self._request)
-        exchange.write = response.write
+        exchange.client.write = response.write
         try:
             while True:
                 is_closing = tap.held and reply.closing
@@ -148,8 +142,8 @@ class Relay:
                     break
                 if ready := tap.feed(data):
                     await response.write(ready)
-                if exchange.first_token_s is None:
-                    exchange.note_first_token()
+                if incoming.first_token_s is None:
+                    incoming.note_first_token()
                 if reply.ended:
                     await self._close(tap, response)
         except _ServerBrokeOffError as error:
@@ -182,21 +176,21 @@ class Relay:
         await asyncio.shield(self._record())
         exchange, is_first, held = self._exchange, not self._amended, tap.release()
         closing = self._amend(amended_events, held)
-        if refusal := exchange.refusal:
-            closing = exchange.dialect.error_event(refusal_body(exchange, refusal), held) if is_first else b""
+        if refusal := exchange.plan.refusal:
+            closing = exchange.route.dialect.error_event(refusal_body(exchange, refusal), held) if is_first else b""
         if closing:
             await response.write(closing)
 
     def _amend(self, amend: Callable[[Exchange, bytes], bytes], original: bytes) -> bytes:
-        """If that fails, the first answer stands, unless a person has rejected it."""
+        """If that fails, the first answer stands, unless the user has asked for replies to be held."""
         exchange, is_first = self._exchange, not self._amended
         self._amended = True
         try:
-            return amend(exchange, original) if is_first and exchange.hold != "closing" else original
+            return amend(exchange, original) if is_first and exchange.plan.changes_reply else original
         except Exception:
             self._runtime.middleware_failed("Delivery")
-            if exchange.turn.receipt == "rejected":
-                exchange.refusal = exchange.refusal or UNCHECKED
+            refusal = exchange.plan.refusal or self._recorder.chain.fails_closed(exchange.config)
+            exchange.plan = replace(exchange.plan, refusal=refusal)
             return original
 
 

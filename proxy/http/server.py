@@ -2,16 +2,19 @@
 
 from aiohttp import web
 
-from proxy.assist.reply_plan import UNCHECKED
 from proxy.config.schema import Config
 from proxy.http.auth import CHALLENGE, denial
 from proxy.http.headers import error_response, own_response, pass_through, request_headers, request_query
 from proxy.http.relay import Relay
 from proxy.http.request_info import read_caller, split_agent
 from proxy.recorder import Recorder
-from proxy.upstream.connection import UnreachableError
+from proxy.upstream.connection import Upstream
+from proxy.upstream.http_client import UnreachableError
+from proxy.upstream.route import Route
+from proxy.wire.dialects.base import Dialect
 from proxy.wire.dialects.registry import CHAT, dialect_for
 from proxy.wire.loose_json import is_too_deep, load_object
+from proxy.wire.redact import credentials_in
 
 
 class ProxyServer:
@@ -51,25 +54,9 @@ class ProxyServer:
             model_in_url = (dialect.model_in_url if dialect else "") or request.query.get("model", "")
             upstream = await upstreams.for_request(body, model_in_url)
             if dialect and request.method == "POST":
-                try:
-                    caller = read_caller(agent, request.headers)
-                    config, exchange = config.for_agent(caller.agent), None
-                    if (caller.record and config.thoughts.enabled) or config.assists or config.touches_tools:
-                        exchange = await self._recorder.open(dialect, body, caller, request.headers, config, upstream)
-                except Exception:
-                    self._runtime.recording_failed()
-                    if config.receipts.mode == "hold":
-                        return error_response(request, dialect, *UNCHECKED)
-                else:
-                    if exchange:
-                        return await Relay(self._recorder, exchange, request, target).run()
-                    if caller.record and config.thoughts.enabled and is_too_deep(body):
-                        message = "the request's JSON is nested too deeply to be recorded"
-                        return error_response(request, dialect, 400, "invalid_request_error", message)
-                    # A server may read what we cannot, and its reply would not be held.
-                    if config.receipts.mode == "hold" and load_object(body) is None:
-                        message = "the request could not be read as a JSON object, so its reply could not be held"
-                        return error_response(request, dialect, 400, "invalid_request_error", message)
+                relayed = await self._relay(request, agent, dialect, upstream, target, body)
+                if relayed is not None:
+                    return relayed
             try:
                 await upstream.ready()
                 headers = request_headers(request, config.proxy.api_keys, to_be_read=False)
@@ -77,6 +64,36 @@ class ProxyServer:
             except UnreachableError as error:
                 return error_response(request, dialect or CHAT, 502, "upstream_unreachable", str(error))
             return await pass_through(request, answer)
+
+    async def _relay(
+        self, request: web.Request, agent: str, dialect: Dialect, upstream: Upstream, target: str, body: bytes
+    ) -> web.StreamResponse | None:
+        """None if the request is simply to be passed on."""
+        config, chain = self._runtime.config_file.current(), self._recorder.chain
+        try:
+            caller = read_caller(agent, request.headers)
+            config = config.for_agent(caller.agent)
+            is_recorded = caller.record and config.thoughts.enabled
+            if not is_recorded and not chain.acts(config):
+                return None
+            headers = request_headers(request, config.proxy.api_keys, to_be_read=True)
+            keys = tuple(credentials_in(request.headers, request.query))
+            route = Route(dialect, upstream, await upstream.ready(), target, headers, keys)
+            exchange = await self._recorder.open(route, body, caller, request.headers, config)
+        except Exception:
+            self._runtime.recording_failed()
+            refusal = chain.fails_closed(config)
+            return error_response(request, dialect, *refusal) if refusal else None
+        if exchange:
+            return await Relay(self._recorder, exchange, request).run()
+        if is_recorded and is_too_deep(body):
+            message = "the request's JSON is nested too deeply to be recorded"
+        elif chain.fails_closed(config) and load_object(body) is None:
+            # A server may read what we cannot, and its reply would not be held.
+            message = "the request could not be read as a JSON object, so its reply could not be held"
+        else:
+            return None
+        return error_response(request, dialect, 400, "invalid_request_error", message)
 
 
 async def _read_body(request: web.Request, config: Config) -> bytes | None:

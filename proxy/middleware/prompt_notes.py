@@ -3,6 +3,7 @@
 from itertools import accumulate
 
 from proxy.assist.prompts import ELICIT, recalled, without_notes
+from proxy.config.schema import Config
 from proxy.conversation.history_edits import Edit
 from proxy.exchange import Exchange
 from proxy.hashing import hash_of
@@ -11,11 +12,16 @@ from proxy.records import Assist
 from proxy.store.read.recall import recent_conclusions
 
 
-class Notes(Middleware):
+class PromptNotes(Middleware):
+    label = "Notes"
+
+    def enabled(self, config: Config) -> bool:
+        return bool(config.thoughts.recall) or config.receipts.elicit
+
     async def prepare(self, exchange: Exchange) -> None:
-        config, editor = exchange.config, exchange.editor
-        elicits = config.receipts.elicit and not exchange.server.thinks
-        if not (config.thoughts.recall or elicits) or not editor or exchange.is_look:
+        config, editor = exchange.config, exchange.route.editor
+        elicits = config.receipts.elicit and not exchange.route.server.thinks
+        if not (config.thoughts.recall or elicits) or not editor:
             return
         if exchange.turn.kind not in ("chat", "agent") or not (questions := editor.questions(exchange.body)):
             return
@@ -24,7 +30,7 @@ class Notes(Middleware):
             # Every message gets it, so that the history is the same when it comes round again.
             notes = [f"{note}\n\n{ELICIT}".lstrip() for note in notes]
         if any(notes):
-            exchange.edit(editor.with_notes(exchange.body, notes))
+            exchange.body = editor.with_notes(exchange.body, notes)
 
     async def _recalled(self, exchange: Exchange, questions: list[str]) -> list[str]:
         turn, count = exchange.turn, exchange.config.thoughts.recall

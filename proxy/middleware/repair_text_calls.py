@@ -7,43 +7,58 @@ from proxy.analysis.case import Case, Passage
 from proxy.analysis.checks.bad_tool_call import meant_as_a_call
 from proxy.analysis.tool_use.arguments import argument_problem
 from proxy.analysis.tool_use.text_calls import TextCall, text_calls
-from proxy.exchange import Exchange
-from proxy.middleware.base import Middleware
+from proxy.assist.actions import AddCalls, Retract
+from proxy.assist.reply_plan import Hold
+from proxy.config.schema import Config
+from proxy.exchange import Exchange, Watcher
+from proxy.middleware.base import Actions, Middleware
 from proxy.records import Assist, new_id
+from proxy.wire.call_watch import WrittenCallWatch
 from proxy.wire.loose_json import load_object
 
-# Looks whose calls become the turn's own.
+# Sub-requests whose calls become the turn's own.
 _ORIGINS = ("client", "tools", "follow_through", "check", "replacement")
 _WRAPPER_START = re.compile(r"(?:```(?:json|xml)?\s*)?(?:\[\s*)?\Z")
 _WRAPPER_END = re.compile(r"(?:\s*[,\]])?(?:\s*```)?")
 
 
-class Rescue(Middleware):
-    async def finish(self, exchange: Exchange) -> None:
-        turn, delivery = exchange.turn, exchange.delivery
+class RepairTextCalls(Middleware):
+    label = "Rescue"
+    on_subrequests = True
+
+    def enabled(self, config: Config) -> bool:
+        return config.tools.rescue
+
+    def hold(self, exchange: Exchange) -> Hold:
+        return Hold.ENDING if exchange.offer and exchange.offer.rescues else Hold.NOTHING
+
+    def watch(self, exchange: Exchange) -> Watcher | None:
+        editor = exchange.route.editor
+        return WrittenCallWatch(editor) if editor and exchange.offer and exchange.offer.rescues else None
+
+    async def finish(self, exchange: Exchange) -> Actions:
+        turn, plan = exchange.turn, exchange.plan
         if not exchange.offer or not exchange.offer.rescues or turn.origin not in _ORIGINS or exchange.reply.shortened:
-            return
+            return None
         last = turn.rounds[-1]
-        if turn.status != "complete" or last.tool_calls or last.finish_reason == "length" or delivery.changes_reply:
-            return
+        if turn.status != "complete" or last.tool_calls or last.finish_reason == "length" or plan.changes_reply:
+            return None
         if not exchange.may_call_tools:
-            return
+            return None
         case = Case(replace(turn, rounds=[last]), exchange.config, exchange.request.messages, exchange.request.tools)
         found = [call for passage in case.answers for call in _usable(case, passage)]
-        delivery.cuts = [_with_wrapper(last.answer, call) for call in found]
+        cuts = [_with_wrapper(last.answer, call) for call in found]
         # A call may be stranded in the thinking. Earlier ones there are drafts.
         found = found or [call for passage in case.thinking for call in _usable(case, passage)][-1:]
         if not found:
-            return
+            return None
         last.tool_calls = [replace(each.call, id=f"call_{new_id()}", rescued=True) for each in found]
-        delivery.retracted, delivery.calls = True, last.tool_calls
         names = ", ".join(call.name for call in last.tool_calls)
         turn.assists = [
             *turn.assists,
             Assist("rescue", "tool", f"a call to {names} was written as text, and made real"),
         ]
-        if not exchange.is_look:
-            turn.status = "awaiting_tools"
+        return [Retract(cuts), AddCalls(last.tool_calls)]
 
 
 def _usable(case: Case, passage: Passage) -> list[TextCall]:

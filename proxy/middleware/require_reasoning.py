@@ -1,88 +1,104 @@
 """Marks a turn that has no reasoning as tainted, and may withhold it until a person has decided."""
 
-import asyncio
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
 
-from proxy.analysis.missing_reasoning import has_trace, lacks_trace, taint, why_no_trace
+from proxy.analysis.missing_reasoning import has_trace, lacks_trace, shows_reasoning, taint, why_no_trace
+from proxy.assist.actions import Refuse, Withhold
 from proxy.assist.approvals import REJECT, Approval
 from proxy.assist.prompts import ELICIT
-from proxy.assist.reply_plan import UNCHECKED, Delivery, Refusal
-from proxy.assist.subrequests import Attempt
-from proxy.exchange import Exchange
-from proxy.middleware.base import Middleware
-from proxy.records import Json, Outcome, ToolCall, Turn
-from proxy.store.write.turns import save_turn
+from proxy.assist.reply_plan import Hold, Refusal
+from proxy.assist.subrequests import Attempt, replace_with
+from proxy.config.schema import Config
+from proxy.exchange import Exchange, Watcher
+from proxy.middleware.base import Actions, Middleware
+from proxy.records import Json, Outcome, Turn
 
 # SDKs send a request again after a 408 or a 5xx, and it would only be held again.
 _FORBIDDEN = 403
+_UNCHECKED = Refusal(500, "receipt_unchecked", "the reply was withheld, because its trace could not be checked")
 
 
-class Receipts(Middleware):
-    async def prepare(self, exchange: Exchange) -> None:
-        turn = exchange.turn
-        if exchange.config.receipts.mode != "hold" or exchange.is_look or turn.kind not in ("chat", "agent"):
-            return
-        if not has_trace(turn) and not any(assist.outcome == "approved" for assist in turn.assists):
-            exchange.hold, exchange.refusal = "all" if exchange.hold == "all" else "untraced", UNCHECKED
+class RequireReasoning(Middleware):
+    label = "Receipts"
 
-    async def finish(self, exchange: Exchange) -> None:
-        turn, reply = exchange.turn, exchange.reply
-        if exchange.config.receipts.mode == "off" or exchange.refusal not in (None, UNCHECKED):
-            return
+    def enabled(self, config: Config) -> bool:
+        return config.receipts.mode != "off"
+
+    def fails_closed(self, config: Config) -> Refusal | None:
+        return _UNCHECKED if config.receipts.mode == "hold" else None
+
+    async def prepare(self, exchange: Exchange) -> Actions:
+        """The refusal comes first, so that any failure on the way withholds the reply."""
+        return [Refuse(_UNCHECKED)] if _must_wait(exchange) else None
+
+    def hold(self, exchange: Exchange) -> Hold:
+        return Hold.ENDING if _must_wait(exchange) else Hold.NOTHING
+
+    def watch(self, exchange: Exchange) -> Watcher | None:
+        """A reply flows from the moment that it shows reasoning."""
+        has_shown = False
+
+        def holds(event: Json) -> bool:
+            nonlocal has_shown
+            has_shown = has_shown or shows_reasoning(exchange.reply.choices[0].deltas, exchange.config.thoughts.tags)
+            return not has_shown
+
+        return holds if _must_wait(exchange) else None
+
+    async def finish(self, exchange: Exchange) -> Actions:
+        turn, reply, refusal = exchange.turn, exchange.reply, exchange.plan.refusal
+        if refusal not in (None, _UNCHECKED):
+            return None
         if not lacks_trace(turn):
-            exchange.refusal = None
-        elif exchange.refusal is None or reply.shortened:  # the client has it already
-            exchange.refusal = None
+            return [Refuse(None)]
+        if refusal is None or reply.shortened:  # the client has it already
             if turn.status != "awaiting_tools":
                 taint(turn)
-        elif reply.error or not reply.finished:
-            taint(turn)
-            _refuse(exchange, "receipt_missing", f"it had no reasoning, and broke off ({reply.error or turn.status})")
-        else:
-            await self._hold(exchange)
-
-    async def _hold(self, exchange: Exchange) -> None:
-        turn, wait_s = exchange.turn, exchange.config.receipts.wait_s
+            return [Refuse(None)]
+        await self.runtime.reviewer.wait_for(turn)
         taint(turn)
+        if reply.error or not reply.finished:
+            return _withhold("receipt_missing", f"it had no reasoning, and broke off ({reply.error or turn.status})")
+        return await self._ask_a_person(exchange)
+
+    async def _ask_a_person(self, exchange: Exchange) -> Actions:
+        turn, wait_s = exchange.turn, exchange.config.receipts.wait_s
         turn.receipt = "pending"
-        await self._store(exchange, turn)
+        # So that an audit sees it meanwhile.
+        await self.runtime.save(exchange, turn)
         attempt, second = await self._replacement(exchange)
-        options = [_option(turn, "First reply", exchange.delivery.text, exchange.delivery.all_calls)]
-        if second:
-            options.append(_option(second.turn, "Replacement", second.delivery.text, second.delivery.all_calls))
+        options = [_option(exchange, "First reply"), *([_option(second, "Replacement")] if second else [])]
         reason = why_no_trace(turn) + ("" if second else f" There is no replacement: {attempt.assist.summary}.")
         approval = Approval("receipt", turn.id, turn.agent, turn.user_text, reason, options, wait_s)
-        choice = await self.runtime.approvals.ask(approval, lambda: exchange.hung_up or self.runtime.stopping)
+        choice = await self.runtime.approvals.ask(approval, lambda: exchange.client.hung_up or self.runtime.stopping)
         if choice is None:
             outcome, why = self._why_undecided(exchange)
             turn.receipt = "tainted"
             attempt.conclude(outcome, why)
-            _refuse(exchange, f"receipt_{outcome}", f"it had no reasoning, and {why}")
-            return
+            return _withhold(f"receipt_{outcome}", f"it had no reasoning, and {why}")
         _rule(turn, "approved" if choice == turn.id else "rejected")
         if second:
             _rule(second.turn, "approved" if choice == second.turn.id else "rejected")
-            await self._store(exchange, second.turn)
+            await self.runtime.save(exchange, second.turn)
         if choice == REJECT:
             attempt.conclude("rejected", f"a person rejected {'both replies' if second else 'the reply'}")
-            _refuse(exchange, "receipt_rejected", "it had no reasoning, and a person rejected it")
-            return
-        if second and choice == second.turn.id:
-            attempt.conclude("approved", "a person approved the replacement", second.turn)
-            _deliver_instead(exchange, attempt, second)
-        else:
+            return _withhold("receipt_rejected", "it had no reasoning, and a person rejected it")
+        if not second or choice == turn.id:
             attempt.conclude("approved", "a person approved the first reply")
-        exchange.refusal = None
+            return [Refuse(None)]
+        attempt.conclude("approved", "a person approved the replacement", second.turn)
+        if turn.status == "awaiting_tools" or second.turn.rounds[-1].tool_calls:
+            attempt.adopt(second, stays_a_child=True)
+        return [replace_with(second), Refuse(None)]
 
     async def _replacement(self, exchange: Exchange) -> tuple[Attempt, Exchange | None]:
-        editor, second = exchange.editor, None
-        async with self.looks.attempt(exchange, "replacement") as attempt:
+        editor, second = exchange.route.editor, None
+        async with self.subrequests.attempt(exchange, "replacement", yields=False) as attempt:
             if not editor:
                 attempt.conclude("failed", "this API is only recorded")
                 return attempt, None
-            body = exchange.reseeded()
+            body = exchange.route.reseeded(exchange.body)
             # A model that can think was not asked the first time.
             if exchange.config.receipts.elicit and (asked := editor.questions(body)) and ELICIT not in asked[-1]:
                 body = editor.with_notes(body, [*[""] * (len(asked) - 1), ELICIT])
@@ -90,42 +106,27 @@ class Receipts(Middleware):
         return attempt, second
 
     def _why_undecided(self, exchange: Exchange) -> tuple[Outcome, str]:
-        if exchange.hung_up or self.runtime.stopping:
-            return "cancelled", f"{'the client hung up' if exchange.hung_up else 'thinktap stopped'} before a decision"
+        if (hung_up := exchange.client.hung_up) or self.runtime.stopping:
+            return "cancelled", f"{'the client hung up' if hung_up else 'thinktap stopped'} before a decision"
         return "timed_out", f"nobody decided within receipts.wait_s ({exchange.config.receipts.wait_s:g} s)"
 
-    async def _store(self, exchange: Exchange, turn: Turn) -> None:
-        """So that an audit sees it meanwhile. The turn has not ended, so nobody is told."""
-        if exchange.record:
-            now = replace(turn)
-            await asyncio.wait(
-                [asyncio.wrap_future(self.runtime.writer.submit(lambda db: save_turn(db, now)))], timeout=1
-            )
+
+def _must_wait(exchange: Exchange) -> bool:
+    turn = exchange.turn
+    if exchange.config.receipts.mode != "hold" or turn.kind not in ("chat", "agent"):
+        return False
+    return not has_trace(turn) and not any(assist.outcome == "approved" for assist in turn.assists)
 
 
-def _option(turn: Turn, title: str, answer: str, calls: list[ToolCall]) -> Json:
-    shown = [{"name": call.name, "arguments": call.arguments} for call in calls]
-    return {"id": turn.id, "title": title, "reasoning": turn.rounds[-1].reasoning, "answer": answer, "calls": shown}
+def _option(exchange: Exchange, title: str) -> Json:
+    turn, plan = exchange.turn, exchange.plan
+    shown = [{"name": call.name, "arguments": call.arguments} for call in plan.all_calls]
+    return {"id": turn.id, "title": title, "reasoning": turn.rounds[-1].reasoning, "answer": plan.text, "calls": shown}
 
 
 def _rule(turn: Turn, receipt: Literal["approved", "rejected"]) -> None:
     turn.receipt, turn.decided_at = receipt, datetime.now(UTC)
 
 
-def _refuse(exchange: Exchange, kind: str, why: str) -> None:
-    turn = exchange.turn
-    exchange.refusal = Refusal(_FORBIDDEN, kind, f"the reply was withheld: {why}")
-    exchange.delivery = Delivery(turn, exchange.delivery.first, withheld=True)
-    if turn.status == "awaiting_tools":
-        turn.status = "interrupted"
-
-
-def _deliver_instead(exchange: Exchange, attempt: Attempt, second: Exchange) -> None:
-    turn = exchange.turn
-    if turn.status == "awaiting_tools" or second.turn.rounds[-1].tool_calls:
-        turn.status = "complete"
-        attempt.adopt(second)
-    assert second.tap
-    delivery, rescued = exchange.delivery, second.delivery
-    delivery.replace_with(second.turn, second.tap)
-    delivery.retracted, delivery.cuts, delivery.calls = rescued.retracted, rescued.cuts, rescued.calls
+def _withhold(kind: str, why: str) -> Actions:
+    return [Withhold(Refusal(_FORBIDDEN, kind, f"the reply was withheld: {why}"))]

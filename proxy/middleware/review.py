@@ -1,24 +1,26 @@
-"""Reviews a turn once it has ended."""
+"""Reviews a turn after each round."""
 
 import asyncio
 
 from proxy.analysis.case import Case
-from proxy.analysis.review import review
+from proxy.config.schema import Config
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
 
-# Past this many characters, review takes long enough to be felt by other streams.
-_QUICK_SIZE = 20_000
+# A client's reply waits this long. After that it ends, and the flags follow.
+_DEADLINE_S = 0.05
 
 
 class Review(Middleware):
+    on_subrequests = True
+    acts_alone = False
+
+    def enabled(self, config: Config) -> bool:
+        return config.review.enabled
+
     async def finish(self, exchange: Exchange) -> None:
         turn, request = exchange.turn, exchange.request
-        if not turn.is_reviewable or not exchange.config.review.enabled:
-            return
-        case = Case(turn, exchange.config, request.messages, request.tools, request.max_tokens)
-        produced = sum(len(round_.reasoning) + len(round_.answer) for round_ in turn.rounds)
-        if produced + len(exchange.raw_body) // 4 > _QUICK_SIZE:
-            await asyncio.to_thread(review, case, self.runtime.check_failed)
-        else:
-            review(case, self.runtime.check_failed)
+        if turn.is_reviewable:
+            case = Case(turn, exchange.config, request.messages, request.tools, request.max_tokens)
+            reviewing = self.runtime.reviewer.start(case, len(exchange.raw_body))
+            await asyncio.wait([reviewing], timeout=_DEADLINE_S if turn.origin in ("client", "choice") else None)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from proxy.assist.prompts import reminder, still_unsourced
+from proxy.config.schema import Config
 from proxy.conversation.history_edits import Edit, as_fingerprinted, offsets, own_part, visible
 from proxy.exchange import Exchange
 from proxy.hashing import hash_of
@@ -12,14 +13,16 @@ from proxy.wire.think_tags import without_thinking
 
 
 class ApplyEdits(Middleware):
+    acts_alone = False
+
     async def prepare(self, exchange: Exchange) -> None:
-        edits, editor, previous = self.runtime.edits, exchange.editor, exchange.request.previous_reply
-        if not editor or exchange.is_look:
+        edits, editor, previous = self.runtime.edits, exchange.route.editor, exchange.request.previous_reply
+        if not editor:
             return
         if edits and (rewritten := editor.rewritten(exchange.body, partial(self._rewrite, exchange))):
-            exchange.edit(rewritten)
+            exchange.body = rewritten
         if previous and (successor := edits.successor(hash_of(exchange.turn.agent, previous))):
-            exchange.edit(editor.following(exchange.body, successor))
+            exchange.body = editor.following(exchange.body, successor)
 
     def _rewrite(self, exchange: Exchange, question: str, text: str) -> Rewrite | None:
         tags = exchange.config.thoughts.tags
@@ -36,23 +39,33 @@ class ApplyEdits(Middleware):
 
 
 class RememberEdits(Middleware):
+    acts_alone = False
+
     async def finish(self, exchange: Exchange) -> None:
-        delivery = exchange.delivery
-        if delivery.resumes_from and (reply_id := delivery.first.upstream_id):
-            self.runtime.edits.add_successor(hash_of(exchange.turn.agent, reply_id), delivery.resumes_from)
-        is_assisted = exchange.config.assists and exchange.turn.kind == "chat"
-        if exchange.is_look or not (is_assisted or exchange.offer):
-            return
+        plan, agent = exchange.plan, exchange.turn.agent
+        if plan.resumes_from and exchange.reply.id:
+            self.runtime.edits.add_successor(hash_of(agent, exchange.reply.id), plan.resumes_from)
         # A reply with steps is cut down where they are put back. Its words alone may be anybody's: "One moment."
-        text = delivery.own_text if delivery.has_steps else delivery.text
-        of_text, of_exchange = _fingerprints(exchange.turn.agent, exchange.request.user_text, text)
-        if (keep := delivery.own_span) and not delivery.has_steps:
+        if plan.changes_reply and not plan.has_steps and (keep := plan.own_span):
+            of_text, _ = _fingerprints(agent, exchange.request.user_text, plan.text)
             self.runtime.remember_edit(exchange, of_text, Edit(keep=keep))
-        if is_assisted and exchange.config.grounding.remind and not delivery.all_calls:
-            answer = delivery.standing.rounds[-1].answer
-            places = [(answer.index(fact.text), len(fact.text)) for fact in still_unsourced(delivery.standing)]
-            if spans := tuple((visible(answer[:at]), visible(answer[: at + length])) for at, length in places):
-                self.runtime.remember_edit(exchange, of_exchange, Edit(unsourced=spans))
+
+
+class RememberUnsourced(Middleware):
+    def enabled(self, config: Config) -> bool:
+        return config.grounding.remind
+
+    async def finish(self, exchange: Exchange) -> None:
+        plan, turn = exchange.plan, exchange.turn
+        if turn.kind != "chat" or plan.all_calls:
+            return
+        await self.runtime.reviewer.wait_for(turn)
+        answer = plan.standing.rounds[-1].answer
+        places = [(answer.index(fact.text), len(fact.text)) for fact in still_unsourced(plan.standing)]
+        if spans := tuple((visible(answer[:at]), visible(answer[: at + length])) for at, length in places):
+            text = plan.own_text if plan.has_steps else plan.text
+            _, of_exchange = _fingerprints(turn.agent, exchange.request.user_text, text)
+            self.runtime.remember_edit(exchange, of_exchange, Edit(unsourced=spans))
 
 
 def _fingerprints(agent: str, question: str, answer: str) -> tuple[int, int]:

@@ -1,16 +1,18 @@
 """Answers the calls that are thinktap's, and asks the model on until it answers or calls the client's tools."""
 
-import time
 from dataclasses import replace
 
-from proxy.assist.continuation import Onward
-from proxy.assist.reply_plan import Refusal
+from proxy.assist.actions import Action, AddCalls, Append, KeepSteps, Refuse, ResumeFrom, Retract, after
+from proxy.assist.continuation import Continuation
+from proxy.assist.reply_plan import Hold, Refusal
 from proxy.assist.subrequests import Attempt
-from proxy.exchange import Exchange
-from proxy.middleware.base import Middleware
+from proxy.config.schema import Config
+from proxy.exchange import Exchange, Watcher
+from proxy.middleware.base import Actions, Middleware
 from proxy.records import ToolCall, new_id
 from proxy.tools.calling import answer_call
-from proxy.tools.offer import Offer
+from proxy.tools.offer import Offer, changes_tools
+from proxy.wire.call_watch import CallWatch
 from proxy.wire.dialects.base import Message
 from proxy.wire.dialects.editor import Editor, Step
 from proxy.wire.loose_json import load_object
@@ -22,58 +24,66 @@ _GAVE_UP = "(The model was still calling tools when it reached the limit of roun
 
 
 class RunTools(Middleware):
-    async def finish(self, exchange: Exchange) -> None:
-        turn, delivery, offer = exchange.turn, exchange.delivery, exchange.offer
-        if not exchange.editor or not offer or exchange.is_look or exchange.hold == "closing":
-            return
-        if not exchange.has_own_calls:
+    def enabled(self, config: Config) -> bool:
+        return changes_tools(config)
+
+    def hold(self, exchange: Exchange) -> Hold:
+        offer = exchange.offer
+        return Hold.ENDING if offer and offer.may_call and offer.answers_calls else Hold.NOTHING
+
+    def watch(self, exchange: Exchange) -> Watcher | None:
+        editor = exchange.route.editor
+        return CallWatch(editor) if editor and self.hold(exchange) else None
+
+    async def finish(self, exchange: Exchange) -> Actions:
+        turn, offer, editor = exchange.turn, exchange.offer, exchange.route.editor
+        if not editor or not offer or not offer.may_call or exchange.reply.shortened:
+            return None
+        if not any(map(offer.is_ours, exchange.plan.all_calls)):
+            return None
+        if turn.status != "awaiting_tools":
             # Half a call to a tool that the client does not know is of no use to it.
-            is_cut_off = turn.rounds[-1].finish_reason == "length" and not exchange.reply.shortened
-            if is_cut_off and any(map(offer.is_ours, delivery.all_calls)):
-                delivery.take_calls()
-            return
-        if not delivery.replacement:
-            delivery.closing_tag = exchange.unclosed_tag()
-        async with self.looks.attempt(exchange, "tools") as attempt:
-            await self._loop(exchange, exchange.editor, offer, attempt)
+            return [Retract()] if turn.rounds[-1].finish_reason == "length" else None
+        actions: list[Action] = [Retract(), ResumeFrom(turn.rounds[-1], standing=turn)]
+        calls: list[ToolCall] = []
+        # The rounds after a tool are the reply itself, which neither gives way nor has a limit.
+        async with self.subrequests.attempt(exchange, "tools", yields=False, timed=False) as attempt:
+            calls = await self._loop(exchange, editor, offer, attempt, actions)
             names = dict.fromkeys(call.name for round_ in turn.rounds for call in round_.tool_calls if call.proxied)
-            attempt.conclude("tool" if delivery.calls else "answered", f"thinktap answered {', '.join(names)[:300]}")
-        exchange.looking_since = time.monotonic()  # the tools' time is not taken from a later look's
-        delivery.standing, delivery.has_steps = turn, bool(delivery.calls) or exchange.config.tools.replay
+            attempt.conclude("tool" if calls else "answered", f"thinktap answered {', '.join(names)[:300]}")
         if attempt.assist.outcome in ("failed", "cancelled"):
             turn.status = "error" if attempt.assist.outcome == "failed" else "cancelled"
             why = f"the tools were called, but then {attempt.assist.summary}"
-            exchange.refusal = Refusal(_FAILED_DEPENDENCY, "tool_round_failed", why)
-        elif not delivery.calls:
-            turn.status = "complete"
-            if not delivery.has_steps:
-                delivery.own = slice(0, len(delivery.parts))
+            actions.append(Refuse(Refusal(_FAILED_DEPENDENCY, "tool_round_failed", why)))
+        return [*actions, AddCalls(calls), KeepSteps(bool(calls) or exchange.config.tools.replay)]
 
-    async def _loop(self, exchange: Exchange, editor: Editor, offer: Offer, attempt: Attempt) -> None:
-        turn, delivery, most = exchange.turn, exchange.delivery, exchange.config.tools.max_rounds
-        calls = delivery.take_calls()
+    async def _loop(
+        self, exchange: Exchange, editor: Editor, offer: Offer, attempt: Attempt, actions: list[Action]
+    ) -> list[ToolCall]:
+        """Adds to `actions` round by round, and gives the calls that are left for the client."""
+        turn, most, calls = exchange.turn, exchange.config.tools.max_rounds, exchange.plan.all_calls
         while ours := [call for call in calls if offer.is_ours(call)]:
+            plan = after(exchange.plan, actions)
             used = sum(any(call.proxied for call in round_.tool_calls) for round_ in turn.rounds)
             _tell_apart(calls, ours, exchange)
             calls = [call for call in calls if not offer.is_ours(call)]
             answered = await self._answer(exchange, ours, is_spent=used >= most)
             # A round that the client hears of brings its own text back.
-            said = "" if calls else delivery.own_text
-            thought = turn.rounds[-1].reasoning if exchange.server.profile.reads_earlier_thinking else ""
+            said = "" if calls else plan.own_text
+            thought = turn.rounds[-1].reasoning if exchange.route.server.profile.reads_earlier_thinking else ""
             _take_step(exchange, editor, Step(said, answered, thought))
             if calls:
                 break
             if used > most:
-                delivery.paragraphs.append(_GAVE_UP)
-                delivery.own = slice(len(delivery.parts), len(delivery.parts))
+                actions.append(Append(_GAVE_UP, supersedes=True))
                 break
-            onward = Onward(exchange)
-            look = await attempt.ask(editor.in_words(exchange.body) if used + 1 >= most else exchange.body, onward.send)
-            attempt.adopt(look)
-            delivery.paragraphs.append(onward.paragraph(look))
-            delivery.own = slice(len(delivery.paragraphs), len(delivery.paragraphs) + 1)
-            calls = [] if turn.rounds[-1].finish_reason == "length" else turn.rounds[-1].tool_calls
-        delivery.calls = calls
+            continuation = Continuation(exchange, plan)
+            body = editor.in_words(exchange.body) if used + 1 >= most else exchange.body
+            child = await attempt.ask(body, continuation.send)
+            last = attempt.adopt(child)
+            actions += (Append(continuation.paragraph(child), by_model=True, supersedes=True), ResumeFrom(last))
+            calls = [] if last.finish_reason == "length" else last.tool_calls
+        return calls
 
     async def _answer(self, exchange: Exchange, calls: list[ToolCall], is_spent: bool) -> list[ToolCall]:
         answered = []
@@ -99,7 +109,7 @@ def _tell_apart(calls: list[ToolCall], ours: list[ToolCall], exchange: Exchange)
 
 def _take_step(exchange: Exchange, editor: Editor, step: Step) -> None:
     """The results join the request too, since review looks there for a fact's source."""
-    exchange.edit(editor.with_step(editor.unforced(exchange.body), step))
+    exchange.body = editor.with_step(editor.unforced(exchange.body), step)
     results = (Message("tool", call.result or "", call_id=call.id) for call in step.calls)
     messages = [*exchange.request.messages, Message("assistant", step.text, step.calls), *results]
     exchange.request = replace(exchange.request, messages=messages)

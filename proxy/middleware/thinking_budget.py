@@ -2,6 +2,7 @@
 
 import re
 
+from proxy.config.schema import Config
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
 
@@ -10,19 +11,23 @@ _INSTRUCTION = 160
 _SHORT_CHORE_TOKENS = 200
 
 
-class Budget(Middleware):
+class ThinkingBudget(Middleware):
+    label = "Budget"
+
+    def enabled(self, config: Config) -> bool:
+        return config.adaptive.quiet_background or config.adaptive.first_budget >= 0
+
     async def prepare(self, exchange: Exchange) -> None:
-        adaptive, editor, server = exchange.config.adaptive, exchange.editor, exchange.server.profile
-        if not editor or exchange.is_look:
+        adaptive, route, kind = exchange.config.adaptive, exchange.route, exchange.turn.kind
+        editor, profile = route.editor, route.server.profile
+        if not editor:
             return
-        if exchange.turn.kind == "background" and adaptive.quiet_background and server.thinking_switch != "ignored":
-            request, body = exchange.request, exchange.without_thinking()
+        if kind == "background" and adaptive.quiet_background and profile.thinking_switch != "ignored":
+            request, body = exchange.request, route.without_thinking(exchange.body)
             is_short = any(_SHORT_CHORE.search(text, 0, _INSTRUCTION) for text in (request.system, request.user_text))
             # Where the switch may be ignored, a cap would cut the thinking off and leave no title.
-            if is_short and server.thinking_switch == "obeyed" and request.max_tokens != 0:
+            if is_short and profile.thinking_switch == "obeyed" and request.max_tokens != 0:
                 body = editor.with_limit(body, min(request.max_tokens or _SHORT_CHORE_TOKENS, _SHORT_CHORE_TOKENS))
-            exchange.edit(body)
-        elif adaptive.first_budget >= 0 and server.takes_thinking_budget and not editor.has_budget(exchange.body):
-            if exchange.turn.kind in ("background", "structured"):
-                return
-            exchange.edit(editor.with_budget(exchange.body, adaptive.first_budget))
+            exchange.body = body
+        elif kind in ("chat", "agent"):
+            exchange.body = route.with_first_budget(exchange.body, adaptive.first_budget)

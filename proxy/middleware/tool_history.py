@@ -8,12 +8,14 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from proxy.assist.prompts import without_notes
+from proxy.config.schema import Config
 from proxy.conversation.history_edits import Edit, as_fingerprinted, own_part
 from proxy.conversation.omissions import omission_fingerprint
 from proxy.exchange import Exchange
 from proxy.hashing import hash_of
 from proxy.middleware.base import Middleware
 from proxy.records import Json, ToolCall, to_json
+from proxy.tools.offer import changes_tools
 from proxy.wire.dialects.base import RESULT_NOT_STORED, Message
 from proxy.wire.dialects.editor import Editor, Rewrite, Step
 from proxy.wire.think_tags import without_thinking
@@ -43,9 +45,11 @@ class _Fingerprints:
 
 
 class ApplyToolHistory(Middleware):
+    acts_alone = False
+
     async def prepare(self, exchange: Exchange) -> None:
-        editor, edits = exchange.editor, self.runtime.edits
-        if not editor or exchange.is_look or not any(each.role == "assistant" for each in exchange.request.messages):
+        editor, edits = exchange.route.editor, self.runtime.edits
+        if not editor or not any(each.role == "assistant" for each in exchange.request.messages):
             return
         omitted = await self.runtime.omissions.current()
         if not omitted and not edits.has_text:
@@ -78,32 +82,35 @@ class ApplyToolHistory(Middleware):
                     continue
             history.append(items)
         if history != [entry.items for entry in entries]:
-            exchange.edit(exchange.body | {editor.history_field: [item for items in history for item in items]})
+            exchange.body = exchange.body | {editor.history_field: [item for items in history for item in items]}
             exchange.request = replace(exchange.request, messages=[*results, *exchange.request.messages])
 
 
 class RememberToolHistory(Middleware):
+    def enabled(self, config: Config) -> bool:
+        return changes_tools(config)
+
     async def finish(self, exchange: Exchange) -> None:
-        turn, delivery = exchange.turn, exchange.delivery
+        turn, plan = exchange.turn, exchange.plan
         calls = [call for round_ in turn.rounds for call in round_.tool_calls if call.proxied or call.rescued]
-        if not calls or exchange.is_look or exchange.refusal or exchange.request.previous_reply or not exchange.editor:
+        if not calls or exchange.plan.refusal or exchange.request.previous_reply or not exchange.route.editor:
             return
         # Without `replay` the client's next request must still have the results of a round that we shared with it.
-        if not delivery.all_calls and not exchange.config.tools.replay:
+        if not plan.all_calls and not exchange.config.tools.replay:
             return
-        ids = {call.id for call in calls if call.proxied or not delivery.all_calls}
-        steps = list(_latest_steps(exchange.dialect.read_request(exchange.body).messages, ids))
+        ids = {call.id for call in calls if call.proxied or not plan.all_calls}
+        steps = list(_latest_steps(exchange.route.dialect.read_request(exchange.body).messages, ids))
         if not steps:
             return
         fingerprints, question = _Fingerprints(exchange), ""
-        for _, message in _entries(exchange, exchange.editor):
+        for _, message in _entries(exchange, exchange.route.editor):
             if message.role == "user" and message.text:
                 question = message.text
             elif message.role == "assistant":
                 fingerprints.next(question, message)
-        fingerprint = fingerprints.next(question, Message("assistant", delivery.text, delivery.all_calls))
+        fingerprint = fingerprints.next(question, Message("assistant", plan.text, plan.all_calls))
         stored = steps if exchange.config.thoughts.keep_tool_results else list(map(_without_results, steps))
-        keep = delivery.own_span if delivery.has_steps else None
+        keep = plan.own_span if plan.has_steps else None
         edits = (Edit(keep, added=to_json(each).decode()) for each in (steps, stored))
         self.runtime.remember_edit(exchange, fingerprint, *edits)
 
@@ -116,7 +123,7 @@ def _entries(exchange: Exchange, editor: Editor) -> list[_Entry]:
             groups[-1].append(item)
         else:
             groups.append([item])
-    read = (exchange.dialect.read_request({editor.history_field: items}).messages for items in groups)
+    read = (exchange.route.dialect.read_request({editor.history_field: items}).messages for items in groups)
     return [
         _Entry(items, (messages or [Message("system", "")])[-1]) for items, messages in zip(groups, read, strict=True)
     ]

@@ -11,6 +11,8 @@ from proxy.wire.redact import scrub_text
 
 
 class ToolResults(Middleware):
+    acts_alone = False
+
     async def prepare(self, exchange: Exchange) -> None:
         rounds = exchange.turn.rounds
         if rounds:

@@ -2,46 +2,57 @@
 
 from proxy.analysis.extract.specifics import STRONG_KINDS
 from proxy.analysis.text.hedging import HEDGE
+from proxy.assist.actions import AddCalls, Append, ResumeFrom
 from proxy.assist.prompts import request_to_check, still_unsourced
+from proxy.assist.reply_plan import Hold
 from proxy.assist.voting import makes_a_call
+from proxy.config.schema import Config
 from proxy.exchange import Exchange
-from proxy.middleware.base import Middleware
+from proxy.middleware.base import Actions, Middleware, hold_to_correct, is_open
 from proxy.records import Assist
 from proxy.wire.dialects.editor import Editor
 
 
-class GroundingActions(Middleware):
-    async def finish(self, exchange: Exchange) -> None:
-        grounding, turn, delivery = exchange.config.grounding, exchange.turn, exchange.delivery
-        if grounding.mode == "flag" or not exchange.editor or not exchange.is_open():
-            return
-        details = [fact.text for fact in still_unsourced(delivery.standing) if fact.kind in STRONG_KINDS]
-        # Our lines would vanish into a code block that was cut off, and confuse a frontend's "continue".
-        if not details or delivery.standing.rounds[-1].finish_reason == "length":
-            return
-        may_check = grounding.mode == "check" and exchange.may_call_tools and not turn.had("check")
-        if may_check and await self._check(exchange, exchange.editor, details):
-            return
-        if exchange.config.adaptive.speak_corrections:
-            delivery.paragraphs.append(grounding.hedge_line)
-            turn.assists = [*turn.assists, Assist("hedge", "hedged", f"no source for {', '.join(details[:5])}")]
+class UnsourcedDetails(Middleware):
+    label = "GroundingActions"
 
-    async def _check(self, exchange: Exchange, editor: Editor, details: list[str]) -> bool:
-        """Whether the model dealt with it."""
-        delivery, adaptive = exchange.delivery, exchange.config.adaptive
-        said = delivery.standing.rounds[-1].answer
-        async with self.looks.attempt(exchange, "check") as attempt:
-            look = await attempt.ask(editor.continued(exchange.body, said, request_to_check(details)))
-            last, calls = look.turn.rounds[-1], makes_a_call(look.turn)
+    def enabled(self, config: Config) -> bool:
+        return config.grounding.mode != "flag"
+
+    def hold(self, exchange: Exchange) -> Hold:
+        return hold_to_correct(exchange, Hold.ENDING)
+
+    async def finish(self, exchange: Exchange) -> Actions:
+        grounding, turn, editor = exchange.config.grounding, exchange.turn, exchange.route.editor
+        if not editor or not is_open(exchange):
+            return None
+        await self.runtime.reviewer.wait_for(turn)
+        standing = exchange.plan.standing
+        details = [fact.text for fact in still_unsourced(standing) if fact.kind in STRONG_KINDS]
+        # Our lines would vanish into a code block that was cut off, and confuse a frontend's "continue".
+        if not details or standing.rounds[-1].finish_reason == "length":
+            return None
+        may_check = grounding.mode == "check" and exchange.may_call_tools and not turn.had("check")
+        if may_check and (actions := await self._check(exchange, editor, details)) is not None:
+            return actions
+        if not exchange.config.adaptive.speak_corrections:
+            return None
+        turn.assists = [*turn.assists, Assist("hedge", "hedged", f"no source for {', '.join(details[:5])}")]
+        return [Append(grounding.hedge_line)]
+
+    async def _check(self, exchange: Exchange, editor: Editor, details: list[str]) -> Actions:
+        """None if the model did not deal with it."""
+        adaptive, said = exchange.config.adaptive, exchange.plan.standing.rounds[-1].answer
+        async with self.subrequests.attempt(exchange, "check") as attempt:
+            again = await attempt.ask(editor.continued(exchange.body, said, request_to_check(details)))
+            last, calls = again.turn.rounds[-1], makes_a_call(again.turn)
             if not calls and (last.tool_calls or not HEDGE.search(last.answer)):
                 attempt.conclude("kept", "it was sent back, and neither checked nor said that it was unsure")
-                return False
+                return None
             summary = f"it was sent back, and {last.outcome if calls else 'said that it was unsure'}"
             attempt.conclude("tool" if calls else "hedged", summary)
-            if adaptive.speak_corrections:
-                attempt.adopt(look)
-                delivery.paragraphs.append(adaptive.check_line if calls else last.answer.strip())
-                delivery.calls = last.tool_calls
-                delivery.own = delivery.own if calls else slice(delivery.own.start, len(delivery.parts))
-            return True
-        return False
+            if not adaptive.speak_corrections:
+                return []
+            line = Append(adaptive.check_line) if calls else Append(last.answer.strip(), by_model=True)
+            return [line, AddCalls(last.tool_calls), ResumeFrom(attempt.adopt(again))]
+        return None

@@ -60,14 +60,14 @@ def _arguments(call: ToolCall, own: OwnTool) -> Json:
 async def _approval(runtime: Runtime, exchange: Exchange, call: ToolCall, own: OwnTool) -> None:
     turn, wait_s = exchange.turn, exchange.config.tools.wait_s
     # A held reply must not act before a person has seen it.
-    is_held = bool(own.server and exchange.refusal) and not has_trace(turn)
+    is_held = bool(own.server and exchange.plan.refusal) and not has_trace(turn)
     if not own.needs_approval and not is_held:
         return
     reason = f"It would run on the MCP server {own.server}." + " The model gave no reasoning for it." * is_held
     shown: Json = {"id": "run", "title": "Call", "calls": [{"name": call.name, "arguments": call.arguments}]}
     shown |= {"reasoning": turn.rounds[-1].reasoning or None, "answer": turn.rounds[-1].answer}
     approval = Approval("tool", turn.id, turn.agent, turn.user_text, reason, [shown], wait_s)
-    choice = await runtime.approvals.ask(approval, lambda: exchange.hung_up or runtime.stopping)
+    choice = await runtime.approvals.ask(approval, lambda: exchange.client.hung_up or runtime.stopping)
     if choice in (None, REJECT):
         raise RefusedError(
             f"it was not run, because {'the user declined it' if choice else 'nobody approved it in time'}"
@@ -75,7 +75,7 @@ async def _approval(runtime: Runtime, exchange: Exchange, call: ToolCall, own: O
 
 
 async def _run(runtime: Runtime, exchange: Exchange, own: OwnTool, arguments: Json) -> str:
-    if exchange.hung_up or runtime.stopping:
+    if exchange.client.hung_up or runtime.stopping:
         raise RefusedError("it was not run, because nobody was waiting for the reply any more")
     timeout_s = exchange.config.tools.timeout_s
     running, deadline = asyncio.ensure_future(own.run(arguments, exchange.turn)), time.monotonic() + timeout_s

@@ -14,8 +14,7 @@ from proxy.events import EventBus, ServerChanged
 from proxy.http.origin_check import is_own_address
 from proxy.upstream.api_keys import put_key, server_key
 from proxy.upstream.discovery import Server, find_servers, is_hosted, is_llama, probe
-from proxy.upstream.http_client import NETWORK_ERRORS, Client, Headers, describe, new_request
-from proxy.upstream.http_client import UnreachableError as UnreachableError
+from proxy.upstream.http_client import NETWORK_ERRORS, Client, Headers, UnreachableError, describe, new_request
 from proxy.upstream.profile import LLAMA_SERVER
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from proxy.config.schema import Config, UpstreamConfig
 from proxy.errors import UserError
 from proxy.events import EventBus
 from proxy.records import Json
-from proxy.upstream.connection import UnreachableError, Upstream
-from proxy.upstream.http_client import NETWORK_ERRORS, Headers
+from proxy.upstream.connection import Upstream
+from proxy.upstream.http_client import NETWORK_ERRORS, Headers, UnreachableError
 from proxy.wire.loose_json import as_objects, as_text, load_object
 
 _WATCH_S = 5.0

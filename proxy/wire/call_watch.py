@@ -1,7 +1,6 @@
 """Holds a stream from where it begins a call, so that the call can still be taken out."""
 
 import re
-from collections.abc import Callable
 
 from proxy.records import Json
 from proxy.wire.dialects.editor import Editor
@@ -34,18 +33,24 @@ def possible_call(text: str) -> tuple[int, bool] | None:
 
 
 class CallWatch:
-    """A tap's `holds`, which adds to what `otherwise` holds."""
+    """Holds every event from the first that begins a call."""
 
-    def __init__(self, editor: Editor, otherwise: Callable[[Json], bool], calls: bool, written_calls: bool) -> None:
-        self._editor, self._otherwise = editor, otherwise
-        self._calls, self._written_calls = calls, written_calls
-        self._doubtful = ""
-        self._has_begun = False
+    def __init__(self, editor: Editor) -> None:
+        self._editor, self._has_begun = editor, False
 
     def __call__(self, event: Json) -> bool:
-        self._has_begun |= self._calls and self._editor.starts_a_call(event)
-        if self._written_calls and not self._has_begun and (text := self._editor.text_in(event)):
+        self._has_begun = self._has_begun or self._editor.starts_a_call(event)
+        return self._has_begun
+
+
+class WrittenCallWatch(CallWatch):
+    """The same for a call that is written as text. Text that may yet turn into one is held until that is known."""
+
+    _doubtful = ""
+
+    def __call__(self, event: Json) -> bool:
+        if not self._has_begun and (text := self._editor.text_in(event)):
             text = self._doubtful + text
             start, self._has_begun = possible_call(text) or (len(text), False)
             self._doubtful = text[start:]
-        return self._otherwise(event) or self._has_begun or bool(self._doubtful)
+        return self._has_begun or bool(self._doubtful)

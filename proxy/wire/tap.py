@@ -1,6 +1,6 @@
 """Reads a reply on its way to the client, and says which bytes may go on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import orjson
@@ -24,9 +24,13 @@ class Tap:
     """Bytes come out as they went in, less what the `added` request fields caused. Closing events are held."""
 
     def __init__(
-        self, dialect: Dialect, added: Json, on_failure: Callable[[], None], holds: Callable[[Json], bool] | None = None
+        self,
+        dialect: Dialect,
+        added: Json,
+        on_failure: Callable[[], None],
+        holds: Sequence[Callable[[Json], bool]] = (),
     ) -> None:
-        """Events for which `holds` is true wait too, until one comes for which it is not."""
+        """Events for which any of `holds` is true wait too, until one comes for which none is."""
         self._holds, self._holding = holds, False
         self.reply = Reply()
         self.held: list[bytes] = []
@@ -89,7 +93,7 @@ class Tap:
     def _shorten(self) -> None:
         """A shortened reply is never replaced or added to, so nothing has to wait for that."""
         self.catch_up()
-        self.reply.shortened, self._holds, self._holding, self._may_defer = True, None, False, False
+        self.reply.shortened, self._holds, self._holding, self._may_defer = True, (), False, False
 
     def release(self) -> bytes:
         held, self.held = self.held, []
@@ -130,7 +134,8 @@ class Tap:
                 self.miss()
             return event
         if self._holds:
-            self._holding = self._holds(chunk)
+            # Each has to see every event.
+            self._holding = True in [holds(chunk) for holds in self._holds]
         if event.startswith(b"event: error"):
             self.reply.fail(chunk.get("error") or chunk)
             return event

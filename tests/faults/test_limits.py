@@ -185,7 +185,7 @@ ENDLESS = {
 @pytest.mark.parametrize("name", ENDLESS)
 def test_an_endless_stream_takes_no_more_memory(name, small_events, small_streams):
     start, piece = ENDLESS[name]
-    tap = Tap(CHAT, {}, pytest.fail, holds=lambda _: True)
+    tap = Tap(CHAT, {}, pytest.fail, holds=[lambda _: True])
     tracemalloc.start()
     try:
         relayed = len(tap.feed(start)) + sum(len(tap.feed(piece)) for _ in range(1000))

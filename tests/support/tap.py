@@ -22,7 +22,7 @@ class Tap:
     """Runs the service in this process. `TapProcess` runs the command."""
 
     shutdown_s = 0.5  # so that a reply which a test leaves hanging does not hold up the suite
-    _writer = None  # out of reach in a process of its own
+    _runtime = None  # out of reach in a process of its own
 
     def __init__(self, folder, upstream_url="", ports=()):
         self.config_path = folder / "config.toml"
@@ -42,10 +42,10 @@ class Tap:
         config = ConfigFile(self.config_path, overrides | {"proxy.port": 0, "viewer.port": 0})
         service = await self._running.enter_async_context(running(config, self.data_dir))
         self.proxy_url, self.viewer_url = service.proxy_url, service.viewer_url
-        self._writer = service.runtime.writer
+        self._runtime = service.runtime
 
     async def stop(self):
-        self._writer = None
+        self._runtime = None
         await self._running.aclose()
 
     async def restart(self):
@@ -74,9 +74,9 @@ class Tap:
         return response
 
     async def written(self):
-        """Waits for the writer, unless it is stuck. A reply waits only briefly, and a busy machine outlasts that."""
-        if (writer := self._writer) is not None:
-            await eventually(lambda: writer.stuck or len(writer) == 0)
+        """Waits for review and the writer. A reply waits only briefly for them, and a busy machine outlasts that."""
+        if (runtime := self._runtime) is not None:
+            await eventually(lambda: runtime.is_idle)
 
     async def record(self, *args, **options):
         """Asks, and gives the turn that was recorded."""

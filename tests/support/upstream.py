@@ -58,6 +58,11 @@ class Upstream:
         """Each is a Reply, a Raw, or a function that gives one for the Received request."""
         self._replies.extend(replies)
 
+    def forget(self):
+        """Drops what it was asked, and the replies that are left."""
+        self.asked.clear()
+        self._replies.clear()
+
     async def start(self, personality=None):
         self.personality = personality or self.personality
         server = web.Server(self._handle, handler_cancellation=True, auto_decompress=False, access_log=None)

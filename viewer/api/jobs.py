@@ -97,12 +97,10 @@ async def _answer(request: web.Request, typed: str, status: int = 200) -> web.Re
     arriving = None
     if job:
         record.calls, record.seconds = job.record.calls, round(job.seconds, 2)
-    if job and (exchange := job.asking):
-        exchange.catch_up()
-        deltas = exchange.reply.choices[0].deltas
+    if job and (now := job.arriving()):
         arriving = {
-            "turn_id": exchange.turn.id,
-            "reasoning": "".join(delta.reasoning for delta in deltas),
-            "text": "".join(delta.content for delta in deltas),
+            "turn_id": now.turn.id,
+            "reasoning": "".join(delta.reasoning for delta in now.deltas),
+            "text": "".join(delta.content for delta in now.deltas),
         }
     return json_response(asdict(record) | {"arriving": arriving}, status)

@@ -3,8 +3,8 @@
 import asyncio
 from dataclasses import asdict
 
-from proxy.exchange import Exchange
 from proxy.records import WHY_NO_PROBS, Json, Round, ToolCall, Turn, Usage
+from proxy.snapshot import Snapshot
 from viewer.live.round import LiveRound
 from viewer.reports.shades import pieces_of
 
@@ -24,20 +24,20 @@ class Card:
         self._facts: Json = {}
         self._calls: dict[int, list[Json]] = {}
 
-    async def follow_live(self, exchange: Exchange) -> Json:
-        turn = exchange.turn
-        if self._live is None or self._live.exchange is not exchange:
-            self._live, self._stored = LiveRound(exchange), None
+    async def follow_live(self, now: Snapshot) -> Json:
+        turn = now.turn
+        if self._live is None or not self.follows(now):
+            self._live, self._stored = LiveRound(now), None
         live = self._live
         rounds = await self._finished_rounds(turn, live.number, live.number + 1)
-        if turn.kind != "background" and (change := live.advance() | self._changed_calls(live.number, live.calls)):
+        if turn.kind != "background" and (change := live.advance(now) | self._changed_calls(live.number, now.calls)):
             rounds.append({"number": live.number} | change)
         facts = _facts(turn, live.number + 1) | {
             "stage": live.stage,
-            "model": exchange.reply.model[:200] or turn.model,
+            "model": now.model,
             "speed": live.speed,
-            "context_used": _context_used(exchange.reply.usage),
-            "context_size": exchange.server.context_size,
+            "context_used": _context_used(now.usage),
+            "context_size": now.context_size,
         }
         return self._update(facts, rounds)
 
@@ -60,8 +60,8 @@ class Card:
         }
         return self._update(facts, await self._finished_rounds(turn, len(turn.rounds), len(turn.rounds)))
 
-    def follows(self, exchange: Exchange) -> bool:
-        return self._live is not None and self._live.exchange is exchange
+    def follows(self, now: Snapshot) -> bool:
+        return self._live is not None and self._live.started == now.started
 
     async def _finished_rounds(self, turn: Turn, finished: int, count: int) -> list[Json]:
         if turn.kind == "background":

@@ -1,13 +1,12 @@
-"""Follows a reply that is still arriving. It only reads: the exchange belongs to the relay."""
+"""Follows a reply that is still arriving. It is given one snapshot after another."""
 
-import time
 from bisect import bisect_right
 from dataclasses import replace
 
 from proxy.analysis.confidence import mark_forced
-from proxy.exchange import Exchange
-from proxy.records import Json, Token, ToolCall
-from proxy.wire.reply import Choice, Delta
+from proxy.records import Json, Token
+from proxy.snapshot import Snapshot
+from proxy.wire.reply import Delta
 from proxy.wire.think_tags import Span, split_thinking
 from viewer.reports.shades import Piece, Prose, piece_of
 
@@ -17,39 +16,35 @@ _SHORTEST_TIMING_S = 0.3
 
 
 class LiveRound:
-    def __init__(self, exchange: Exchange) -> None:
-        self.exchange = exchange
-        self.number = len(exchange.turn.rounds)
-        self.stage = "waiting" if exchange.request.stream else "blocking"
+    def __init__(self, first: Snapshot) -> None:
+        self.started, self.number = first.started, len(first.turn.rounds)
+        self.stage = "waiting" if first.streamed else "blocking"
         self.speed: float | None = None
-        self.calls: list[ToolCall] = []
         self._deltas_read = 0
         self._tokens_counted = 0
         self._reasoning, self._content = _Field(), _Field()
         self._sent: dict[Prose, str] = {"thinking": "", "answer": ""}
 
-    def advance(self) -> Json:
+    def advance(self, now: Snapshot) -> Json:
         """What is new in the thinking and the answer, for each that has changed."""
-        # Indexing would add a choice to the reply.
-        self.exchange.catch_up()
-        choice = self.exchange.reply.choices.get(0)
-        deltas = choice.deltas[self._deltas_read : self._deltas_read + _DELTAS_PER_POLL] if choice else []
-        if not choice or not deltas:
+        deltas = now.deltas[self._deltas_read : self._deltas_read + _DELTAS_PER_POLL]
+        if not deltas:
             return {}
-        self._read(deltas)
-        if self._deltas_read == len(choice.deltas):
-            self._time()
-        self.calls = [ToolCall(call.name, "".join(call.pieces)) for call in choice.calls]
-        changes = {part: self._change(part, stretches) for part, stretches in self._layout(choice).items()}
-        self.stage = "calling" if self.calls else "answering" if self._sent["answer"].strip() else "thinking"
+        self._read(deltas, now.constrained)
+        # From the tokens that the server listed. A chunk may hold any number of them, so chunks are not counted.
+        is_caught_up, elapsed = self._deltas_read == len(now.deltas), now.writing_s or 0
+        if is_caught_up and self._tokens_counted > 1 and elapsed >= _SHORTEST_TIMING_S:
+            self.speed = (self._tokens_counted - 1) / elapsed
+        changes = {part: self._change(part, stretches) for part, stretches in self._layout(now).items()}
+        self.stage = "calling" if now.calls else "answering" if self._sent["answer"].strip() else "thinking"
         return {part: change for part, change in changes.items() if change}
 
-    def _read(self, deltas: list[Delta]) -> None:
+    def _read(self, deltas: tuple[Delta, ...], constrained: bool) -> None:
         reasoning: list[Piece] = []
         content: list[Piece] = []
         for delta in deltas:
             tokens = delta.tokens or []
-            if self.exchange.request.constrained:
+            if constrained:
                 tokens = [replace(token) for token in tokens]
                 mark_forced(tokens)
             self._tokens_counted += len(tokens)
@@ -59,19 +54,9 @@ class LiveRound:
         self._content.extend(content)
         self._deltas_read += len(deltas)
 
-    def _time(self) -> None:
-        """From the tokens that the server listed. A chunk may hold any number of them, so chunks are not counted."""
-        exchange = self.exchange
-        if exchange.first_token_s is not None and self._tokens_counted > 1:
-            elapsed = time.monotonic() - exchange.started - exchange.first_token_s
-            if elapsed >= _SHORTEST_TIMING_S:
-                self.speed = (self._tokens_counted - 1) / elapsed
-
-    def _layout(self, choice: Choice) -> dict[Prose, list[tuple["_Field", Span]]]:
+    def _layout(self, now: Snapshot) -> dict[Prose, list[tuple["_Field", Span]]]:
         in_field, content = self._reasoning.text, self._content.text
-        opened = self.exchange.prompt_opens_thinking(choice)
-        tags = self.exchange.config.thoughts.tags
-        split = split_thinking(content, tags, opened=opened, in_field=bool(in_field.strip()))
+        split = split_thinking(content, now.tags, opened=now.prompt_opens_thinking, in_field=bool(in_field.strip()))
         thinking = [(self._reasoning, (0, len(in_field)))]
         if content[slice(*split.thinking)] not in in_field:
             thinking.append((self._content, split.thinking))

@@ -1,6 +1,6 @@
 """`/api/live`: turns as they happen, as server-sent events.
 
-Each connection looks at the running exchanges for itself. The relay therefore does nothing for the monitor,
+Each connection takes its own snapshots of the running exchanges. The relay therefore does nothing for the monitor,
 and nothing queues up behind a page that has stopped reading.
 """
 
@@ -54,17 +54,17 @@ class Watcher:
         self._checked_at = 0.0
 
     async def news(self) -> AsyncIterator[bytes]:
-        live = dict(self._runtime.live)
+        live = self._runtime.running()
         recent = await self._recent()
         for turn_id in self._cards.keys() - live.keys() - recent.keys():
             del self._cards[turn_id]
             yield _event("gone", {"id": turn_id})
         for turn_id in live | recent:
-            card, exchange = self._cards.get(turn_id) or Card(), live.get(turn_id)
-            if exchange is None:
+            card, now = self._cards.get(turn_id) or Card(), live.get(turn_id)
+            if now is None:
                 update = await card.follow_stored(recent[turn_id])
-            elif card.follows(exchange) or not exchange.reply.finished:
-                update = await card.follow_live(exchange)
+            elif card.follows(now) or not now.finished:
+                update = await card.follow_live(now)
             else:
                 continue  # its round may have joined the turn already, and is about to be stored
             self._cards[turn_id] = card

@@ -1,6 +1,6 @@
 import pytest
 
-from proxy.assist.voting import deserves_a_look
+from proxy.assist.voting import is_shaky
 from proxy.config.loader import ConfigFile
 from tests.support.messages import assistant, result, user
 from tests.support.personalities import LMStudio
@@ -94,7 +94,7 @@ async def test_a_turn_that_called_a_tool_is_never_rerun(tap, upstream):
 
 
 async def test_only_the_shakiest_share_once_a_model_has_fifty_turns(tap, upstream):
-    assert [deserves_a_look(0.5, [0.1] * count, 0.25) for count in (49, 50)] == [True, False]
+    assert [is_shaky(0.5, [0.1] * count, 0.25) for count in (49, 50)] == [True, False]
     with open_store(tap.data_dir) as db:
         store(db, *(make_turn(model="tiny", fact_confidence=0.05 + n / 250) for n in range(50)))
     assert (await look(tap, upstream, "", city("Sydney", 0.2)))[1] == []

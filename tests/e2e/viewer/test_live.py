@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from proxy.config.schema import Config
 from proxy.exchange import Exchange
 from proxy.records import Token
+from proxy.snapshot import snapshot
 from proxy.store import database
 from proxy.store.write.turns import delete_turns, seq_of
 from proxy.upstream.discovery import Server
+from proxy.upstream.route import Route
 from proxy.wire.dialects.registry import CHAT
 from proxy.wire.reply import Delta
 from tests.support.script import Call, Gate, Raw, Reply, content, data, delta, entry, eventually, finish
@@ -107,12 +109,12 @@ async def test_text_without_a_probability_stays_unmeasured(tap, upstream):
 )
 def test_inline_thinking_is_split_live_as_it_will_be_stored(chunks, in_field):
     request = CHAT.read_request({"stream": True})
-    exchange = Exchange(Config(), CHAT, request, b"", None, Server(""), None, make_turn(), {})
-    live, shown, choice = LiveRound(exchange), {}, exchange.reply.choices[0]
+    exchange = Exchange(Config(), Route(CHAT, None, Server(""), "/"), request, b"", None, make_turn())
+    live, shown, choice = LiveRound(snapshot(exchange)), {}, exchange.reply.choices[0]
     choice.deltas.append(Delta(in_field))
     for chunk in chunks:
         choice.deltas.append(Delta("", chunk, [Token(chunk, "other", logprob=0.0)]))
-        apply(shown, live.advance())
+        apply(shown, live.advance(snapshot(exchange)))
     stored = choice.to_round(exchange.config.thoughts.tags, False)
     assert (text(shown, "thinking"), text(shown, "answer")) == (stored.reasoning, stored.answer)
     assert all(chance == 1 for _, chance in shown.get("answer", []))

@@ -64,7 +64,7 @@ def test_an_event_that_is_too_large_goes_by_unread(dialect, stream, monkeypatch)
 @pytest.mark.parametrize("holds_all", [True, False])
 @pytest.mark.parametrize(("dialect", "stream"), STREAMS)
 def test_an_error_can_stand_in_for_what_was_held(dialect, stream, holds_all):
-    tap = Tap(dialect, {}, pytest.fail, lambda _: holds_all)
+    tap = Tap(dialect, {}, pytest.fail, [lambda _: holds_all])
     sent = b"".join(map(tap.feed, stream("secret"))) + dialect.heartbeat
     error = dialect.error_body(403, "rejected", "No.")
     sent += dialect.error_event(error, tap.release())

@@ -1,0 +1,39 @@
+"""Every middleware, in the order in which its hooks run."""
+
+from proxy.middleware.base import Middleware
+from proxy.middleware.follow_through import FollowThrough
+from proxy.middleware.offer_tools import OfferTools
+from proxy.middleware.prompt_notes import PromptNotes
+from proxy.middleware.repair_text_calls import RepairTextCalls
+from proxy.middleware.require_reasoning import RequireReasoning
+from proxy.middleware.resample import Resample
+from proxy.middleware.review import Review
+from proxy.middleware.rewrite_history import ApplyEdits, RememberEdits, RememberUnsourced
+from proxy.middleware.run_tools import RunTools
+from proxy.middleware.self_check import SelfCheck
+from proxy.middleware.thinking_budget import ThinkingBudget
+from proxy.middleware.token_probs import TokenProbs
+from proxy.middleware.tool_history import ApplyToolHistory, RememberToolHistory
+from proxy.middleware.tool_results import ToolResults
+from proxy.middleware.unsourced_details import UnsourcedDetails
+
+ORDER: list[type[Middleware]] = [
+    ApplyToolHistory,
+    ApplyEdits,
+    PromptNotes,
+    ToolResults,
+    ThinkingBudget,
+    OfferTools,
+    RepairTextCalls,
+    RunTools,
+    TokenProbs,
+    Review,
+    FollowThrough,
+    Resample,
+    SelfCheck,
+    UnsourcedDetails,
+    RequireReasoning,
+    RememberEdits,
+    RememberUnsourced,
+    RememberToolHistory,
+]

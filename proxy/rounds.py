@@ -1,0 +1,84 @@
+"""Makes a round of an exchange's reply, and adds it to the turn."""
+
+import asyncio
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from proxy.analysis.confidence import mark_forced
+from proxy.exchange import Exchange
+from proxy.records import Round, Status, Turn, joined_answer, new_id
+from proxy.wire.redact import credentials_in, scrub, scrub_error, scrub_round
+from proxy.wire.reply import Choice
+
+_QUICK_DELTAS = 1000
+
+
+async def take_reply(exchange: Exchange, broken_off: Status | None) -> list[Turn]:
+    """Returns a child turn for each further choice."""
+    exchange.incoming.catch_up()
+    deltas = [delta for choice in exchange.reply.choices.values() for delta in choice.deltas]
+    if len(deltas) > _QUICK_DELTAS or any(len(delta.tokens or ()) > _QUICK_DELTAS for delta in deltas[:1]):
+        return await asyncio.to_thread(_take_reply, exchange, broken_off)
+    return _take_reply(exchange, broken_off)
+
+
+def without_keys(exchange: Exchange, error: str) -> str:
+    route = exchange.route
+    keys = (route.upstream.key, *route.client_keys, *credentials_in(exchange.request.body))
+    return scrub_error(error, filter(None, keys))
+
+
+def _take_reply(exchange: Exchange, broken_off: Status | None) -> list[Turn]:
+    turn, reply = exchange.turn, exchange.reply
+    turn.model = reply.model[:200] or turn.model
+    turn.duration_s = round((datetime.now(UTC) - turn.started_at).total_seconds(), 3)
+    others = [choice for index, choice in sorted(reply.choices.items()) if index and choice.deltas]
+    children = [replace(turn, id=new_id(), origin="choice", parent_id=turn.id, rounds=[]) for _ in others]
+    for owner, choice in zip([turn, *children], [reply.choices[0], *others], strict=True):
+        owner.shortened |= choice.shorten() or reply.shortened
+        round_ = _round(exchange, choice)
+        owner.rounds = [*owner.rounds, round_]
+        owner.answer, owner.reviewed = joined_answer(owner.rounds), False
+        waits = round_.tool_calls and owner.origin == "client" and round_.finish_reason != "length"
+        owner.status = "error" if reply.error and not broken_off else broken_off or "complete"
+        if owner.status == "complete" and waits:
+            owner.status = "awaiting_tools"
+    first = turn.rounds[-1]
+    exchange.plan = replace(exchange.plan, first=replace(first), closing_tag=_unclosed_tag(exchange, first))
+    return children
+
+
+def _round(exchange: Exchange, choice: Choice) -> Round:
+    request, reply, thoughts = exchange.request, exchange.reply, exchange.config.thoughts
+    dialect, incoming = exchange.route.dialect, exchange.incoming
+    round_ = choice.to_round(thoughts.tags, exchange.prompt_opens_thinking(choice))
+    scrub_round(round_)
+    round_.api, round_.upstream_id = dialect.api, reply.id or None
+    round_.error = reply.error and without_keys(exchange, reply.error)
+    round_.usage, round_.timings = reply.usage, scrub(reply.timings)
+    round_.first_token_s, round_.duration_s = incoming.first_token_s, round(time.monotonic() - incoming.started, 3)
+    sent = exchange.body | exchange.added
+    round_.settings = scrub({key: sent[key] for key in sent if key not in dialect.context_fields})
+    if thoughts.keep_context:
+        round_.context = dialect.context(exchange.body, thoughts.keep_tool_results)
+    round_.probs = exchange.why_no_probs
+    if any(token.logprob is not None for token in round_.tokens):
+        round_.probs = "post_sampling" if reply.post_sampling else "raw"
+    if request.constrained:
+        mark_forced(round_.tokens)
+    # llama-server's Responses API reports a truncated reply as completed.
+    at_limit = request.max_tokens and (reply.usage.completion_tokens or 0) >= request.max_tokens
+    if at_limit and round_.api == "responses" and round_.finish_reason == "stop":
+        round_.finish_reason = "length"
+    return round_
+
+
+def _unclosed_tag(exchange: Exchange, round_: Round) -> str:
+    """The tag that would close a think block which the reply left open in its text."""
+    if round_.answer:
+        return ""
+    content = "".join(delta.content for delta in exchange.reply.choices[0].deltas).strip()
+    pairs = exchange.config.thoughts.tags
+    closing = next((closing for opening, closing in pairs if content.startswith(opening)), pairs[0][1] if pairs else "")
+    return closing if content and not content.endswith(closing) else ""
