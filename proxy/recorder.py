@@ -18,7 +18,7 @@ from proxy.http.request_info import LONGEST_NAME, Caller
 from proxy.limits import LONGEST_QUESTION
 from proxy.middleware.chain import Chain
 from proxy.records import Status, Turn, new_id, to_json
-from proxy.rounds import take_reply
+from proxy.rounds import note_delivery, take_reply
 from proxy.runtime import Runtime
 from proxy.store.read.turns import load_turn, waiting_since
 from proxy.upstream.discovery import Server
@@ -80,10 +80,8 @@ class Recorder:
             earlier, since = turn.answer if turn.delivered is None else turn.delivered, len(turn.rounds)
             children = await take_reply(exchange, broken_off)
             await self.chain.finish(exchange)
+            note_delivery(exchange, earlier, since)
             plan = exchange.plan
-            if plan.changes_reply or turn.delivered is not None or len(turn.rounds) > since + 1:
-                delivered = "\n\n".join(filter(None, (earlier, plan.text)))
-                turn.delivered = None if delivered == turn.answer else delivered
             heard_id = plan.first.upstream_id if exchange.request.stream else reply.id
             stateful_id = heard_id if plan.first.api == "responses" else None
             fingerprints = exchange.history.of_reply(plan.text, plan.all_calls, stateful_id)

@@ -23,6 +23,14 @@ async def take_reply(exchange: Exchange, broken_off: Status | None) -> list[Turn
     return _take_reply(exchange, broken_off)
 
 
+def note_delivery(exchange: Exchange, earlier: str, since: int) -> None:
+    """Call this once the plan is final. `earlier` is what the client got of the rounds before `since`."""
+    turn, plan = exchange.turn, exchange.plan
+    if plan.changes_reply or turn.delivered is not None or len(turn.rounds) > since + 1:
+        delivered = "\n\n".join(filter(None, (earlier, plan.text)))
+        turn.delivered = None if delivered == turn.answer else delivered
+
+
 def without_keys(exchange: Exchange, error: str) -> str:
     route = exchange.route
     keys = (route.upstream.key, *route.client_keys, *credentials_in(exchange.request.body))
