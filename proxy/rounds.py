@@ -10,6 +10,7 @@ from proxy.exchange import Exchange
 from proxy.records import Round, Status, Turn, joined_answer, new_id
 from proxy.wire.redact import credentials_in, scrub, scrub_error, scrub_round
 from proxy.wire.reply import Choice
+from proxy.wire.settings import stored_settings
 
 _QUICK_DELTAS = 1000
 
@@ -67,7 +68,7 @@ def _round(exchange: Exchange, choice: Choice) -> Round:
     round_.usage, round_.timings = reply.usage, scrub(reply.timings)
     round_.first_token_s, round_.duration_s = incoming.first_token_s, round(time.monotonic() - incoming.started, 3)
     sent = exchange.body | exchange.added
-    round_.settings = scrub({key: sent[key] for key in sent if key not in dialect.context_fields})
+    round_.settings = stored_settings({key: sent[key] for key in sent if key not in dialect.context_fields})
     if thoughts.keep_context:
         round_.context = dialect.context(exchange.body, thoughts.keep_tool_results)
     round_.probs = exchange.why_no_probs

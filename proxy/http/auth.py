@@ -29,10 +29,16 @@ def denial(request: web.BaseRequest, port: Port) -> Denial | None:
     # A page that has rebound its name to this machine has no key, so with keys any Host will do.
     if reason := refusal(request.headers, port, table, any_host=bool(keys)):
         return Denial(403, reason)
-    is_preflight = request.method == "OPTIONS" and "Access-Control-Request-Method" in request.headers
-    if keys and not is_preflight and not any(holds_key(offer, keys) for offer in _offers(request, port)):
+    if keys and not is_preflight(request) and not any(holds_key(offer, keys) for offer in _offers(request, port)):
         return Denial(401, f"the key is missing or wrong; send {table}.{setting} as a bearer token")
     return None
+
+
+def is_preflight(request: web.BaseRequest) -> bool:
+    """A browser asks this without a key, so nothing may be done for it but to answer the question."""
+    return request.method == "OPTIONS" and all(
+        name in request.headers for name in ("Origin", "Access-Control-Request-Method")
+    )
 
 
 def unprotected(port: Port, address: str) -> str | None:

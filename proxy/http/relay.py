@@ -16,7 +16,6 @@ from proxy.records import Status, to_json
 from proxy.upstream.http_client import NETWORK_ERRORS, UnreachableError, describe
 from proxy.upstream.send import broke_off, send_exchange
 from proxy.wire.framing import SSE
-from proxy.wire.redact import without_key
 from proxy.wire.tap import Tap
 
 TURN_HEADER = "X-Thinktap-Turn"
@@ -100,8 +99,7 @@ class Relay:
             if len(data) > LARGEST_EVENT:
                 await self._unread(data, chunks, tap, response)
                 return
-        body = bytes(data)
-        body = tap.whole(without_key(body, self._exchange.route.upstream.key) if response.status >= 400 else body)
+        body = tap.whole(bytes(data))
         if not tap.reply.error and (response.status >= 300 or not tap.reply.ended):
             tap.reply.fail(f"HTTP {response.status}: {body[:300].decode(errors='replace')}")
         await asyncio.shield(self._record())

@@ -3,8 +3,15 @@
 from aiohttp import web
 
 from proxy.config.schema import Config
-from proxy.http.auth import CHALLENGE, denial
-from proxy.http.headers import error_response, own_response, pass_through, request_headers, request_query
+from proxy.http.auth import CHALLENGE, denial, is_preflight
+from proxy.http.headers import (
+    error_response,
+    own_response,
+    pass_through,
+    request_headers,
+    request_query,
+    response_headers,
+)
 from proxy.http.relay import Relay
 from proxy.http.request_info import read_caller, split_agent
 from proxy.recorder import Recorder
@@ -36,6 +43,8 @@ class ProxyServer:
             if denied.status == 401 and "text/html" in request.headers.get("Accept", ""):
                 response.headers.update(CHALLENGE)
             return response
+        if is_preflight(request):
+            return await self._preflight(request, path)
         try:
             body = await _read_body(request, config)
         except web.RequestPayloadError as error:
@@ -64,6 +73,21 @@ class ProxyServer:
             except UnreachableError as error:
                 return error_response(request, dialect or CHAT, 502, "upstream_unreachable", str(error))
             return await pass_through(request, answer)
+
+    async def _preflight(self, request: web.Request, path: str) -> web.Response:
+        """The server is asked the bare question, and only its answer to that is passed back."""
+        upstream = self._runtime.upstream
+        asked = request_headers(request, (), to_be_read=True)
+        bare = [header for header in asked if header[0].lower().startswith((b"origin", b"access-control-request-"))]
+        try:
+            await upstream.ready()
+            answer = await upstream.send("OPTIONS", path, bare, b"", with_key=False)
+        except UnreachableError:
+            return error_response(request, CHAT, 502, "upstream_unreachable", "the model server did not answer")
+        await answer.aclose()
+        headers = response_headers(answer, to_be_read=True).items()
+        rules = [(name, value) for name, value in headers if name.lower().startswith(("access-control-", "vary"))]
+        return web.Response(status=answer.status_code, headers=rules)
 
     async def _relay(
         self, request: web.Request, agent: str, dialect: Dialect, upstream: Upstream, target: str, body: bytes

@@ -30,7 +30,8 @@ def server_key(settings: UpstreamConfig | NamedUpstream) -> str:
 
 
 def put_key(request: httpx.Request, key: str) -> None:
-    """In place of the client's."""
+    """In place of the client's. The reply is asked for uncompressed, so that the key can be kept out of its errors."""
+    request.headers.pop("Accept-Encoding", None)
     if _GEMINI_ROUTE.search(request.url.path) or "x-goog-api-key" in request.headers:
         # Google would take a bearer token for an OAuth one, and refuse it.
         request.headers.pop("Authorization", None)

@@ -15,6 +15,7 @@ from proxy.http.origin_check import is_own_address
 from proxy.upstream.api_keys import put_key, server_key
 from proxy.upstream.discovery import Server, find_servers, is_hosted, is_llama, probe
 from proxy.upstream.http_client import NETWORK_ERRORS, Client, Headers, UnreachableError, describe, new_request
+from proxy.upstream.key_mask import with_key_masked
 from proxy.upstream.profile import LLAMA_SERVER
 
 log = logging.getLogger(__name__)
@@ -82,21 +83,22 @@ class Upstream:
             return self.server if done else None
         return self.server
 
-    async def send(self, method: str, target: str, headers: Headers, body: bytes) -> httpx.Response:
+    async def send(
+        self, method: str, target: str, headers: Headers, body: bytes, *, with_key: bool = True
+    ) -> httpx.Response:
         """Never retried: a connection can fail after the server has taken the request."""
         if self.problem or not self.url:
             ports = ", ".join(map(str, self.settings.ports))
             raise UnreachableError(self.problem or f"no model server was found on 127.0.0.1, ports {ports}")
         try:
-            response = await self._client.relay(
-                self._with_own_key(new_request(method, self.url + target, headers, body))
-            )
+            request = new_request(method, self.url + target, headers, body)
+            response = await self._client.relay(self._with_own_key(request) if with_key else request)
         except (*NETWORK_ERRORS, httpx.InvalidURL) as error:
             self._look_soon()
             raise UnreachableError(f"the model server at {self.url} did not answer: {describe(error)}") from None
         if self.server and is_llama(response.headers) and self.server.profile is not LLAMA_SERVER:
             self._look_soon()
-        return response
+        return with_key_masked(response, key) if (key := self.key) else response
 
     def has_refused(self, question: Hashable) -> bool:
         return self._refused.get(question, 0) > time.monotonic()

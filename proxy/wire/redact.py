@@ -2,30 +2,34 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, get_args
+from functools import lru_cache
+from typing import Any, Literal, get_args
+from urllib.parse import quote
 
 from proxy.records import Json, Part, Round, Token
 
 NOT_STORED = "[not stored]"
 _IMAGE_NOT_STORED = "[image not stored]"
 # orjson writes 255 levels at most.
-_DEEPEST = 100
+DEEPEST = 100
 _DATA_URL = re.compile(r"data:[\w.+-]{1,60}/[\w.+-]{1,80}(?:;[\w=.-]{1,60}){0,4};base64,[\w+/=%-]*")
-_MEDIA_PARTS = {
-    **dict.fromkeys(("image_url", "image", "input_audio", "audio_url", "video_url", "file", "document"), "text"),
-    **dict.fromkeys(("input_image", "input_file"), "input_text"),
-}
+_MEDIA_PART = re.compile(r"(input_|output_)?(image|audio|video|file|document|pdf)(?:_url|_data|_file|_embeds)?")
+_MEDIA_FIELD = re.compile(r"data|base64|b64|bytes|blob|image|audio|video", re.I)
+_BASE64 = re.compile(r"[\w+/=\r\n-]{200,}", re.ASCII)
 _BULK_FIELDS = frozenset({"image_data", "multimodal_data", "images"})
 _BULK_BY_TYPE = {"image_generation_call": "result", "base64": "data", "input_file": "file_data"}
 _CREDENTIAL = re.compile(
     r"(?:^|(?<!eos|bos)(?:[_-]|(?-i:(?<=[a-z0-9])(?=[A-Z]))))"
-    r"(?:(?:api|access|secret|private|auth)[_-]?(?:key|token)s?|authorization|token|(?:secret|password|credential)s?)$",
+    r"(?:(?:api|access|secret|private|auth)[_-]?(?:key|token)s?|authorization|token"
+    r"|(?:secret|pass(?:word|wd|phrase)|pwd|credential|cookie)s?)$",
     re.I,
 )
 _SCHEMA_WORDS = frozenset({"type", "$ref", "anyOf", "oneOf", "allOf", "enum", "description"})
 _LOGIN = re.compile(r"(?<=://)[^/?#\s]*@")
 _PARAMETER = re.compile(r"(?<=[?&#])([\w.-]+)=[^&#]*")
-_SHORTEST_SURE_KEY = 8
+SHORTEST_SURE_KEY = 8
+_SHORTEST_START = 4
+_URL = re.compile(r"\bhttps?://[^\s\"'<>]+")
 _ABOUT_KEYS = re.compile("key|auth|bearer", re.I)
 
 
@@ -56,54 +60,80 @@ def credentials_in(*holders: Mapping[str, Any]) -> list[str]:
     return [word for value in named if isinstance(value, str) for word in value.split()[-1:]]
 
 
+def spellings(key: str) -> list[str]:
+    """As it is, and as JSON writers and URLs escape it. The longest comes first."""
+    in_json = key.replace("\\", "\\\\").replace('"', '\\"')
+    escaped = [in_json.translate({code: form % code for code in b"+=<>&'"}) for form in ("\\u%04x", "\\u%04X")]
+    return sorted({key, in_json, in_json.replace("/", "\\/"), quote(key, safe=""), *escaped}, key=len, reverse=True)
+
+
+def key_pattern(key: str) -> str:
+    """A short key may be a placeholder, and part of an ordinary word."""
+    any_spelling = "|".join(map(re.escape, spellings(key)))
+    return any_spelling if len(key) >= SHORTEST_SURE_KEY else rf"(?<!\w)(?:{any_spelling})(?!\w)"
+
+
 def scrub_error(message: str, credentials: Iterable[str]) -> str:
-    """Servers repeat the key that they refuse. A short one may be a placeholder, and a word in other messages."""
+    """Servers repeat the key that they refuse. The message may have been cut off in the middle of it."""
     for key in credentials:
-        if len(key) >= _SHORTEST_SURE_KEY:
-            message = message.replace(key, NOT_STORED)
-        elif _ABOUT_KEYS.search(message):
-            message = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", NOT_STORED, message)
-    return scrub_text(message)
-
-
-def without_key(error: bytes, key: str) -> bytes:
-    """A client that is refused must not learn the key that thinktap sent for it."""
-    return error.replace(key.encode(), b"[the key]") if len(key) >= _SHORTEST_SURE_KEY else error
+        if len(key) >= SHORTEST_SURE_KEY or _ABOUT_KEYS.search(message):
+            message = re.sub(key_pattern(key), NOT_STORED, message)
+            starts = (each[:end] for each in spellings(key) for end in range(len(each), _SHORTEST_START - 1, -1))
+            if start := next(filter(message.endswith, starts), None):
+                message = message.removesuffix(start) + NOT_STORED
+    return scrub_text(_URL.sub(lambda url: _scrub_url(url[0]), message))
 
 
 def _scrub(value: Any, depth: int, is_part: bool, in_call: bool) -> Any:
     """Only a part of a message's content can be media. A call's arguments may look like one."""
     if isinstance(value, str):
         return scrub_text(value)
-    if depth > _DEEPEST:
+    if depth > DEEPEST:
         return NOT_STORED
     if isinstance(value, list):
         return [_scrub(item, depth + 1, is_part, in_call) for item in value]
     if not isinstance(value, dict):
         return value
     kind = value["type"] if isinstance(value.get("type"), str) else ""
-    if is_part and not in_call and kind in _MEDIA_PARTS:
-        return {"type": _MEDIA_PARTS[kind], "text": f"[{kind.removeprefix('input_').removesuffix('_url')} not stored]"}
+    if is_part and not in_call and (media := _MEDIA_PART.fullmatch(kind)):
+        text_type = "input_text" if kind in ("input_image", "input_file") else "text"
+        return {"type": text_type, "text": f"[{media[2]} not stored]"}
     in_call = in_call or kind.endswith("tool_use")
     kept: Json = {}
     for key, item in value.items():
-        if key == _BULK_BY_TYPE.get(kind) or (key in _BULK_FIELDS and isinstance(item, list)) or _is_secret(key, item):
+        holds = _holds(key[-100:])
+        if key == _BULK_BY_TYPE.get(kind) or (holds and _is_left_out(key, holds, item)):
             kept[key] = NOT_STORED
-        elif key.endswith("headers") and isinstance(item, dict) and "type" not in item:
+        elif holds == "headers" and isinstance(item, dict) and "type" not in item:
             kept[key] = dict.fromkeys(item, NOT_STORED)
-        elif isinstance(item, str) and key.lower().endswith(("url", "uri", "endpoint")):
-            kept[key] = _scrub_url(scrub_text(item))
+        elif isinstance(item, str):
+            kept[key] = _scrub_url(scrub_text(item)) if holds == "address" else scrub_text(item)
         else:
             kept[key] = _scrub(item, depth + 1, key in ("content", "output"), in_call)
     return kept
 
 
-def _is_secret(key: str, value: Any) -> bool:
-    # A tool's schema may have a property of any of these names.
-    is_data = (
-        bool(value) and _SCHEMA_WORDS.isdisjoint(value) if isinstance(value, dict) else isinstance(value, str | list)
-    )
-    return is_data and bool(_CREDENTIAL.search(key))
+@lru_cache(maxsize=1024)
+def _holds(name: str) -> Literal["credential", "headers", "address", "media"] | None:
+    """What a field of this name may hold."""
+    if _CREDENTIAL.search(name):
+        return "credential"
+    if name.lower().endswith("headers"):
+        return "headers"
+    if name.lower().endswith(("url", "uri", "endpoint", "base", "host", "proxy")):
+        return "address"
+    return "media" if _MEDIA_FIELD.search(name) else None
+
+
+def _is_left_out(name: str, holds: str, value: Any) -> bool:
+    if holds == "media":
+        is_bulk = name in _BULK_FIELDS and isinstance(value, list)
+        texts = value if isinstance(value, list) else [value]
+        return is_bulk or any(isinstance(text, str) and _BASE64.fullmatch(text) for text in texts)
+    if isinstance(value, dict):
+        # A tool's schema may have a property of any of these names.
+        return holds == "credential" and bool(value) and _SCHEMA_WORDS.isdisjoint(value)
+    return holds != "address" and isinstance(value, str | list)
 
 
 def _names_a_key(name: str) -> bool:

@@ -7,6 +7,7 @@ from proxy.wire.dialects.base import Request
 from proxy.wire.dialects.gemini import Gemini
 from proxy.wire.dialects.registry import RECORDED_ROUTES
 from proxy.wire.loose_json import as_objects
+from proxy.wire.redact import NOT_STORED
 
 _DIALECTS = {dialect.api: dialect for dialect in (*RECORDED_ROUTES.values(), Gemini())}
 
@@ -37,7 +38,9 @@ def stored_body(round_: Round) -> Json | None:
     else:
         fields = {"prompt": "".join(messages) if all(isinstance(piece, str) for piece in messages) else messages[0]}
     fields["tools"] = round_.context.tools or None
-    return round_.settings | {name: value for name, value in fields.items() if value is not None}
+    # A server would refuse the placeholder, or act on it.
+    settings = {name: value for name, value in round_.settings.items() if value != NOT_STORED}
+    return settings | {name: value for name, value in fields.items() if value is not None}
 
 
 def stored_request(round_: Round) -> Request | None:

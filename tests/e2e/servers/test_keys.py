@@ -1,3 +1,4 @@
+import gzip
 from unittest.mock import Mock
 
 import pytest
@@ -5,6 +6,7 @@ from aiohttp.test_utils import make_mocked_request
 
 from proxy.config.schema import ProxyConfig
 from proxy.http.auth import denial
+from tests.support.script import Raw, Reply, content, dumps, raw_json
 
 KEYS = "proxy.api_keys = ['old', 'sesame']\nviewer.token = 'open'"
 
@@ -46,3 +48,53 @@ def test_a_port_beyond_loopback_closes_when_its_keys_are_removed():
     request = make_mocked_request("GET", "/", {"Host": "localhost"}, transport=transport)
     assert "proxy.api_keys" in denial(request, ProxyConfig()).reason
     assert denial(request, ProxyConfig(allow_unauthenticated=True)) is None
+
+
+PREFLIGHT = {"Access-Control-Request-Method": "POST", "Host": "elsewhere.example", "X-Mine": "1"}
+SERVER_KEY = "sk-zebra/0123+456789"
+KEYED = f"upstream.api_key = '{SERVER_KEY}'\n"
+
+
+async def test_a_preflight_without_a_key_reaches_the_server_bare(tap, upstream):
+    tap.configure(KEYED + KEYS)
+    upstream.pages["/any/path"] = Raw(b"private", headers={"Access-Control-Allow-Origin": "*", "X-Private": "1"})
+    url, origin = f"{tap.proxy_url}/any/path?run=1", {"Origin": "http://localhost:3000"}
+    assert (await tap.http.request("OPTIONS", url, headers=PREFLIGHT, content=b"{}")).status_code == 401
+    answer = await tap.http.request("OPTIONS", url, headers=PREFLIGHT | origin, content=b"{}")
+    assert (answer.status_code, answer.content, answer.headers["Access-Control-Allow-Origin"]) == (200, b"", "*")
+    (asked,) = [request for request in upstream.requests if request.method == "OPTIONS"]
+    assert (asked.target, asked.body, asked.headers["Origin"]) == ("/any/path", b"", origin["Origin"])
+    assert not {"Authorization", "X-Mine"} & asked.headers.keys() and "X-Private" not in answer.headers
+
+
+REFUSAL = dumps({"error": {"message": f"bad key {SERVER_KEY}!"}})
+ERRORS = {
+    "status": raw_json({"error": f"bad key {SERVER_KEY}!"}, 401),
+    "plain text": Raw(f"bad key {SERVER_KEY}!".encode(), status=500, content_type="text/plain"),
+    "under 200": raw_json({"error": f"bad key {SERVER_KEY}!"}),
+    "event": Raw(content("Hi"), b"data: %b\n\n" % REFUSAL),
+    "named event": Raw(b'event: error\ndata: {"message": "bad key %b!"}\n\n' % SERVER_KEY.encode()),
+    "byte by byte": Raw(*(bytes([byte]) for byte in b"data: %b\n\n" % REFUSAL)),
+    "escaped": Raw(REFUSAL.replace(b"/", b"\\/"), status=401),
+    "compressed": Raw(gzip.compress(REFUSAL), status=401, headers={"Content-Encoding": "gzip"}),
+    "header": Raw(b"bad key!", status=401, headers={"WWW-Authenticate": f"Bearer token={SERVER_KEY}"}),
+}
+
+
+@pytest.mark.parametrize("error", ERRORS.values(), ids=ERRORS)
+async def test_the_servers_key_reaches_no_client_in_an_error(tap, upstream, error):
+    tap.configure(f"{KEYED}thoughts.token_probs = false")
+    upstream.queue(error, error)
+    upstream.pages["/v1/embeddings"] = error
+    embedded = await tap.http.post(f"{tap.proxy_url}/v1/embeddings", json={"input": "a"})
+    for response in (await tap.ask(), await tap.ask(headers={"X-Thinktap-Record": "off"}), embedded):
+        assert response.status_code == error.status and "bad key" in response.text and "!" in response.text
+        assert "zebra" not in response.text + str(response.headers.raw)
+    assert b"zebra" not in tap.stored_bytes()
+
+
+@pytest.mark.parametrize("stream", [True, False])
+async def test_an_answer_may_name_the_key(tap, upstream, stream):
+    tap.configure("upstream.api_key = 'lm-studio'\nthoughts.token_probs = false")
+    upstream.queue(Reply(['On {"error": "401"} ', "pass lm-studio as the key."]))
+    assert (await tap.ask(stream=stream)).content == upstream.asked[0].sent
