@@ -8,7 +8,7 @@ import pytest
 from introspection.mcp_server import introspect, listings
 from proxy.errors import UserError
 from proxy.records import Alternative, Flag, Round, Token, ToolCall
-from proxy.store.write.marks import delete_turn
+from proxy.store.write.deletion import delete_turn
 from tests.support.turns import make_turn, store
 from thinktap.commands.filter_options import open_store
 

@@ -13,7 +13,8 @@ from proxy.records import Json, Rating
 from proxy.store.database import PAUSE_S, NotStoredError
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import matching_ids
-from proxy.store.write.marks import delete_some, delete_turn, dismiss_flag, mark_turn, rule_on_receipt
+from proxy.store.write.deletion import delete_some, delete_turn
+from proxy.store.write.marks import dismiss_flag, mark_turn, rule_on_receipt
 from viewer.context import SITE, Body, json_response, read_body
 
 routes = web.RouteTableDef()

@@ -1,7 +1,5 @@
-"""What a reader may do to turns: mark them and delete them. Each function is one short transaction."""
+"""The marks that a reader may put on turns. Each function is one short transaction."""
 
-import time
-from collections import deque
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -10,18 +8,11 @@ from sqlite_utils import Database
 from proxy.errors import UserError
 from proxy.records import Json, to_json
 from proxy.store import search
-from proxy.store.database import STEP_S, NotStoredError, count_change, transaction
+from proxy.store.database import NotStoredError, count_change, transaction
 from proxy.store.maintenance.purging import count_erasure
 from proxy.store.read.turns import summaries
 from proxy.store.write.derived_columns import flag_columns
-from proxy.store.write.turns import delete_turns, family_of, iso_time, known_seq, seq_of, stored_flags, update_row
-
-_FAMILY_HAS_STAR = """
-    WITH RECURSIVE family(id, parent_id, starred) AS (
-      SELECT id, parent_id, starred FROM turns WHERE seq = ?
-      UNION SELECT t.id, t.parent_id, t.starred FROM family JOIN turns t ON t.id = family.parent_id
-      UNION SELECT t.id, t.parent_id, t.starred FROM family JOIN turns t ON t.parent_id = family.id)
-    SELECT max(starred) FROM family"""
+from proxy.store.write.turns import iso_time, known_seq, stored_flags, update_row
 
 
 def mark_turn(
@@ -62,46 +53,11 @@ def dismiss_flag(db: Database, turn_id: str, position: int, dismissed: bool) -> 
         return summaries(db, [seq])[0]
 
 
-def delete_turn(db: Database, turn_id: str) -> Json:
-    with transaction(db):
-        seq = known_seq(db, turn_id)
-        (conversation,) = db.execute("SELECT conversation FROM turns WHERE seq = ?", [seq]).fetchone()
-        deleted = _erase_family(db, seq)
-        (later_turns,) = db.execute(
-            """SELECT count(*) FROM turns t WHERE conversation = ? AND seq > ?
-               AND EXISTS (SELECT 1 FROM rounds r WHERE r.seq = t.seq AND r.tools IS NOT NULL)""",
-            [conversation, seq],
-        ).fetchone()
-    return {"deleted": deleted, "conversation": conversation, "later_turns": later_turns}
-
-
-def delete_some(db: Database, ids: deque[str]) -> tuple[int, int]:
-    """Takes ids off the queue for one step. Gives how many turns it deleted, and how many it spared for a star."""
-    deleted = kept = 0
-    with transaction(db):
-        deadline = time.monotonic() + STEP_S
-        while ids and time.monotonic() < deadline:
-            if (seq := seq_of(db, ids.popleft())) is None:
-                continue  # it went with its parent
-            if db.execute(_FAMILY_HAS_STAR, [seq]).fetchone()[0]:
-                kept += 1
-            else:
-                deleted += _erase_family(db, seq)
-    return deleted, kept
-
-
 def add_to_note(db: Database, turn_id: str, text: str) -> None:
     """The caller holds the transaction."""
     seq = known_seq(db, turn_id)
     (old,) = db.execute("SELECT note FROM details WHERE seq = ?", [seq]).fetchone()
     _write_note(db, seq, f"{old}\n\n{text}" if old else text)
-
-
-def _erase_family(db: Database, seq: int) -> int:
-    family = [member for member, _ in family_of(db, seq)]
-    delete_turns(db, family)
-    count_erasure(db)
-    return len(family)
 
 
 def _write_note(db: Database, seq: int, note: str) -> None:

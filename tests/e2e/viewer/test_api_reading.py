@@ -8,7 +8,8 @@ import pytest
 
 from proxy.records import Flag, Round, ToolCall, Usage
 from proxy.store.database import FILE_NAME, opened
-from proxy.store.write.marks import delete_turn, mark_turn
+from proxy.store.write.deletion import delete_turn
+from proxy.store.write.marks import mark_turn
 from tests.support.turns import make_turn, store
 
 

@@ -8,7 +8,8 @@ from proxy.store.read.facets import facets
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.stats import flag_rates
 from proxy.store.read.turns import count_turns, load_turn
-from proxy.store.write.marks import delete_turn, dismiss_flag, mark_turn, rule_on_receipt
+from proxy.store.write.deletion import delete_turn
+from proxy.store.write.marks import dismiss_flag, mark_turn, rule_on_receipt
 from proxy.store.write.turns import save_review
 from tests.support.turns import make_turn, store
 

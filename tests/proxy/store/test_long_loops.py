@@ -10,7 +10,8 @@ from proxy.store.maintenance.purging import purge
 from proxy.store.read.facets import facets
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import load_turn, matching_ids
-from proxy.store.write.marks import delete_turn, mark_turn
+from proxy.store.write.deletion import delete_turn
+from proxy.store.write.marks import mark_turn
 from proxy.transfer.export import export_line
 from tests.support.turns import make_turn, store
 

@@ -6,7 +6,7 @@ from proxy.store.migrations import migrations
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import each_turn, matching_ids
 from proxy.store.write import derived_columns
-from proxy.store.write.marks import delete_turn
+from proxy.store.write.deletion import delete_turn
 from proxy.store.write.turns import save_turn
 from tests.support.turns import make_turn, store
 

@@ -9,7 +9,8 @@ from proxy.store.maintenance import purging
 from proxy.store.maintenance.purging import purge
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import matching_ids
-from proxy.store.write.marks import delete_turn, mark_turn
+from proxy.store.write.deletion import delete_turn
+from proxy.store.write.marks import mark_turn
 from tests.support.turns import make_turn, store
 
 

@@ -5,7 +5,7 @@ import { el } from "../../lib/dom.js";
 import { dayAndTime } from "../../lib/format.js";
 import { api } from "../../lib/requests.js";
 import { flagTags, stateTags, sureness } from "../../lib/tags.js";
-import { removeThread } from "./actions.js";
+import { removeThread } from "./deleting.js";
 import { leaveTurn, newestPane, showFailure } from "./turn/turn.js";
 
 const PAGE = 20;

@@ -1,0 +1,50 @@
+// Deleting a turn, a conversation or the whole log.
+
+import { go } from "../../lib/address.js";
+import { ask, el } from "../../lib/dom.js";
+import { plural } from "../../lib/format.js";
+import { api } from "../../lib/requests.js";
+import { say } from "../../lib/shell.js";
+import { turnPath } from "./actions.js";
+import { dropRows, neighbour } from "./list.js";
+
+const outcome = ({ deleted, kept }) =>
+  `Deleted ${plural(deleted, "turn")}.${kept ? ` Kept ${plural(kept, "turn")} for a star.` : ""}`;
+
+const REMAINS = "Its text may remain in the stored context of later turns in the same conversation.";
+
+async function deleteConversation(conversation) {
+  say(outcome(await api(`/api/conversations/${encodeURIComponent(conversation)}`, "DELETE")));
+  await dropRows((turn) => turn.conversation === conversation);
+  go({ turn: "", thread: "" }, { replace: true });
+}
+
+export async function removeThread(conversation) {
+  const warning = el("p", {}, "This deletes every turn of it that is not starred. It cannot be undone.");
+  if (await ask("Delete this conversation?", warning, { conversation: "Delete the conversation" }))
+    await deleteConversation(conversation);
+}
+
+export async function remove(turn) {
+  const warning = `${REMAINS} Deleting the conversation removes those too, except for starred turns.`;
+  const choice = await ask("Delete this turn?", el("p", {}, warning), {
+    conversation: "Delete the conversation",
+    turn: "Delete the turn",
+  });
+  if (choice === "conversation") await deleteConversation(turn.conversation);
+  if (choice !== "turn") return;
+  const next = neighbour(1) ?? neighbour(-1);
+  const result = await api(turnPath(turn), "DELETE");
+  const later = result.later_turns ? ` ${plural(result.later_turns, "later turn")} may still hold its text.` : "";
+  say(outcome(result) + later);
+  await dropRows(({ id, parent_id: parent }) => id === turn.id || parent === turn.id);
+  go({ turn: next?.id }, { replace: true });
+}
+
+export async function clearAll() {
+  const warning = "This deletes every turn that is not starred, whatever the filter. It cannot be undone.";
+  if (!(await ask("Clear the log?", el("p", {}, warning), { clear: "Delete all but starred" }))) return;
+  say(outcome(await api("/api/clear", "POST")));
+  await dropRows(() => true);
+  go({ turn: "", thread: "", pages: "" }, { replace: true });
+}
