@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
@@ -19,6 +19,8 @@ from proxy.store.maintenance.corruption import set_aside
 log = logging.getLogger(__name__)
 MOST_WAITING = 2000
 MOST_WAITING_BYTES = 128 * 2**20
+# In a full queue, a client that has less than this part of it still gets in, until the queue is twice as full.
+_SMALL_SHARE = 1 / 16
 _RETRY_S = 1.0
 _LOCK_WAIT_S = 0.2
 _UPKEEP_EVERY_S = 5.0
@@ -27,6 +29,7 @@ _UPKEEP_EVERY_S = 5.0
 class Write(NamedTuple):
     apply: Callable[[Database], None]
     size: int
+    client: str
     done: Future[bool]
 
 
@@ -48,7 +51,7 @@ class Writer:
         self._upkeep = upkeep
         self._on_failure = on_failure
         self._waiting: deque[Write] = deque()
-        self._waiting_bytes = 0
+        self._counts, self._sizes = Counter[str](), Counter[str]()
         self._wake = threading.Condition()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
@@ -57,15 +60,16 @@ class Writer:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    def submit(self, apply: Callable[[Database], None], size: int = 0) -> Future[bool]:
+    def submit(self, apply: Callable[[Database], None], size: int = 0, client: str = "") -> Future[bool]:
         """The future gives True once the write is committed, and False if it was dropped, failed or came too late."""
-        write = Write(apply, size, Future())
+        write = Write(apply, size, client, Future())
         write.done.set_running_or_notify_cancel()
         with self._wake:
-            full = len(self._waiting) >= MOST_WAITING or self._waiting_bytes >= MOST_WAITING_BYTES
+            full = self._is_full_for(client)
             if not full and not self._closing.is_set():
                 self._waiting.append(write)
-                self._waiting_bytes += size
+                self._counts[client] += 1
+                self._sizes[client] += size
                 self._wake.notify()
                 return write.done
         log.error(
@@ -92,6 +96,11 @@ class Writer:
             log.error("%d turns were not recorded: the database could still not be written.", len(self._waiting))
         while self._waiting:
             self._waiting.popleft().done.set_result(False)
+
+    def _is_full_for(self, client: str) -> bool:
+        used = max(len(self._waiting) / MOST_WAITING, self._sizes.total() / MOST_WAITING_BYTES)
+        own = max(self._counts[client] / MOST_WAITING, self._sizes[client] / MOST_WAITING_BYTES)
+        return used >= (2 if own < _SMALL_SHARE else 1)
 
     def _run(self) -> None:
         busy, kept_up = True, 0.0
@@ -156,7 +165,11 @@ class Writer:
             log.warning("The database can be written again.")
         self.stuck = False
         with self._wake:
-            self._waiting_bytes -= self._waiting.popleft().size
+            self._waiting.popleft()
+            self._counts[write.client] -= 1
+            self._sizes[write.client] -= write.size
+            if not self._counts[write.client]:
+                del self._counts[write.client], self._sizes[write.client]
         write.done.set_result(committed)
         return True
 

@@ -1,15 +1,18 @@
 """Keeps the database within the user's limits, oldest turns first."""
 
-import time
 from collections.abc import Iterator
 
 from sqlite_utils import Database
 
 from proxy.config.schema import ThoughtsConfig
+from proxy.store.clock import CautiousClock, horizon
 from proxy.store.database import counter, transaction
 from proxy.store.write.turns import delete_turns, family_of
 
 _MOST_AT_ONCE = 50
+# What is deleted by age cannot be brought back, so there is a day in which to put a wrong clock right.
+_DOUBT_S = 86_400
+_clock = CautiousClock()
 _OF_LAB = "origin NOT IN ('client', 'import')"
 _OF_CLIENTS = "origin IN ('client', 'import')"
 
@@ -41,15 +44,22 @@ def _bytes_in(db: Database, pages: str) -> int:
 
 
 def _due(db: Database, limits: ThoughtsConfig) -> list[int] | None:
-    return next((family for condition in _excess(db, limits) if (family := _oldest(db, condition))), None)
+    for condition in _excess(db, limits):
+        # A turn that is dated far ahead was recorded before the clock was set back, so it is older than it looks.
+        if family := _oldest(db, f"{condition} AND seq > {horizon()}") or _oldest(db, condition):
+            return family
+    return None
 
 
 def _excess(db: Database, limits: ThoughtsConfig) -> Iterator[str]:
     """Conditions for the turns that there are too many of. The lab's are counted apart, and go first."""
+    now = _clock.now(_DOUBT_S)
     if limits.max_age_days:
-        yield f"seq < {int((time.time() - limits.max_age_days * 86_400) * 1000)}"
+        yield f"seq < {int((now - limits.max_age_days * 86_400) * 1000)}"
     # The newest turn stays, even when starred ones have taken all the room.
-    not_newest = "seq < (SELECT max(seq) FROM turns WHERE parent_id IS NULL)"
+    not_newest = f"""seq != coalesce(
+        (SELECT max(seq) FROM turns WHERE parent_id IS NULL AND seq <= {horizon()}),
+        (SELECT max(seq) FROM turns WHERE parent_id IS NULL))"""
     if 0 < limits.max_records < (roots := counter(db, "roots")):
         (of_lab,) = db.execute(f"SELECT count(*) FROM turns WHERE parent_id IS NULL AND {_OF_LAB}").fetchone()
         if of_lab > limits.max_records:
