@@ -43,5 +43,4 @@ def _uptime() -> float:
     # Linux's monotonic clock stands still during sleep, which would look like a jump.
     if sys.platform == "linux":
         return time.clock_gettime(time.CLOCK_BOOTTIME)
-    else:
-        return time.monotonic()
+    return time.monotonic()
