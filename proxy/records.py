@@ -35,6 +35,7 @@ AssistKind = Literal[
 ]
 Rating = Literal["good", "bad"]
 Receipt = Literal["tainted", "pending", "approved", "rejected"]
+Decision = Literal["approved", "rejected", "timed_out", "hung_up", "stopped"]
 Outcome = Literal[
     "held",
     "corrected",
@@ -101,6 +102,16 @@ class ToolCall:
     # `proxied`: thinktap answered it, and the client never saw it. `rescued`: the model wrote it as text.
     proxied: bool = False
     rescued: bool = False
+    # How far a `proxied` call got. One that stays `started` gave no result, and may or may not have acted.
+    progress: Literal["not_run", "started", "finished"] | None = None
+    # How its wait for approval ended. `decided_at` is when a person approved or rejected it.
+    decision: Decision | None = None
+    decided_at: datetime | None = None
+
+    @property
+    def is_unapproved(self) -> bool:
+        """It needed approval and got none, which is no failure of the tool."""
+        return self.decision not in (None, "approved")
 
 
 @dataclass(slots=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import orjson
+from pydantic import TypeAdapter
 from sqlite_utils import Database
 
 from proxy.analysis.checks.registry import flag_bits
@@ -25,6 +26,7 @@ _BROKEN = flag_bits(["no_answer", "bad_tool_call", "tool_failed", "looped", "lea
 _WORTH = f"""CASE t.warnings WHEN 0 THEN 0 ELSE 8 * (NOT t.read) + 4 * (t.warnings & {_MISLEADING} != 0)
     + 2 * (t.warnings & {_BROKEN} != 0) + (t.warnings & ~{_MISLEADING | _BROKEN} != 0) END"""
 _PREVIEW_LENGTH = 300
+_CALLS = TypeAdapter(list[ToolCall])
 _OF_TURN = ", ".join([*TURN_COLUMNS, "started_at", *MARK_COLUMNS])
 _SWITCHES = {"read", "reviewed", *(name for name, row in rows_of(Fields).items() if row.type is bool)}
 _SUMMARY = f"""SELECT {_OF_TURN}, round_count, call_count, read, introspected,
@@ -170,6 +172,6 @@ def _decoded(row: Json) -> Json:
 
 def _round(row: Json, contexts: ContextLoader | None) -> Round:
     fields = _decoded({name: row[name] for name in ROUND_COLUMNS})
-    fields |= {"usage": Usage(**fields["usage"]), "tool_calls": [ToolCall(**call) for call in fields["tool_calls"]]}
+    fields |= {"usage": Usage(**fields["usage"]), "tool_calls": _CALLS.validate_python(fields["tool_calls"])}
     keys = ContextKeys(row["system"], row["tools"], row["history"])
     return Round(**fields, context=contexts.load(keys) if contexts else None)
