@@ -83,7 +83,8 @@ async def _health(request: web.Request) -> web.Response:
         each.name: {"url": each.url or None, "up": each.server is not None, "kind": each.server and each.server.kind}
         for each in runtime.upstreams.all
     }
-    recording = {"writable": not runtime.writer.stuck, "waiting": len(runtime.writer)}
+    problem = runtime.writer.problem
+    recording = {"writable": problem is None, "waiting": len(runtime.writer), "problem": problem}
     return json_response(
         {"status": "ok", "upstream": upstreams[runtime.upstream.name], "upstreams": upstreams, "recording": recording}
     )

@@ -130,30 +130,6 @@ def first_damage(connection: sqlite3.Connection, check: Literal["quick_check", "
     return None if verdict == "ok" else str(verdict).splitlines()[-1]
 
 
-class Handle:
-    """A lasting connection, which moves on when another file has taken the database's name."""
-
-    def __init__(self, path: Path, lock_wait_s: float) -> None:
-        self.path, self._lock_wait_s = path, lock_wait_s
-        self.inode = path.stat().st_ino
-        self._db = connect(path, lock_wait_s)
-
-    def current(self) -> Database:
-        if (inode := self.inode_now()) != self.inode:
-            old, self._db, self.inode = self._db, connect(self.path, self._lock_wait_s), inode
-            old.conn.close()
-        return self._db
-
-    def inode_now(self) -> int:
-        try:
-            return self.path.stat().st_ino
-        except OSError:
-            return self.inode  # for a moment, between two renames, no file has the name
-
-    def close(self) -> None:
-        self._db.conn.close()
-
-
 @contextmanager
 def transaction(db: Database, mode: str = "IMMEDIATE") -> Iterator[None]:
     """Takes the write lock first: a transaction that reads and then writes fails at once when it meets one."""

@@ -10,7 +10,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlite_utils import Database
 
-from proxy.store.database import Handle, is_damage
+from proxy.store.database import is_damage
+from proxy.store.handle import Handle
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -20,7 +21,7 @@ class Readers:
     """`on_damage` is told the inode of a file that turned out damaged, and how that showed."""
 
     def __init__(
-        self, path: Path, count: int, lock_wait_s: float = 5, on_damage: Callable[[int, str], None] | None = None
+        self, path: Path, count: int, lock_wait_s: float = 5, on_damage: Callable[[int | None, str], None] | None = None
     ) -> None:
         self.path = path
         self._on_damage = on_damage
@@ -38,7 +39,8 @@ class Readers:
         def read() -> Result:
             handle = self._idle.get()
             try:
-                return query(handle.current(), *args, **kwargs)
+                with handle.using() as db:
+                    return query(db, *args, **kwargs)
             except sqlite3.DatabaseError as error:
                 if not is_damage(error):
                     raise

@@ -74,7 +74,7 @@ class Metrics:
         self.approvals = Gauge("thinktap_approvals_waiting", "Requests waiting for a decision.", registry=registry)
         self.middleware_failures = counter("middleware_failures", "Errors in a middleware or a check.", "middleware")
         self._recording_failures = counter("recording_failures", "Writes retried, dropped or failed.", "reason")
-        for reason in ("retry", "overflow", "error", "damaged"):
+        for reason in ("retry", "overflow", "error", "damaged", "replaced"):
             self._recording_failures.labels(reason)
 
     def watch_upstreams(self, are_up: Callable[[], dict[str, bool]]) -> None:

@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import sys
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -37,6 +38,7 @@ from viewer.context import Site
 # Looking at a database must not trim it.
 _NO_LIMITS = ThoughtsConfig(max_records=0, max_size_gb=0)
 _M_ARENA_MAX = -8
+_SILENT_WAIT_S = 0.5
 
 
 @dataclass
@@ -137,8 +139,8 @@ def run_loop(main: Coroutine[Any, Any, None]) -> None:
 async def running(
     config_file: ConfigFile, data_dir: Path, hurry: asyncio.Event | None = None
 ) -> AsyncIterator[Service]:
-    """Leaving the block waits for the replies in flight, until `proxy.shutdown_s` is over or `hurry` is set."""
-    config = config_file.current()
+    """Leaving the block waits for replies and writes, until `proxy.shutdown_s` is over or `hurry` is set."""
+    config, hurry = config_file.current(), hurry or asyncio.Event()
     async with AsyncExitStack() as stack:
         proxy_socket = stack.enter_context(listen(config.proxy, "proxy"))
         viewer_socket = stack.enter_context(listen(config.viewer, "viewer"))
@@ -148,7 +150,7 @@ async def running(
         if was_damaged:
             runtime.metrics.recording_failed("damaged")
         stack.push_async_callback(TraceExport(runtime).aclose)
-        stack.push_async_callback(runtime.aclose)
+        stack.push_async_callback(_close_patiently, runtime, hurry)
         readers = stack.enter_context(closing(Readers(path, 3, on_damage=runtime.writer.report_damage)))
         runtime.upstreams.own_ports |= {proxy_socket.getsockname()[1], viewer_socket.getsockname()[1]}
         await runtime.upstreams.start()
@@ -166,8 +168,32 @@ async def running(
         await serve_and_drain(stack, proxy_socket, ProxyServer(recorder).application(), runtime, hurry)
         for chore in (runtime.upstreams.watch(), recorder.expire_abandoned()):
             stack.push_async_callback(_cancel, asyncio.create_task(chore))
-        stack.callback(setattr, runtime, "stopping", True)
+        stack.callback(_begin_stopping, runtime)
         yield Service(runtime, url_of(proxy_socket), url_of(viewer_socket))
+
+
+def _begin_stopping(runtime: Runtime) -> None:
+    runtime.stopping = True
+    runtime.writer.give_up_at = time.monotonic() + runtime.config_file.current().proxy.shutdown_s
+
+
+async def _close_patiently(runtime: Runtime, hurry: asyncio.Event) -> None:
+    """Turns that wait for the database get what is left of `proxy.shutdown_s`, unless `hurry` is set."""
+    writer = runtime.writer
+
+    async def watch() -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(hurry.wait(), _SILENT_WAIT_S)
+        if not hurry.is_set() and len(writer) and (left_s := writer.give_up_at - time.monotonic()) > 0:
+            log.info("Stopping. Waiting turns get %.0f s for the database; a second signal drops them.", left_s)
+        await hurry.wait()
+        writer.give_up_at = 0
+
+    watching = asyncio.create_task(watch())
+    try:
+        await runtime.aclose()
+    finally:
+        await _cancel(watching)
 
 
 @asynccontextmanager

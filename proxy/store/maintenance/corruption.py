@@ -9,6 +9,7 @@ from pathlib import Path
 
 from proxy.errors import UserError
 from proxy.store.database import FILE_NAME, SIDE_FILES, DamagedError, inspected, prepare
+from proxy.store.handle import moving_files
 
 log = logging.getLogger(__name__)
 _MARK = f"{FILE_NAME}.damaged-"
@@ -38,10 +39,11 @@ def set_aside(path: Path, reason: str) -> None:
             fresh = prepare(Path(folder))
             handle, name = tempfile.mkstemp(prefix=f"{_MARK}{datetime.now(UTC):%Y%m%dT%H%M%SZ}-", dir=path.parent)
             os.close(handle)
-            for ending in (*SIDE_FILES, ""):
-                with suppress(FileNotFoundError):
-                    Path(f"{path}{ending}").replace(name + ending)
-            fresh.replace(path)
+            with moving_files:
+                for ending in (*SIDE_FILES, ""):
+                    with suppress(FileNotFoundError):
+                        Path(f"{path}{ending}").replace(name + ending)
+                fresh.replace(path)
     except OSError as error:
         raise UserError(f"{path} is damaged ({reason}) and cannot be set aside: {error.strerror}") from None
     log.error("The database is damaged (%s). It is kept as %s, and a new one takes over.", reason, name)
