@@ -94,7 +94,9 @@ class Runtime:
         reviewing = self.reviewer.running(turn)
         new = turn.rounds[since:]
         size = request_size + sum(len(r.reasoning) + len(r.answer) + len(r.tokens) * _BYTES_PER_TOKEN for r in new)
-        await self._write(partial(save_turn, turn=replace(turn), fingerprints=fingerprints), size)
+        await self._write(
+            partial(save_turn, turn=replace(turn), fingerprints=fingerprints, live=True), size, turn.agent
+        )
         self._show(turn)
         if reviewing:
             task = asyncio.create_task(self._keep_review(turn, reviewing))
@@ -106,18 +108,18 @@ class Runtime:
     async def save(self, exchange: Exchange, turn: Turn) -> None:
         """Stores a turn as it stands in mid-request, and tells nobody."""
         if exchange.record:
-            await self._write(partial(save_turn, turn=replace(turn)))
+            await self._write(partial(save_turn, turn=replace(turn), live=True), client=turn.agent)
 
     async def _keep_review(self, turn: Turn, reviewing: asyncio.Task[None]) -> None:
         await asyncio.wait([reviewing])
         if turn.reviewed:
-            await self._write(partial(save_review, turn=replace(turn)))
+            await self._write(partial(save_review, turn=replace(turn)), client=turn.agent)
         if any(other.id == turn.id and len(other.rounds) == len(turn.rounds) for other in self.recent):
             self._show(turn)
         self._announce(turn)
 
-    async def _write(self, apply: Callable[[Database], None], size: int = 0) -> None:
-        committed = self.writer.submit(apply, size)
+    async def _write(self, apply: Callable[[Database], None], size: int = 0, client: str = "") -> None:
+        committed = self.writer.submit(apply, size, client)
         if not self.writer.stuck:
             await asyncio.wait([asyncio.wrap_future(committed)], timeout=_COMMIT_WAIT_S)
 

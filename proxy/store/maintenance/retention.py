@@ -57,9 +57,9 @@ def _excess(db: Database, limits: ThoughtsConfig) -> Iterator[str]:
     if limits.max_age_days:
         yield f"seq < {int((now - limits.max_age_days * 86_400) * 1000)}"
     # The newest turn stays, even when starred ones have taken all the room.
-    not_newest = f"""seq != coalesce(
-        (SELECT max(seq) FROM turns WHERE parent_id IS NULL AND seq <= {horizon()}),
-        (SELECT max(seq) FROM turns WHERE parent_id IS NULL))"""
+    last = "SELECT max(seq) FROM turns WHERE parent_id IS NULL"
+    (newest,) = db.execute(f"SELECT coalesce(({last} AND seq <= ?), ({last}), 0)", [horizon()]).fetchone()
+    not_newest = f"seq NOT BETWEEN {newest} AND {max(newest, horizon())}"
     if 0 < limits.max_records < (roots := counter(db, "roots")):
         (of_lab,) = db.execute(f"SELECT count(*) FROM turns WHERE parent_id IS NULL AND {_OF_LAB}").fetchone()
         if of_lab > limits.max_records:

@@ -9,6 +9,7 @@ from sqlite_utils import Database
 
 from proxy.records import Flag, Json, Round, Turn, as_dismissed, to_json
 from proxy.store import search, token_codec
+from proxy.store.clock import in_order
 from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, MARK_COLUMNS, REVIEW_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, release_context, save_context
 from proxy.store.database import NotStoredError, count_change
@@ -35,11 +36,18 @@ def known_seq(db: Database, turn_id: str) -> int:
 
 
 def save_turn(
-    db: Database, turn: Turn, fingerprints: Iterable[int] = (), *, rewrite: bool = False, index: bool = True
+    db: Database,
+    turn: Turn,
+    fingerprints: Iterable[int] = (),
+    *,
+    rewrite: bool = False,
+    index: bool = True,
+    live: bool = False,
 ) -> None:
     """Adds a turn, or brings a stored one up to date without touching what its reader put on it.
 
     Stored rounds are taken to be final, unless `rewrite` is set. Without `index`, the caller indexes it for search.
+    A `live` turn has just run, so it goes after the stored ones even if the clock was set back.
     """
     stored = next(db.query("SELECT * FROM turns WHERE id = ?", [turn.id]), {})
     if (seq := stored.get("seq")) is not None:
@@ -54,7 +62,8 @@ def save_turn(
     details = _columns(turn, DETAIL_COLUMNS)
     receipt = {"receipt": turn.receipt, "decided_at": turn.decided_at and iso_time(turn.decided_at)}
     if seq is None:
-        seq, stored_rounds = _free_seq(db, seq_at(turn.started_at)), 0
+        seq = seq_at(turn.started_at)
+        seq, stored_rounds = _free_seq(db, in_order(db, seq) if live else seq), 0
         marks = _columns(turn, MARK_COLUMNS) | {"noted": bool(turn.note)}
         first_write = {"seq": seq, "started_at": iso_time(turn.started_at), "ended": summary["changed"]}
         _insert(db, "turns", summary | first_write | marks | receipt)
