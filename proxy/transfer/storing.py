@@ -130,4 +130,7 @@ def _extent(turn: Turn) -> tuple[int, ...]:
         sum(call.result is not None for call in calls),
         sum(call.error is not None for call in calls),
         not turn.shortened,
+        # An earlier release took a notification for the question.
+        "prompted_by" in turn.meta,
+        len(turn.user_text),
     )

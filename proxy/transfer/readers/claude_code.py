@@ -16,6 +16,8 @@ _NOT_TYPED = re.compile(r"\s*<(?:local-command-\w+|bash-(?:input|stdout|stderr)|
 _BESIDE_THE_PROMPT = re.compile(r"<(system-reminder|ide_\w+)>.*?</\1>", re.DOTALL)
 _COMMAND = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
 _DISPATCHERS = ("Task", "Agent")
+# A background task's report, and a message from another session. Both are written in the user's name.
+_NOTIFICATION, _PEER = "task-notification", "peer"
 
 
 class ClaudeCode(Format):
@@ -42,7 +44,7 @@ class ClaudeCode(Format):
     def _read(self, row: Json) -> Iterator[Found]:
         thread, conversation = self._thread_of(row)
         if row.get("type") == "attachment":
-            thread.see("system", to_json(row.get("attachment")).decode())
+            _read_attachment(thread, row, conversation)
         elif row.get("type") == "assistant":
             if thread.turn is None:  # the file begins in the middle of a turn
                 _begin(thread, row, conversation, "")
@@ -50,17 +52,17 @@ class ClaudeCode(Format):
         elif row.get("type") == "user":
             content = as_object(row.get("message")).get("content")
             results = [block for block in as_objects(content) if block.get("type") == "tool_result"]
-            texts = (as_text(block.get("text")) for block in as_objects(content) if block.get("type") == "text")
-            text = content if isinstance(content, str) else "\n\n".join(texts)
+            text = _text(content)
+            sender = _sender(row, text)
             _read_results(thread, row, results)
             if text.startswith(_INTERRUPTED):
                 if thread.turn:
                     thread.turn.status = "cancelled"
-            elif not results and (prompt := _prompt(row, text)) is not None:
+            elif not results and not (sender and _is_working(thread)) and (prompt := _prompt(row, text)) is not None:
                 time_at(row, "timestamp")  # a bad line must not end the turn before it
                 yield from self._close(thread)
-                _begin(thread, row, conversation, prompt)
-            thread.see("user", text)
+                _begin(thread, row, conversation, "" if sender else prompt, sender)
+            thread.see("tool" if sender else "user", text)
 
     def _thread_of(self, row: Json) -> tuple[Thread, str]:
         if not row.get("isSidechain"):
@@ -82,6 +84,40 @@ class ClaudeCode(Format):
             self._sidechain_of = {line: name for line, name in self._sidechain_of.items() if name in self._sidechains}
 
 
+def _text(content: object) -> str:
+    texts = (as_text(block.get("text")) for block in as_objects(content) if block.get("type") == "text")
+    return content if isinstance(content, str) else "\n\n".join(texts)
+
+
+def _sender(entry: Json, text: str) -> str | None:
+    """Who sent a message, if not the user. Older releases name no origin."""
+    if kind := as_text(as_object(entry.get("origin")).get("kind")):
+        return kind if kind in (_NOTIFICATION, _PEER) else None
+    tagged = _BESIDE_THE_PROMPT.sub("", text).lstrip().startswith(f"<{_NOTIFICATION}>")
+    return _NOTIFICATION if tagged or entry.get("commandMode") == _NOTIFICATION else None
+
+
+def _is_working(thread: Thread) -> bool:
+    turn = thread.turn
+    return turn is not None and turn.status != "cancelled" and (not turn.rounds or bool(turn.rounds[-1].tool_calls))
+
+
+def _read_attachment(thread: Thread, row: Json, conversation: str) -> None:
+    attachment = as_object(row.get("attachment"))
+    if attachment.get("type") != "queued_command":
+        thread.see("system", to_json(row.get("attachment")).decode())
+        return
+    text = _text(attachment.get("prompt"))
+    typed = not _sender(attachment, text) and attachment.get("commandMode") in (None, "prompt")
+    prompt = _prompt(attachment, text) if typed else None
+    if prompt and thread.turn:
+        # The model goes on with its work, and its answer is to both messages.
+        thread.turn.user_text = "\n\n".join(filter(None, [thread.turn.user_text, prompt]))
+    elif prompt:
+        _begin(thread, row, conversation, prompt)
+    thread.see("user" if prompt else "tool", text)
+
+
 def _prompt(row: Json, text: str) -> str | None:
     """What the user typed, or None for a line that the program wrote in the user's name."""
     if row.get("isMeta") or row.get("isCompactSummary"):
@@ -93,12 +129,12 @@ def _prompt(row: Json, text: str) -> str | None:
     return None if _NOT_TYPED.match(typed or text) else typed
 
 
-def _begin(thread: Thread, row: Json, conversation: str, prompt: str) -> None:
+def _begin(thread: Thread, row: Json, conversation: str, prompt: str, sender: str | None = None) -> None:
     started_at, session = time_at(row, "timestamp"), as_text(row.get("sessionId"))
     # A resumed session repeats earlier lines in a new file, under the same uuid.
     turn_id = stable_id(_NAME, row.get("uuid") or conversation, started_at)
     thread.turn = Turn(started_at, prompt, [], turn_id, _NAME, conversation or turn_id, kind="agent")
-    thread.turn.meta = {"imported_from": _NAME}
+    thread.turn.meta = {"imported_from": _NAME} | ({"prompted_by": sender} if sender else {})
     thread.see("system", f"{started_at.date()} {as_text(row.get('cwd'))} {as_text(row.get('gitBranch'))}")
     if row.get("isSidechain") and not thread.spawned_as:
         thread.spawned_as = [f"{session} {name}" for name in (as_text(row.get("agentId")), prompt) if name]

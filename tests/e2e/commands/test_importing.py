@@ -102,6 +102,72 @@ def test_a_claude_code_session(run, turns, tmp_path):
     assert turns() == [first, second, third]
 
 
+NOTICE = "<task-notification>\n<status>completed</status>\n<result>The bulb is $499.</result>\n</task-notification>"
+WORKING = [
+    line(0, "user", "Price the lamp"),
+    reply(1, "a", "tool_use", {"id": "c", "name": "Read", "input": {}}),
+    result(2, "c", "lamp: $12"),
+]
+
+
+def queued(second, prompt, **fields):
+    return line(second, "attachment", None, attachment={"type": "queued_command", "prompt": prompt, **fields})
+
+
+def test_what_is_typed_in_mid_turn_joins_the_question(run, turns, tmp_path):
+    blocks = [{"type": "image", "source": {"data": "AAAA"}}, {"type": "text", "text": "In euros"}]
+    rows = [*WORKING, queued(3, "And the shade", commandMode="prompt"), queued(4, blocks, origin={"kind": "human"})]
+    for end in range(3, 6):
+        run("import", write(tmp_path / "s.jsonl", *rows[:end]))
+    assert [turn["user_text"] for turn in turns()] == ["Price the lamp\n\nAnd the shade\n\nIn euros"]
+    assert len(run("log", "-q", "shade", "--json").stdout.splitlines()) == 1
+    run("import", write(tmp_path / "s.jsonl", *rows, reply(5, "b", "text", "Done.")))
+    assert [(t["user_text"].count("shade"), t["status"], len(t["rounds"])) for t in turns()] == [(1, "complete", 2)]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        queued(3, NOTICE),
+        queued(3, "The bulb is $499.", commandMode="task-notification"),
+        queued(3, "The bulb is $499.", commandMode="prompt", origin={"kind": "peer"}),
+        queued(3, "The bulb is $499.", commandMode="prompt", isMeta=True),
+        line(3, "user", NOTICE),
+    ],
+)
+def test_a_notification_in_mid_turn_is_only_a_source(run, turns, tmp_path, row):
+    run("import", write(tmp_path / "s.jsonl", *WORKING, row, reply(4, "b", "text", "The bulb is $499, the cord $83.")))
+    assert [(t["user_text"], t["status"], ungrounded(t)) for t in turns()] == [("Price the lamp", "complete", ["$83"])]
+
+
+def test_a_turn_that_a_notification_starts_has_no_question(run, turns, tmp_path):
+    messages = [
+        line(4, "user", NOTICE),
+        line(6, "user", "A task has ended", origin={"kind": "task-notification"}),
+        line(8, "user", "Another session asks", origin={"kind": "peer"}),
+        line(10, "user", "What is a <task-notification>?"),
+        line(12, "user", NOTICE, origin={"kind": "human"}),
+    ]
+    rows = [*WORKING, reply(3, "b", "text", "Started.")]
+    for number, message in enumerate(messages):
+        rows += [message, reply(5 + 2 * number, f"m{number}", "text", "The bulb is $499.")]
+    run("import", write(tmp_path / "s.jsonl", *rows))
+    assert [(turn["user_text"], turn["meta"].get("prompted_by"), ungrounded(turn)) for turn in turns()[1:]] == [
+        ("", "task-notification", []),
+        ("", "task-notification", []),
+        ("", "peer", []),
+        ("What is a <task-notification>?", None, []),
+        (NOTICE, None, []),
+    ]
+
+
+def test_importing_again_corrects_a_notification_that_was_stored_as_a_question(run, turns, tmp_path):
+    answer = reply(1, "a", "text", "It has ended.")
+    run("import", write(tmp_path / "s.jsonl", line(0, "user", NOTICE, origin={"kind": "human"}), answer))
+    assert counts(run, write(tmp_path / "s.jsonl", line(0, "user", NOTICE), answer))["updated"] == 1
+    assert [turn["user_text"] for turn in turns()] == [""]
+
+
 def test_results_are_kept_when_asked_and_review_can_wait(run, turns, tmp_path):
     path, config = write(tmp_path / "s.jsonl", *SESSION), tmp_path / "keep.toml"
     config.write_text("thoughts.keep_tool_results = true")
