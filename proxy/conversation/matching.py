@@ -57,7 +57,8 @@ class Matcher:
             return Place(conversation=link.conversation)
         links: dict[int, Link] = {}
         try:
-            links = await asyncio.wait_for(self._readers.run(find_links, fingerprints), _LOOKUP_S)
+            # A tool result may have to wait while another client's loop is read back.
+            links = await asyncio.wait_for(self._readers.run(find_links, fingerprints), _LOAD_S if calls else _LOOKUP_S)
             if (link := next(filter(None, map(links.get, calls)), None)) and self._is_free(link):
                 stored = await asyncio.wait_for(self._readers.run(load_turn, link.turn_id, context=False), _LOAD_S)
                 if stored and self._awaits(stored, link, conversation) and self.claim(stored):

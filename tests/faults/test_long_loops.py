@@ -1,5 +1,7 @@
 """An agent's very long turn, in the real process: it stays one turn, and leaves room for other clients."""
 
+import asyncio
+
 from tests.support.messages import assistant, result, user
 from tests.support.script import Call, Raw, Reply, delta, entry, eventually, finish
 
@@ -9,9 +11,9 @@ TOKENS_A_CHUNK = 100
 
 
 class Loop:
-    def __init__(self, tap, upstream):
+    def __init__(self, tap, upstream, task="Build it"):
         self.tap, self.upstream = tap, upstream
-        self.messages = [user("Build it")]
+        self.messages = [user(task)]
         self.turn_ids = set()
 
     async def round(self, tokens):
@@ -54,6 +56,23 @@ async def test_a_restart_does_not_split_a_loop_of_150000_tokens(start_tap, upstr
     await loop.end()
     assert await loop.tokens_by_round() == [15_000] * 10 + [100, 1]
     assert len(await tap.turns()) == 1
+
+
+async def test_loops_that_go_on_together_after_a_restart_are_not_split(start_tap, upstream):
+    tap = await start_tap(upstream.url, config=QUIET, process=True)
+    loops = [Loop(tap, upstream, f"Build part {number}") for number in range(4)]
+    for loop in loops:
+        for _ in range(5):
+            await loop.round(30_000)
+    await tap.restart()
+    await tap.record()
+
+    async def end(loop, delay_s):
+        await asyncio.sleep(delay_s)  # so that it comes while another loop is being read back
+        await loop.end()
+
+    await asyncio.gather(*map(end, loops, (0, 0, 0, 0.15)))
+    assert [len(loop.turn_ids) for loop in loops] == [1] * 4
 
 
 async def test_a_turn_of_300000_tokens_leaves_room_for_another_client(start_tap, upstream):
