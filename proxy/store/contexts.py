@@ -1,5 +1,6 @@
 """What the model saw. Each message is stored once, so a long conversation grows linearly."""
 
+from collections.abc import Sequence
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -31,8 +32,8 @@ def save_context(db: Database, context: Context | None) -> ContextKeys:
     head = None
     for start in range(0, len(context.messages), _BLOCK):
         head = _save_block(db, head, context.messages[start : start + _BLOCK])
-    system = None if context.system is None else _save_message(db, context.system)
-    return ContextKeys(system, _save_message(db, context.tools), head)
+    system = None if context.system is None else _save_messages(db, [context.system])[0]
+    return ContextKeys(system, _save_messages(db, [context.tools])[0], head)
 
 
 class ContextLoader:
@@ -101,18 +102,24 @@ def _save_block(db: Database, head: int | None, messages: list[Any]) -> int | No
     # It may have been deleted since. If it is there, so is everything before it.
     if db.execute("SELECT 1 FROM history WHERE hash = ?", [end]).fetchone():
         return end
-    for message in messages:
-        parent, message_hash = head, _save_message(db, message)
-        head = hash_of(parent, message_hash)
-        db.execute("INSERT OR IGNORE INTO history VALUES (?, ?, ?)", [head, parent, message_hash])
+    links = []
+    for message_hash in _save_messages(db, messages):
+        parent, head = head, hash_of(head, message_hash)
+        links.append((head, parent, message_hash))
+    _insert(db, "history", links)
     if key:
         with _block_ends_lock:
             _block_ends[key] = head
     return head
 
 
-def _save_message(db: Database, message: Any) -> int:
-    body = orjson.dumps(scrub(message))
-    key = hash_bytes(body)
-    db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?)", [key, body.decode()])
-    return key
+def _save_messages(db: Database, messages: list[Any]) -> list[int]:
+    rows = [(hash_bytes(body), body.decode()) for body in (orjson.dumps(scrub(message)) for message in messages)]
+    _insert(db, "messages", rows)
+    return [key for key, _ in rows]
+
+
+def _insert(db: Database, table: str, rows: Sequence[Sequence[object]]) -> None:
+    """One statement for all, because after each this thread has to wait for its turn in the interpreter."""
+    marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * len(rows))
+    db.execute(f"INSERT OR IGNORE INTO {table} VALUES {marks}", [value for row in rows for value in row])

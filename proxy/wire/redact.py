@@ -16,6 +16,8 @@ _DATA_URL = re.compile(r"data:[\w.+-]{1,60}/[\w.+-]{1,80}(?:;[\w=.-]{1,60}){0,4}
 _MEDIA_PART = re.compile(r"(input_|output_)?(image|audio|video|file|document|pdf)(?:_url|_data|_file|_embeds)?")
 _MEDIA_FIELD = re.compile(r"data|base64|b64|bytes|blob|image|audio|video", re.I)
 _BASE64 = re.compile(r"[\w+/=\r\n-]{200,}", re.ASCII)
+# Nearly all of a long history is in these, and their names need no look.
+_PLAIN_FIELDS = frozenset({"role", "content", "text", "type", "id", "name", "arguments", "tool_call_id"})
 _BULK_FIELDS = frozenset({"image_data", "multimodal_data", "images"})
 _BULK_BY_TYPE = {"image_generation_call": "result", "base64": "data", "input_file": "file_data"}
 _CREDENTIAL = re.compile(
@@ -101,6 +103,9 @@ def _scrub(value: Any, depth: int, is_part: bool, in_call: bool) -> Any:
     in_call = in_call or kind.endswith("tool_use")
     kept: Json = {}
     for key, item in value.items():
+        if key in _PLAIN_FIELDS and type(item) is str:
+            kept[key] = scrub_text(item)
+            continue
         holds = _holds(key[-100:])
         if key == _BULK_BY_TYPE.get(kind) or (holds and _is_left_out(key, holds, item)):
             kept[key] = NOT_STORED

@@ -56,7 +56,10 @@ def split_thinking(text: str, pairs: TagPairs, *, opened: bool = False, in_field
 
 
 def without_thinking(text: str, pairs: TagPairs) -> str:
-    return "".join(text[start:end] for start, end in split_thinking(text, pairs).answer)
+    for opening, closing in pairs:
+        if opening in text or closing in text:
+            return "".join(text[start:end] for start, end in split_thinking(text, pairs).answer)
+    return text
 
 
 def opens_thinking(prompt: str, pairs: TagPairs) -> bool:

@@ -1,8 +1,6 @@
 """Wires the proxy and the viewer into one running process."""
 
 import asyncio
-import ctypes
-import gc
 import os
 import signal
 import sys
@@ -32,12 +30,12 @@ from proxy.telemetry.otel.export import TraceExport
 from thinktap.runtime import sd_notify
 from thinktap.runtime.console import Announcer, console_logging, log
 from thinktap.runtime.ports import listen, serve_and_drain, serve_on, url_of
+from thinktap.runtime.tuning import keep_pauses_short, share_one_heap
 from viewer.app import application
 from viewer.context import Site
 
 # Looking at a database must not trim it.
 _NO_LIMITS = ThoughtsConfig(max_records=0, max_size_gb=0)
-_M_ARENA_MAX = -8
 _SILENT_WAIT_S = 0.5
 
 
@@ -59,10 +57,8 @@ def serve(config_file: ConfigFile, data_dir: Path, *, hint: str = "") -> None:
             stack.push_async_callback(_cancel, asyncio.create_task(sd_notify.feed_watchdog()))
             service = await stack.enter_async_context(running(config_file, data_dir, hurry))
             Announcer(service.runtime, service.proxy_url, service.viewer_url).start(data_dir, hint)
-            # Everything made so far lives for good, so the collector need not walk it again.
-            gc.freeze()
-            # A reply keeps several objects for each token, and at the default rate they are walked again and again.
-            gc.set_threshold(20_000)
+            tuning = keep_pauses_short(lambda: service.runtime.is_idle and not service.runtime.under_way)
+            stack.push_async_callback(_cancel, asyncio.create_task(tuning))
             with _on_sighup(stop.set if on_terminal else lambda: None if stop.is_set() else _reload(config_file)):
                 sd_notify.ready()
                 await stop.wait()
@@ -70,9 +66,7 @@ def serve(config_file: ConfigFile, data_dir: Path, *, hint: str = "") -> None:
 
     if sys.platform != "win32":
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        # Otherwise glibc gives each thread a heap of its own, and each keeps what it once needed.
-        mallopt(_M_ARENA_MAX, 1)
+    share_one_heap()
     with console_logging():
         run_loop(run())
 
