@@ -58,6 +58,7 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 # Clients put their own name for the MCP server before a tool's, as in mcp__thinktap__introspect.
 _LOOKS_INWARD = re.compile(r"(?:^|[^a-z])(?:introspect|(?:recent|new|search)_thoughts|conversation_trace)(?![a-z])")
+_ITEMS_AT_ONCE = 2000
 LISTED_ORIGINS = ("client", "import")
 WHY_NO_PROBS: dict[Probs, str] = {
     "off": "thoughts.token_probs is off",
@@ -325,4 +326,8 @@ def joined_answer(rounds: list[Round]) -> str:
 
 
 def to_json(value: object) -> bytes:
+    if type(value) is list and len(value) > _ITEMS_AT_ONCE:
+        # No other thread runs during one call, and that includes the one which relays replies.
+        parts = (to_json(value[at : at + _ITEMS_AT_ONCE])[1:-1] for at in range(0, len(value), _ITEMS_AT_ONCE))
+        return b"[%b]" % b",".join(parts)
     return orjson.dumps(value, option=orjson.OPT_UTC_Z)

@@ -11,8 +11,8 @@ from proxy.analysis.extract.names import FUNCTION_WORDS, find_names
 from proxy.analysis.extract.specifics import find_specifics, scan
 from proxy.analysis.grounding.first_mention import WORD
 from proxy.analysis.grounding.sentence_mood import Stances
-from proxy.analysis.text.sentences import Prose
-from proxy.wire.think_tags import CODE, Span
+from proxy.analysis.text.sentences import CODE, Prose
+from proxy.wire.think_tags import Span
 
 Origin = Literal["model_draft", "user_prompt", "user_quoted_material"]
 

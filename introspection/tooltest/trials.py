@@ -40,7 +40,7 @@ class Bench:
         self._progress(self._done, self.planned)
         attempt = judge(turn, expect, tools)
         if attempt.verdict == "error":
-            await self.upstream.look()
+            await self.upstream.refresh()
             if self.upstream.server is None:  # or whatever was being tried would get the blame
                 raise UserError(f"the model server went away during the test: {attempt.detail}")
         return attempt

@@ -19,9 +19,9 @@ from proxy.upstream.key_mask import with_key_masked
 from proxy.upstream.profile import LLAMA_SERVER
 
 log = logging.getLogger(__name__)
-_QUICK_LOOK_S = 0.2
+_QUICK_REFRESH_S = 0.2
 _REFUSAL_S = 600.0
-_HOSTED_LOOK_S, _HOSTED_RETRY_S = 600.0, 60.0
+_HOSTED_REFRESH_S, _HOSTED_RETRY_S = 600.0, 60.0
 
 
 class Upstream:
@@ -36,12 +36,12 @@ class Upstream:
         self._bus = bus
         self._client = Client()
         self._client.auth = self._with_own_key
-        self._looked_with: UpstreamConfig | None = None
-        self._looking: asyncio.Task[None] | None = None
+        self._refreshed_with: UpstreamConfig | None = None
+        self._refreshing: asyncio.Task[None] | None = None
         self._refused: dict[Hashable, float] = {}
         self.problem = ""
         self._last_unlisted = ""
-        self._looked_at = 0.0
+        self._refreshed_at = 0.0
 
     @property
     def key(self) -> str:
@@ -54,32 +54,32 @@ class Upstream:
     @property
     def is_due(self) -> bool:
         """Whether a routine check may ask the server again. A hosted one counts requests against a limit."""
-        if not is_hosted(self.url) or self.settings != self._looked_with:
+        if not is_hosted(self.url) or self.settings != self._refreshed_with:
             return True
-        pause = _HOSTED_LOOK_S if self.server and self.server.models else _HOSTED_RETRY_S
-        return time.monotonic() - self._looked_at > pause
+        pause = _HOSTED_REFRESH_S if self.server and self.server.models else _HOSTED_RETRY_S
+        return time.monotonic() - self._refreshed_at > pause
 
     async def close(self) -> None:
-        if self._looking:
-            self._looking.cancel()
+        if self._refreshing:
+            self._refreshing.cancel()
             with suppress(asyncio.CancelledError):
-                await self._looking
+                await self._refreshing
         await self._client.aclose()
 
     async def ready(self) -> Server:
         """The server as best known. It is looked for first if it was down, or if the settings have changed."""
-        if self.server is None or (self.settings is not self._looked_with and self.settings != self._looked_with):
-            await self.look()
+        if self.server is None or (self.settings is not self._refreshed_with and self.settings != self._refreshed_with):
+            await self.refresh()
         return self.server or Server(self.url, recognised=False)
 
-    async def look(self) -> None:
-        await asyncio.shield(self._look_soon())
+    async def refresh(self) -> None:
+        await asyncio.shield(self._refresh_soon())
 
     async def behind(self, model: str) -> Server | None:
         """The server that a reply came from. A model that it did not list may mean that it has been restarted."""
         if self.server and self.server.model_file and model not in (*self.server.models, self._last_unlisted):
             self._last_unlisted = model
-            done, _ = await asyncio.wait([self._look_soon()], timeout=_QUICK_LOOK_S)
+            done, _ = await asyncio.wait([self._refresh_soon()], timeout=_QUICK_REFRESH_S)
             return self.server if done else None
         return self.server
 
@@ -94,10 +94,10 @@ class Upstream:
             request = new_request(method, self.url + target, headers, body)
             response = await self._client.relay(self._with_own_key(request) if with_key else request)
         except (*NETWORK_ERRORS, httpx.InvalidURL) as error:
-            self._look_soon()
+            self._refresh_soon()
             raise UnreachableError(f"the model server at {self.url} did not answer: {describe(error)}") from None
         if self.server and is_llama(response.headers) and self.server.profile is not LLAMA_SERVER:
-            self._look_soon()
+            self._refresh_soon()
         return with_key_masked(response, key) if (key := self.key) else response
 
     def has_refused(self, question: Hashable) -> bool:
@@ -114,10 +114,10 @@ class Upstream:
             put_key(request, key)
         return request
 
-    def _look_soon(self) -> asyncio.Task[None]:
-        if self._looking is None or self._looking.done():
-            self._looking = asyncio.create_task(self._look())
-        return self._looking
+    def _refresh_soon(self) -> asyncio.Task[None]:
+        if self._refreshing is None or self._refreshing.done():
+            self._refreshing = asyncio.create_task(self._refresh())
+        return self._refreshing
 
     async def _problem_with(self, settings: UpstreamConfig) -> str:
         try:
@@ -128,11 +128,11 @@ class Upstream:
             return f"the upstream {settings.url} is thinktap itself; give the model server's address"
         return ""
 
-    async def _look(self) -> None:
+    async def _refresh(self) -> None:
         settings = self.settings
-        if settings != self._looked_with:
+        if settings != self._refreshed_with:
             self.problem = await self._problem_with(settings)
-        url = settings.url or (self.url if settings == self._looked_with else "")
+        url = settings.url or (self.url if settings == self._refreshed_with else "")
         known = self.server if url == self.url else None
         server = await probe(self._client, url, known) if url and not self.problem else None
         if not settings.url and not (server and server.recognised):
@@ -140,12 +140,12 @@ class Upstream:
             # A chat must not go to whatever else has taken the port.
             url = "" if server else url
             server = next(iter(self.found), None)
-        first_look, self._looked_with = self._looked_with is None, settings
-        self.url, self._looked_at = server.url if server else url, time.monotonic()
+        is_first, self._refreshed_with = self._refreshed_with is None, settings
+        self.url, self._refreshed_at = server.url if server else url, time.monotonic()
         if server and server.models:
             self.models = set(server.models)
         if server != self.server:
             self.server = server
             self._refused.clear()
-            if not first_look:
+            if not is_first:
                 self._bus.publish(ServerChanged(self.url, server))

@@ -15,7 +15,7 @@ from proxy.wire.loose_json import as_objects, as_text, load_object
 
 _WATCH_S = 5.0
 _LISTING_S = 3.0
-_LOOK_AGAIN_S = 1.0
+_REFRESH_AGAIN_S = 1.0
 
 
 def wanted_servers(config: Config) -> dict[str, UpstreamConfig]:
@@ -36,7 +36,7 @@ class Upstreams:
         self._current: list[Upstream] = []
         # Those that the settings no longer name stay open, for the replies that they are still sending.
         self._by_name: dict[str, Upstream] = {}
-        self._looked_at = 0.0
+        self._refreshed_at = 0.0
 
     @property
     def all(self) -> list[Upstream]:
@@ -50,7 +50,7 @@ class Upstreams:
         return self._current
 
     async def start(self) -> None:
-        await self._look()
+        await self._refresh()
         for upstream in self.all:
             if upstream.problem:
                 raise UserError(upstream.problem)
@@ -58,7 +58,7 @@ class Upstreams:
     async def watch(self) -> None:
         while True:
             await asyncio.sleep(_WATCH_S)
-            await self._look()
+            await self._refresh()
 
     async def close(self) -> None:
         await asyncio.gather(*(upstream.close() for upstream in self._by_name.values()))
@@ -66,8 +66,8 @@ class Upstreams:
     async def for_model(self, model: str) -> Upstream:
         """The first server that lists the model, or last did, and else the default one."""
         if model and len(self.all) > 1:
-            if not self._listing(model) and time.monotonic() - self._looked_at > _LOOK_AGAIN_S:
-                await self._look()  # it may have been loaded just now
+            if not self._listing(model) and time.monotonic() - self._refreshed_at > _REFRESH_AGAIN_S:
+                await self._refresh()  # it may have been loaded just now
             if listing := self._listing(model):
                 return next((upstream for upstream in listing if upstream.server), listing[0])
         return self.all[0]
@@ -104,6 +104,6 @@ class Upstreams:
         # Ollama takes a name without its ":latest".
         return [upstream for upstream in self.all if not upstream.models.isdisjoint((model, f"{model}:latest"))]
 
-    async def _look(self) -> None:
-        await asyncio.gather(*(upstream.look() for upstream in self.all if upstream.is_due))
-        self._looked_at = time.monotonic()
+    async def _refresh(self) -> None:
+        await asyncio.gather(*(upstream.refresh() for upstream in self.all if upstream.is_due))
+        self._refreshed_at = time.monotonic()

@@ -7,8 +7,6 @@ from typing import NamedTuple
 TagPairs = tuple[tuple[str, str], ...]
 Span = tuple[int, int]
 
-# Whatever may be code, for those who would rather skip too much.
-CODE = re.compile(r"```+.*?(?:```+|\Z)|^~~~.*?(?:^~~~+|\Z)|``[^\n]*?``|`[^`\n]+`", re.DOTALL | re.MULTILINE)
 # Thinking has stray backticks, so only well-formed code hides a tag: backticks that hug their text, and
 # fences that begin a line, a list item or what a colon announces.
 _SPAN = r"(?<![\w`])(?P<ticks>`++)(?: [^\s`]++ |(?!\s)[^`\n]++(?<!\s))(?P=ticks)s?(?![\w`])"

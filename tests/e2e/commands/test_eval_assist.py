@@ -47,7 +47,7 @@ def figures(part, policy):
     return tally["right"], tally["fixed"], tally["broken"], tally["extra_tokens"] / TOKENS, tally["looked_at"]
 
 
-async def test_each_policy_pays_only_for_the_looks_that_it_would_take(assist, upstream):
+async def test_each_policy_pays_only_for_the_subrequests_that_it_would_take(assist, upstream):
     upstream.queue(*SURE, *FIXED, *BROKEN, *SURE_BUT_WRONG)
     everything = (await assist(4, "--json"))["all"]
     assert figures(everything, "plain") == (2, 0, 0, 0, 0)
@@ -70,7 +70,7 @@ async def test_reflection_stops_by_the_loops_rule_and_joins_a_finished_run(assis
     assert ("always reflect" in (await assist(4, reflect=True)).stdout, len(upstream.asked)) == (True, 23)
 
 
-async def test_looks_have_fresh_seeds_a_warm_vote_and_a_deep_rethink(assist, upstream):
+async def test_subrequests_have_fresh_seeds_a_warm_vote_and_a_deep_rethink(assist, upstream):
     await assist(2, "--temperature", 0, config="[adaptive]\nfirst_budget = 8\ndeep_budget = 64")
     sent = [request.json for request in upstream.asked]
     assert len({body["seed"] for body in sent}) == 8
@@ -131,7 +131,7 @@ async def test_a_gain_on_the_reporting_questions_recommends_nothing(assist, upst
     assert ("No trigger is recommended" in text, "No gain was shown" in text) == (True, True)
 
 
-def test_the_share_limits_the_looks_and_is_tuned():
+def test_the_share_limits_the_subrequests_and_is_tuned():
     def said(name, **fields):
         round_ = Round(answer=f"It is in {name}", usage=Usage(completion_tokens=TOKENS))
         return make_turn(question.question, rounds=[round_], **fields)

@@ -63,7 +63,7 @@ async def test_a_second_try_that_was_cut_off_says_so(tap, upstream):
     assert await hear(tap, "chat", True, "Capital?") == Heard("It is", [], "length")
 
 
-async def test_a_look_without_thinking_is_not_read_as_an_open_think_block(tap, upstream):
+async def test_a_subrequest_without_thinking_is_not_read_as_an_open_think_block(tap, upstream):
     upstream.pages["/props"] = raw_json({"build_info": "b1", "chat_template": "<think>"})
     upstream.pages["/apply-template"] = raw_json({"prompt": "<|im_start|>assistant\n<think>\n"})
     tap.configure("adaptive.enabled = true")

@@ -132,7 +132,7 @@ async def test_text_is_sent_only_when_asked_for(collector, tap, upstream, includ
         assert (text.encode() in collector.bytes) == include_text, text
 
 
-async def test_looks_stand_under_their_turn(collector, tap, upstream):
+async def test_subrequests_stand_under_their_turn(collector, tap, upstream):
     tap.configure(collector.config("adaptive.enabled = true"))
     upstream.queue(Reply("It is surely Sydney", probs={"Sydney": 0.1}), *[Reply("It is surely Canberra")] * 2)
     turn = await tap.record("What is the capital of Australia?")
