@@ -30,10 +30,14 @@ class Client:
     hung_up: bool = False
     # Set while a reply is being streamed to it.
     write: Callable[[bytes], Awaitable[None]] | None = None
-    # How much of the added text it has had already.
-    streamed: int = 0
+    # As much of the added text as it has had already.
+    added: str = ""
     # When it began to wait for sub-requests.
     waiting_since: float = 0
+
+    @property
+    def streamed(self) -> int:
+        return len(self.added)
 
 
 @dataclass
@@ -83,6 +87,8 @@ class Exchange:
     # Those that are switched on for it, and have not failed.
     middleware: list["Middleware"] = field(default_factory=list)
     hold: Hold = Hold.NOTHING
+    # Monotonic. In a tool loop, that was in an earlier request.
+    turn_began: float = field(default_factory=time.monotonic)
     plan: ReplyPlan = field(init=False)
 
     def __post_init__(self) -> None:

@@ -103,6 +103,8 @@ class ToolCall:
     # `proxied`: thinktap answered it, and the client never saw it. `rescued`: the model wrote it as text.
     proxied: bool = False
     rescued: bool = False
+    # It was meant for the client, which never got it.
+    withheld: bool = False
     # How far a `proxied` call got. One that stays `started` gave no result, and may or may not have acted.
     progress: Literal["not_run", "started", "finished"] | None = None
     # How its wait for approval ended. `decided_at` is when a person approved or rejected it.
@@ -169,6 +171,8 @@ class Assist:
     winner: str | None = None
     tokens: Count = 0
     seconds: float = 0
+    # Whether it made a change that the client never got. Null in older records.
+    unsent: bool | None = None
 
 
 @dataclass(slots=True)
@@ -268,6 +272,8 @@ class Turn:
     shortened: bool = False
     answer: str = ""
     delivered: str | None = None
+    # Why the client got no whole reply: an error that thinktap sent instead, or a hang-up.
+    undelivered: str | None = None
     confidence: Share | None = None
     fact_confidence: Share | None = None
     flags: list[Flag] = field(default_factory=list)

@@ -3,11 +3,12 @@
 import asyncio
 import time
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from proxy.analysis.confidence import mark_forced
+from proxy.assist.reply_plan import Hold
 from proxy.exchange import Exchange
-from proxy.records import Round, Status, Turn, joined_answer, new_id
+from proxy.received import HUNG_UP, error_in_words, would_change_reply
+from proxy.records import Round, Status, ToolCall, Turn, joined_answer, new_id
 from proxy.wire.redact import credentials_in, scrub, scrub_error, scrub_round
 from proxy.wire.reply import Choice
 from proxy.wire.settings import stored_settings
@@ -27,9 +28,47 @@ async def take_reply(exchange: Exchange, broken_off: Status | None) -> list[Turn
 def note_delivery(exchange: Exchange, earlier: str, since: int) -> None:
     """Call this once the plan is final. `earlier` is what the client got of the rounds before `since`."""
     turn, plan = exchange.turn, exchange.plan
-    if plan.changes_reply or turn.delivered is not None or len(turn.rounds) > since + 1:
-        delivered = "\n\n".join(filter(None, (earlier, plan.text)))
+    _note_time(exchange)
+    text, calls = _sent_so_far(exchange) if plan.refusal or exchange.client.hung_up else (plan.text, plan.all_calls)
+    if exchange.client.hung_up:
+        is_whole = not plan.refusal and (text.strip(), len(calls)) == (plan.text.strip(), len(plan.all_calls))
+        turn.undelivered = None if is_whole else HUNG_UP
+    elif plan.refusal:
+        turn.undelivered = error_in_words(plan.refusal.status, plan.refusal.message)
+    if plan.changes_reply or turn.undelivered or turn.delivered is not None or len(turn.rounds) > since + 1:
+        delivered = "\n\n".join(filter(None, (earlier, text)))
         turn.delivered = None if delivered == turn.answer else delivered
+    sent = set(map(id, calls))
+    for call in (call for round_ in turn.rounds[since:] for call in round_.tool_calls):
+        call.withheld = not call.proxied and id(call) not in sent
+    _note_unsent(exchange)
+
+
+def _note_time(exchange: Exchange) -> None:
+    exchange.turn.duration_s = round(time.monotonic() - exchange.turn_began, 3)
+
+
+def _sent_so_far(exchange: Exchange) -> tuple[str, list[ToolCall]]:
+    """The text and the calls that a client has, if it gets nothing of what is still held."""
+    plan, tap, editor = exchange.plan, exchange.incoming.tap, exchange.route.editor
+    if plan.withheld or plan.replacement or not tap or not exchange.client.write:
+        return "", []
+    text = plan.first.answer
+    if editor and (held := editor.text_of_events(tap.held).rstrip()):
+        text = text.rstrip()[: -len(held)]
+    elif not editor and plan.refusal:
+        text = ""
+    has_calls = not plan.refusal and not plan.retracted and exchange.hold is not Hold.ALL
+    return text + exchange.client.added, plan.first.tool_calls if has_calls else []
+
+
+def _note_unsent(exchange: Exchange) -> None:
+    turn = exchange.turn
+    new = [assist for assist in turn.assists if assist.unsent is None]
+    is_overruled = any(assist.kind == "replacement" and assist.winner for assist in new)
+    is_unheard = bool(turn.undelivered) or is_overruled or not exchange.config.adaptive.speak_corrections
+    for assist in new:
+        assist.unsent = is_unheard and would_change_reply(assist)
 
 
 def without_keys(exchange: Exchange, error: str) -> str:
@@ -41,7 +80,7 @@ def without_keys(exchange: Exchange, error: str) -> str:
 def _take_reply(exchange: Exchange, broken_off: Status | None) -> list[Turn]:
     turn, reply = exchange.turn, exchange.reply
     turn.model = reply.model[:200] or turn.model
-    turn.duration_s = round((datetime.now(UTC) - turn.started_at).total_seconds(), 3)
+    _note_time(exchange)
     others = [choice for index, choice in sorted(reply.choices.items()) if index and choice.deltas]
     children = [replace(turn, id=new_id(), origin="choice", parent_id=turn.id, rounds=[]) for _ in others]
     for owner, choice in zip([turn, *children], [reply.choices[0], *others], strict=True):

@@ -2,16 +2,19 @@
 
 from dataclasses import asdict
 
-from introspection.mcp_server.wording import clipped, conclusion, warnings
+from introspection.mcp_server.wording import answered, clipped, conclusion, warnings
 from proxy.analysis.omitted_thoughts import unsaid
+from proxy.received import received, round_outcomes
 from proxy.records import Json, Turn
 
 _COPIED = ("id", "started_at", "agent", "conversation", "model", "status", "user_text", "answer", "confidence")
 
 
 def thought(turn: Turn) -> Json:
-    rounds = [{"reasoning": round_.reasoning, "outcome": round_.outcome} for round_ in turn.rounds]
+    got, outcomes = received(turn), zip(turn.rounds, round_outcomes(turn), strict=True)
+    rounds = [{"reasoning": round_.reasoning, "outcome": outcome} for round_, outcome in outcomes]
     return {name: getattr(turn, name) for name in _COPIED} | {
+        "received": got.in_words if got.is_other else None,
         "rounds": rounds,
         "conclusion": conclusion(turn),
         "unsaid": [asdict(point) for point in unsaid(turn)],
@@ -38,8 +41,8 @@ def handoff(turns: list[Turn]) -> Json:
 
 
 def _where_it_stopped(turn: Turn) -> Json:
-    outcome = turn.rounds[-1].outcome if turn.rounds else "gave no answer"
-    return _about(turn, clipped(turn.answer, 400)) | {"status": turn.status, "outcome": outcome}
+    outcome = round_outcomes(turn)[-1] if turn.rounds else "gave no answer"
+    return _about(turn, answered(turn, 400)) | {"status": turn.status, "outcome": outcome}
 
 
 def _about(turn: Turn, text: str) -> Json:

@@ -5,10 +5,11 @@ import re
 from sqlite_utils import Database
 
 from introspection.mcp_server.finding import calling_turn
-from introspection.mcp_server.wording import clipped, conclusion, first_of, heading, warnings
+from introspection.mcp_server.wording import answered, clipped, conclusion, first_of, heading, warnings
 from proxy.analysis.highlight import highlight
 from proxy.analysis.omitted_thoughts import unsaid
 from proxy.errors import UserError
+from proxy.received import round_outcomes
 from proxy.records import Turn
 from proxy.store.read import feed
 from proxy.store.read.filters import TurnFilter
@@ -80,9 +81,9 @@ def _steps(turn: Turn) -> str:
     lines = [heading(turn), _asked(turn)]
     if len(turn.rounds) > _LAST_STEPS:
         lines.append(f"The last {_LAST_STEPS} of {len(turn.rounds)} rounds:")
-    for round_ in turn.rounds[-_LAST_STEPS:]:
+    for round_, outcome in zip(turn.rounds[-_LAST_STEPS:], round_outcomes(turn)[-_LAST_STEPS:], strict=True):
         thought = highlight([round_])
-        lines.append(f"- {f'Thought: {thought}' if thought else 'No thinking.'} Then {clipped(round_.outcome, 60)}.")
+        lines.append(f"- {f'Thought: {thought}' if thought else 'No thinking.'} Then {clipped(outcome, 60)}.")
     return "\n".join(lines + _result(turn))
 
 
@@ -93,4 +94,4 @@ def _asked(turn: Turn) -> str:
 def _result(turn: Turn) -> list[str]:
     measured = "not measured" if turn.confidence is None else f"{turn.confidence:.0%}"
     flags = f". Flags: {clipped(first_of(codes, 4, ', '), 100)}" if (codes := warnings(turn)) else ""
-    return [f"Answered: {clipped(turn.answer, 100) or '-'}", f"Confidence: {measured}{flags}"]
+    return [f"Answered: {answered(turn, 100) or '-'}", f"Confidence: {measured}{flags}"]

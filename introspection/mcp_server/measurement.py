@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from sqlite_utils import Database
 
 from introspection.mcp_server.finding import last_finished, named_turn
-from introspection.mcp_server.wording import clipped, first_of, heading
+from introspection.mcp_server.wording import answered, clipped, first_of, heading
 from proxy.analysis.confidence import probability
+from proxy.received import received
 from proxy.records import WHY_NO_PROBS, Round, Token, Turn, to_json
 
 _MOST_WORDS = 5
@@ -24,7 +25,9 @@ def introspect(
     turn = last_finished(db, agent, conversation) if typed in ("", "last") else named_turn(db, typed, agent)
     if turn is None:
         return "No finished turn has been recorded yet, so there is nothing to measure."
-    lines = [heading(turn), f"Asked: {clipped(turn.user_text, 120)}", f"Answered: {clipped(turn.answer, 160) or '-'}"]
+    lines = [heading(turn), f"Asked: {clipped(turn.user_text, 120)}", f"Answered: {answered(turn, 160) or '-'}"]
+    if received(turn).is_other:
+        lines.append(f"The figures below are of what the model first wrote: {clipped(turn.answer, 160) or '-'}")
     lines += [*_confidence(turn), *_least_likely(turn), f"Flags: {_flags(turn)}", f"Tools called: {_tools(turn)}"]
     if turn.meta:
         lines.append(f"Meta, as the client sent it: {clipped(to_json(turn.meta).decode(), 200)}")
@@ -86,6 +89,9 @@ def _flags(turn: Turn) -> str:
 
 
 def _tools(turn: Turn) -> str:
-    calls = (call for round_ in turn.rounds for call in round_.tool_calls)
-    counts = Counter(clipped(call.name, 40) + (" (failed)" if call.error else "") for call in calls)
+    withheld, counts = set(received(turn).withheld_calls), Counter[str]()
+    for number, round_ in enumerate(turn.rounds):
+        for position, call in enumerate(round_.tool_calls):
+            fate = " (not run)" if call.is_unapproved else " (failed)" if call.error else ""
+            counts[clipped(call.name, 40) + (" (withheld)" if (number, position) in withheld else fate)] += 1
     return first_of([name if count == 1 else f"{name} ×{count}" for name, count in counts.items()], 6, ", ") or "none"

@@ -3,6 +3,7 @@
 from datetime import UTC
 
 from proxy.analysis.highlight import highlight
+from proxy.received import received
 from proxy.records import Turn
 
 
@@ -28,3 +29,15 @@ def warnings(turn: Turn) -> list[str]:
 
 def first_of(items: list[str], most: int, between: str = "; ") -> str:
     return between.join(items[:most] + ([f"and {len(items) - most} more"] if len(items) > most else []))
+
+
+def answered(turn: Turn, length: int) -> str:
+    """What the client got. A correction comes last, so a changed reply keeps its end as well as its start."""
+    got = received(turn)
+    text = " ".join(got.text.split())
+    if got.differs and len(text) > length:
+        start = clipped(text, length // 2)
+        text = f"{start} {clipped(text[max(len(start) - 1, len(text) - length) :], length)}"
+    else:
+        text = clipped(text, length)
+    return f"{text} ({clipped(got.shortfall, 160)})".lstrip() if got.shortfall else text

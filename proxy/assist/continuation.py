@@ -42,7 +42,7 @@ class Continuation:
         thought = "".join(delta.reasoning for delta in fresh)
         reasoning = {route.server.profile.reasoning_field: thought} if thought else {}
         if (text or thought) and (event := route.editor.further_event(exchange.reply, reasoning, text)):
-            client.streamed += len(text)
+            client.added += text
             self._has_sent_text |= bool(settled)
             with suppress(ConnectionError):
                 await client.write(event)

@@ -13,6 +13,7 @@ from proxy.middleware.base import Actions, Middleware
 from proxy.middleware.order import ORDER
 from proxy.records import Json
 from proxy.runtime import Runtime
+from proxy.turn_clock import TurnClock
 
 # Calls that one middleware adds may be for an earlier one to answer, and that answer is then finished afresh.
 _MOST_PASSES = 4
@@ -20,7 +21,7 @@ _MOST_PASSES = 4
 
 class Chain:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+        self._runtime, self._clock = runtime, TurnClock()
         subrequests = Subrequests(runtime, self.prepare, self.finish)
         self._members = [member(runtime, subrequests) for member in ORDER]
 
@@ -34,6 +35,8 @@ class Chain:
 
     async def prepare(self, exchange: Exchange) -> None:
         is_ours = exchange.turn.origin != "client"
+        if not is_ours:
+            exchange.turn_began = self._clock.began(exchange.turn)
         exchange.middleware = [member for member in self._members if member.on_subrequests or not is_ours]
         for member in [*exchange.middleware]:
             with self._guarded(member, exchange):

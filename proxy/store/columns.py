@@ -16,6 +16,7 @@ DETAIL_COLUMNS = (
     "user_text",
     "answer",
     "delivered",
+    "undelivered",
     "highlight",
     "specifics",
     "names",

@@ -4,6 +4,8 @@ import re
 
 from sqlite_utils import Database, Migrations
 
+from proxy.store.search import spaced
+
 migrations = Migrations("thinktap")
 
 _TALLIED = """flags, warnings, dismissed, own_flags, reviewed,
@@ -219,3 +221,19 @@ def m003_long_loops(db: Database) -> None:
         "ALTER TABLE turns ADD COLUMN unindexed INTEGER NOT NULL DEFAULT 0"
         " /* 1 while a long tool loop runs: its text joins search when it ends */"
     )
+
+
+@migrations()
+def m004_delivery(db: Database) -> None:
+    db.execute("ALTER TABLE details ADD COLUMN undelivered TEXT /* why the client got no whole reply */")
+    db.execute("ALTER TABLE turns ADD COLUMN paused_at INTEGER /* Unix milliseconds: since when it awaits tools */")
+    # What was delivered joins the index. An entry is deleted by repeating the text that it was made of.
+    changed = """SELECT seq FROM details JOIN turns USING (seq) WHERE delivered != '' AND NOT unindexed
+                 AND max(seq, 0) >= (SELECT value FROM counters WHERE name = 'indexed_from')"""
+    for (seq,) in db.execute(changed).fetchall():
+        texts = db.execute("SELECT delivered, user_text, answer, note FROM details WHERE seq = ?", [seq]).fetchone()
+        thoughts = db.execute("SELECT reasoning FROM rounds WHERE seq = ? ORDER BY number", [seq]).fetchall()
+        delivered, question, *rest = [*texts, *(reasoning for (reasoning,) in thoughts)]
+        old, new = spaced("\n".join([question, *rest])), spaced("\n".join([question, delivered, *rest]))
+        db.execute("INSERT INTO search (search, rowid, text) VALUES ('delete', ?, ?)", [seq, old])
+        db.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", [seq, new])

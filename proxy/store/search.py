@@ -17,10 +17,12 @@ from sqlite_utils import Database
 _UNSPACED = re.compile(
     "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]+"
 )
-# No text gives this word, since `_spaced` would part its characters.
+# No text gives this word, since `spaced` would part its characters.
 _PLACEHOLDER = "\u5f85\u5f85"
-_HAS_WORDS = """search MATCH ? AND (NOT t.unindexed OR has_words(?,
-    (SELECT user_text || ' ' || answer || ' ' || note FROM details d WHERE d.seq = t.seq),
+# SQL for the texts in `details` that are searched.
+SEARCHED = "user_text || ' ' || coalesce(delivered, '') || ' ' || answer || ' ' || note"
+_HAS_WORDS = f"""search MATCH ? AND (NOT t.unindexed OR has_words(?,
+    (SELECT {SEARCHED} FROM details d WHERE d.seq = t.seq),
     (SELECT group_concat(reasoning, ' ') FROM rounds r WHERE r.seq = t.seq)))"""
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
 _WORD_CHARACTER = re.compile(r"[^\W_]")
@@ -49,7 +51,7 @@ def search_terms(typed: str) -> list[str]:
 def parse_query(typed: str) -> Query:
     terms = search_terms(typed)
     phrases = [
-        '"{}"{}'.format(_spaced(term).replace('"', " "), "*" if _is_prefix(term) else "")
+        '"{}"{}'.format(spaced(term).replace('"', " "), "*" if _is_prefix(term) else "")
         for term in terms
         if _WORD_CHARACTER.search(term)
     ]
@@ -67,7 +69,7 @@ def has_words(words: str, *texts: str) -> bool:
         scratch.execute(
             "CREATE VIRTUAL TABLE one USING fts5(text, content='', tokenize='unicode61 remove_diacritics 2')"
         )
-        scratch.execute("INSERT INTO one (rowid, text) VALUES (1, ?)", [_spaced("\n".join(texts))])
+        scratch.execute("INSERT INTO one (rowid, text) VALUES (1, ?)", [spaced("\n".join(texts))])
         return bool(scratch.execute("SELECT 1 FROM one WHERE one MATCH ?", [words]).fetchone())
 
 
@@ -108,14 +110,15 @@ def _belongs_in_index(db: Database, seq: int) -> bool:
 
 
 def _texts(db: Database, seq: int) -> list[str]:
-    texts = db.execute("SELECT user_text, answer, note FROM details WHERE seq = ?", [seq]).fetchone() or ()
+    query = "SELECT user_text, coalesce(delivered, ''), answer, note FROM details WHERE seq = ?"
+    texts = db.execute(query, [seq]).fetchone() or ()
     thoughts = db.execute("SELECT reasoning FROM rounds WHERE seq = ? ORDER BY number", [seq])
     return [*texts, *(reasoning for (reasoning,) in thoughts)]
 
 
 def _indexed_text(db: Database, seq: int) -> str:
     unindexed = db.execute("SELECT 1 FROM turns WHERE seq = ? AND unindexed", [seq]).fetchone()
-    return _PLACEHOLDER if unindexed else _spaced("\n".join(_texts(db, seq)))
+    return _PLACEHOLDER if unindexed else spaced("\n".join(_texts(db, seq)))
 
 
 def _is_prefix(term: str) -> bool:
@@ -123,5 +126,5 @@ def _is_prefix(term: str) -> bool:
     return len(tail) == _SHORTEST_PREFIX and tail.isalpha() and not _UNSPACED.search(tail)
 
 
-def _spaced(text: str) -> str:
+def spaced(text: str) -> str:
     return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)

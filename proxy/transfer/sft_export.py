@@ -7,6 +7,7 @@ import orjson
 
 from proxy.analysis.text.endings import STOPPED_BY_SERVER
 from proxy.assist.prompts import without_notes
+from proxy.received import received
 from proxy.records import Json, ToolCall, Turn
 from proxy.store.read.filters import TurnFilter
 from proxy.wire.dialects.base import RESULT_NOT_STORED, Message, Tool
@@ -30,6 +31,7 @@ class TrainingSet:
             self._check(turn)
             messages, tools = _prompt(turn, cuts)
             messages += _replies(turn, cuts)
+            self._check_delivery(turn)
         except _UnfitError as error:
             self.left_out[str(error)] += 1
             return None
@@ -51,6 +53,14 @@ class TrainingSet:
             raise _UnfitError("without an answer")
         if any(assist.outcome == "corrected" for assist in turn.assists):
             raise _UnfitError("corrected by a second look")
+
+    def _check_delivery(self, turn: Turn) -> None:
+        """A turn whose replacement a person approved is `approved`, though its own rounds are what they turned down."""
+        if turn.receipt not in (None, "approved"):  # it was asked for by name
+            return
+        got = received(turn)
+        if got.shortfall or got.withheld_calls or got.text.split() != turn.answer.split():
+            raise _UnfitError("not what the client got")
 
 
 def _prompt(turn: Turn, cuts: list[str]) -> tuple[list[Json], Sequence[Tool]]:

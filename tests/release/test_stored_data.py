@@ -9,6 +9,8 @@ from tests.release.answers import export_all, json_lines, losses, read_answers
 from tests.release.product import RELEASES, installed
 
 pytestmark = pytest.mark.xdist_group("released data")
+# The release could not find a correction by its words.
+MENDED = {"searches and filters": ["./api/turns?q=Canberra was [] and is ['908dc9cb']"]}
 
 
 def pinned(release, name):
@@ -35,7 +37,7 @@ def answers(release, pytestconfig, tmp_path_factory):
 def test_the_api_answers_as_the_release_did(answers, subject):
     released, today = answers
     assert released[subject]
-    assert list(losses(released[subject], today[subject])) == []
+    assert list(losses(released[subject], today[subject])) == MENDED.get(subject, [])
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,8 @@ def thought_sections(thought: Json) -> Iterator[Section]:
         yield Section(f"Round {number}, {round_['outcome']}", round_["reasoning"].strip() or "(no thinking recorded)")
     yield Section("Concluded", thought["conclusion"])
     yield Section("Answer", thought["answer"])
+    if thought["received"] is not None:
+        yield Section("The client got", thought["received"] or "(no text)")
     yield Section("Thought but not said", [f"{point['kind']}: “{point['text']}”" for point in thought["unsaid"]])
     yield Section("Warnings", thought["warnings"])
 

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from proxy.analysis.confidence import probability
 from proxy.analysis.omitted_thoughts import unsaid
+from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Flag, Json, Part, Round, Token, Turn
 from thinktap.output.terminal import one_line, printable, sureness
 from viewer.reports.shades import LEGEND, shade_of
@@ -28,10 +29,13 @@ def summary_line(summary: Json, width: int) -> Text:
         line.append(f"[{one_line(code, 40)}] ", "red")
     room = max(24, width - len(line) - 3)
     question = one_line(summary["user_text"], room // 2)
-    return line.append(question, "bold").append(" → " + one_line(summary["answer"], room - len(question)))
+    got = summary["received"]
+    said = f"({got['label']}) {got['text']}" if got["label"] else got["text"]
+    return line.append(question, "bold").append(" → " + one_line(said, room - len(question)))
 
 
 def turn_lines(turn: Turn) -> Iterator[Text]:
+    got, outcomes, remarks = received(turn), round_outcomes(turn), call_remarks(turn)
     facts = [
         f"{turn.started_at.astimezone():%Y-%m-%d %H:%M:%S}",
         turn.agent,
@@ -40,7 +44,7 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
         turn.status,
         turn.label,
         f"rated {turn.rating}" if turn.rating else "",
-        "" if turn.duration_s is None else f"{turn.duration_s:.1f} s",
+        "" if got.waited_s is None else f"{got.waited_s:.1f} s",
     ]
     yield Text.assemble((f"Turn {printable(turn.id)}", "bold"), "  ", printable(" · ".join(filter(None, facts))))
     if turn.shortened:
@@ -49,24 +53,30 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
     if turn.highlight:
         yield from _section("Concluded", Text(printable(turn.highlight), "italic"))
     for number, round_ in enumerate(turn.rounds, 1):
-        yield Text(f"\n── Round {number} of {len(turn.rounds)} · {printable(round_.outcome)} ──", "bold blue")
+        yield Text(f"\n── Round {number} of {len(turn.rounds)} · {printable(outcomes[number - 1])} ──", "bold blue")
         if round_.reasoning.strip():
             yield from _section("Thinking", _shaded(round_, "thinking", round_.reasoning))
         if round_.answer.strip():
             yield from _section("Answer", _shaded(round_, "answer", round_.answer))
-        for call in round_.tool_calls:
+        for call, remark in zip(round_.tool_calls, remarks[number - 1], strict=True):
             result = "" if call.result is None else f" → {one_line(call.result, 200)}"
             yield from _section("Call", Text(printable(f"{call.name}({call.arguments})") + result))
+            if remark:
+                yield Text(f"({remark})", "yellow")
         if round_.error:
             yield from _section("Error", Text(printable(round_.error), "red"))
     if points := unsaid(turn):
         quotes = (f"{point.kind:<12}“{one_line(point.text, 300)}” (round {point.round + 1})" for point in points)
         yield from _section("Thought but not said", Text("\n".join(quotes)))
     if turn.assists:
-        done = (f"{each.kind}, {each.outcome}: {each.summary} ({each.tokens} extra tokens)" for each in turn.assists)
+        done = (
+            f"{each.kind}, {each.outcome}{' but not sent' * (position in got.unsent)}: "
+            f"{each.summary} ({each.tokens} extra tokens)"
+            for position, each in enumerate(turn.assists)
+        )
         yield from _section("Assists", Text(printable("\n".join(done))))
-    if turn.delivered is not None:
-        yield from _section("The client got", Text(printable(turn.delivered)))
+    if got.is_other:
+        yield from _section("The client got", Text(printable(got.in_words or "(no text)")))
     if turn.flags:
         yield from _section("Flags", Text("\n").join(map(_flag_line, turn.flags)))
     if turn.receipt:

@@ -14,16 +14,16 @@ from proxy.store.database import PAUSE_S, NotStoredError
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import matching_ids
 from proxy.store.write.deletion import delete_some, delete_turn
-from proxy.store.write.marks import dismiss_flag, mark_turn, rule_on_receipt
+from proxy.store.write.marks import LONGEST_NOTE, dismiss_flag, mark_turn, rule_on_receipt
 from viewer.context import SITE, Body, json_response, read_body
 
 routes = web.RouteTableDef()
-LONGEST_NOTE = 20_000
 
 
 class Marks(Body):
     starred: bool = False
     note: str = Field("", max_length=LONGEST_NOTE)
+    old_note: str | None = None
     read: bool = False
     rating: Rating | None = None
     receipt: Literal["approved", "rejected"] = "approved"

@@ -7,6 +7,7 @@ from aiohttp import web
 from sqlite_utils import Database
 
 from proxy.analysis.omitted_thoughts import unsaid
+from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Json, Round, Turn, to_json
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import list_turns, load_turn, token_columns
@@ -22,11 +23,12 @@ async def turn_for_page(request: web.Request) -> web.Response:
     def read(db: Database) -> bytes | None:
         if (turn := load_turn(db, request.match_info["id"], tokens=False, context=False)) is None:
             return None
-        rounds = zip(turn.rounds, token_columns(db, turn.id), strict=False)
+        rounds = zip(turn.rounds, token_columns(db, turn.id), round_outcomes(turn), call_remarks(turn), strict=False)
         children = list_turns(db, TurnFilter(parent_id=turn.id, kind="all"), _MOST_CHILDREN, order="oldest")
         return to_json(
             _fields(turn)
             | {"rounds": [_round(*each) for each in rounds], "introspected": turn.introspected, "unsaid": unsaid(turn)}
+            | {"received": received(turn).as_json()}
             | {"children": children.turns, "more_children": children.next is not None}
         )
 
@@ -50,14 +52,24 @@ async def turn_as_markdown(request: web.Request) -> web.Response:
     return json_response(await request.app[SITE].readers.run(read))
 
 
+@routes.get("/thoughts/turn/{id}/received")
+async def received_as_markdown(request: web.Request) -> web.Response:
+    def read(db: Database) -> Json:
+        turn = load_turn(db, request.match_info["id"], tokens=False, context=False)
+        return {"html": str(render_markdown(received(turn).text)) if turn else ""}
+
+    return json_response(await request.app[SITE].readers.run(read))
+
+
 def _fields(record: Turn | Round) -> Json:
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
-def _round(round_: Round, columns: bytes) -> Json:
+def _round(round_: Round, columns: bytes, outcome: str, remarks: list[str]) -> Json:
     return _fields(round_) | {
         "tokens": orjson.Fragment(columns),
-        "outcome": round_.outcome,
+        "outcome": outcome,
+        "call_remarks": remarks,
         "why_no_probs": WHY_NO_PROBS.get(round_.probs),
         "token_limit": round_.token_limit,
         "thinking_tokens": round_.tokens_by_part().get("thinking"),

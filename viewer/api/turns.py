@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from sqlite_utils import Database
 
 from proxy.analysis.omitted_thoughts import unsaid
+from proxy.received import received
 from proxy.records import to_json
 from proxy.store.database import NotStoredError
 from proxy.store.read.filters import TurnFilter
@@ -89,7 +90,8 @@ def _turn_json(db: Database, turn_id: str, query: TurnQuery) -> bytes | None:
     turn = load_turn(db, turn_id, tokens=query.tokens, context=query.context)
     if turn is None:
         return None
-    return to_json({field.name: getattr(turn, field.name) for field in fields(turn)} | {"unsaid": unsaid(turn)})
+    stored = {field.name: getattr(turn, field.name) for field in fields(turn)}
+    return to_json(stored | {"unsaid": unsaid(turn), "received": received(turn).as_json()})
 
 
 def _start_line(db: Database, turn_id: str, examples: TrainingSet | None) -> tuple[bytes, Iterator[bytes]]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from aiohttp import web
 from sqlite_utils import Database
 
+from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Round
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import count_turns, each_turn
@@ -52,6 +53,9 @@ def build_report(db: Database, wanted: TurnFilter) -> Report:
         "notice": notice,
         "filters": {} if wanted == starred else wanted.model_dump(mode="json", exclude_defaults=True),
         "runs": _runs,
+        "received": received,
+        "round_outcomes": round_outcomes,
+        "call_remarks": call_remarks,
         "legend": LEGEND,
         "why_no_probs": WHY_NO_PROBS,
     }

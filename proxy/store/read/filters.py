@@ -6,13 +6,13 @@ from typing import NamedTuple
 from proxy.analysis.checks.registry import FLAG_LABELS, OWN_CHECKS, flag_bits
 from proxy.records import LISTED_ORIGINS
 from proxy.store.fields import Fields, Row, rows_of
-from proxy.store.search import parse_query, words_condition
+from proxy.store.search import SEARCHED, parse_query, words_condition
 from proxy.store.write.turns import seq_at
 
 Condition = tuple[str, list[object]]
-_HOLDS_TEXT = """(
-    EXISTS (SELECT 1 FROM details d WHERE d.seq = t.seq AND instr(lower(user_text || ' ' || answer || ' ' || note), lower(?)))
-    OR EXISTS (SELECT 1 FROM rounds r WHERE r.seq = t.seq AND instr(lower(reasoning), lower(?))))"""  # noqa: E501
+_HOLDS_TEXT = f"""(
+    EXISTS (SELECT 1 FROM details d WHERE d.seq = t.seq AND instr(lower({SEARCHED}), lower(?)))
+    OR EXISTS (SELECT 1 FROM rounds r WHERE r.seq = t.seq AND instr(lower(reasoning), lower(?))))"""
 
 
 class Selection(NamedTuple):

@@ -15,6 +15,7 @@ from proxy.statistics import wilson
 from proxy.store.database import transaction
 from proxy.store.maintenance.retention import file_bytes
 from proxy.store.read.filters import Selection, TurnFilter
+from proxy.store.read.turns import received_by
 from proxy.store.write.derived_columns import CutOffCause
 
 Grouping = Literal["model", "agent", "prompt", "day"]
@@ -119,11 +120,22 @@ def _second_looks(db: Database, selection: Selection) -> Json:
     outcomes = {outcome: turns for outcome, turns, *_ in rows}
     return {
         "turns": sum(outcomes.values()),
-        "changed": sum(outcomes.get(outcome, 0) for outcome in ("corrected", "answered", "tool")),
+        "changed": _changed(db, selection),
         "outcomes": outcomes,
         "tokens": sum(row[2] for row in rows),
         "seconds": round(sum(row[3] for row in rows), 1),
     }
+
+
+def _changed(db: Database, selection: Selection) -> int:
+    """A turn's vote or rethink counts only if the client got what it found."""
+    query = f"""SELECT seq, key, value ->> 'unsent' FROM details, json_each(assists)
+        WHERE value ->> 'kind' IN ('vote', 'rethink') AND value ->> 'outcome' IN ('corrected', 'answered', 'tool')
+        AND seq IN (SELECT t.seq {selection.sql} AND t.second_look IS NOT NULL)"""
+    return sum(
+        position not in received_by(db, seq).unsent if unsent is None else not unsent
+        for seq, position, unsent in db.execute(query, selection.values).fetchall()
+    )
 
 
 def _median(db: Database, selection: Selection, column: str, count: int) -> float | None:

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import orjson
 from sqlite_utils import Database
 
 from proxy.records import to_json
+from proxy.store.read.turns import received_by
 from proxy.wire.dialects.base import Tool, read_tools
 from proxy.wire.dialects.gemini import Gemini
 
@@ -58,9 +60,11 @@ def _usage(db: Database, agent: str, seqs: list[int], sought: Sequence[str]) -> 
     for name in sought:
         if name not in usage.tools and (tool := _last_sent(db, agent, name)):
             usage.tools[name] = tool
-    calls = f"""SELECT number, tool_calls, details.flags FROM rounds JOIN details USING (seq)
-                WHERE {_AMONG} AND tool_calls != '[]'"""
-    for number, made, flags in db.execute(calls, among):
+    calls = f"""SELECT seq, number, tool_calls, details.flags, receipt FROM rounds JOIN details USING (seq)
+                JOIN turns USING (seq) WHERE {_AMONG} AND tool_calls != '[]'"""
+    # Older records do not mark a withheld call, and only a turn with a receipt can have one.
+    withheld = cache(lambda seq: received_by(db, seq).withheld_calls)
+    for seq, number, made, flags, receipt in db.execute(calls, among):
         bad = {
             flag["start"]
             for flag in orjson.loads(flags)
@@ -68,6 +72,8 @@ def _usage(db: Database, agent: str, seqs: list[int], sought: Sequence[str]) -> 
             and not flag["dismissed"]
         }
         for index, call in enumerate(orjson.loads(made)):
+            if call.get("withheld") or (receipt and (number, index) in withheld(seq)):
+                continue
             usage.calls[call["name"]] += 1
             usage.failures[call["name"]] += bool(call.get("error")) or index in bad
     return usage

@@ -1,6 +1,8 @@
 """Reads turns."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 import orjson
@@ -9,7 +11,8 @@ from sqlite_utils import Database
 
 from proxy.analysis.checks.registry import flag_bits
 from proxy.errors import UserError
-from proxy.records import TURN, Json, Round, ToolCall, Turn, Usage
+from proxy.received import Received, is_older, received
+from proxy.records import TURN, Assist, Json, Round, ToolCall, Turn, Usage
 from proxy.store import token_codec
 from proxy.store.columns import JSON_COLUMNS, MARK_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, ContextLoader
@@ -87,10 +90,35 @@ def changed_since(db: Database, wanted: TurnFilter, after: int, up_to: int) -> l
 
 def summaries(db: Database, seqs: Sequence[int], terms: Sequence[str] = ()) -> list[Json]:
     return [
-        _decoded(row) | ({"match": match_in(db, seq, list(terms))} if terms else {})
+        _decoded(row)
+        | {"received": _preview(received_by(db, seq))}
+        | ({"match": match_in(db, seq, list(terms))} if terms else {})
         for seq in seqs
         for row in db.query(f"{_SUMMARY} WHERE seq = ?", [seq])
     ]
+
+
+def received_by(db: Database, seq: int) -> Received:
+    """Rounds are read only where they have to be, so `withheld_calls` may lack the calls that are marked as such."""
+    query = """SELECT started_at, status, receipt, duration_s, answer, delivered, undelivered, assists
+               FROM turns JOIN details USING (seq) WHERE seq = ?"""
+    row = next(db.query(query, [seq]), None)
+    if row is None:  # it has just been deleted
+        return Received("", False, "", None)
+    row["assists"] = [Assist(**assist) for assist in orjson.loads(row["assists"])]
+    turn = Turn(datetime.fromisoformat(row.pop("started_at")), "", [], **row)
+    if is_older(turn) or turn.receipt == "pending":
+        query = "SELECT tool_calls, settings FROM rounds WHERE seq = ? ORDER BY number"
+        turn.rounds = [
+            Round(tool_calls=_CALLS.validate_json(calls), settings=orjson.loads(settings))
+            for calls, settings in db.execute(query, [seq])
+        ]
+    return received(turn)
+
+
+def _preview(got: Received) -> Json:
+    shown = replace(got, text=got.text[:_PREVIEW_LENGTH]).as_json()
+    return {name: value for name, value in shown.items() if name != "withheld_calls"}
 
 
 def load_turn(db: Database, turn_id: str, *, tokens: bool = True, context: bool = True) -> Turn | None:
@@ -161,7 +189,7 @@ def recent_confidences(db: Database, model: str, limit: int) -> list[tuple[float
 
 def waiting_since(db: Database, before_seq: int) -> list[str]:
     query = """SELECT id FROM turns WHERE status = 'awaiting_tools' AND origin = 'client'
-               AND seq + 1000 * coalesce(duration_s, 0) < ?"""
+               AND coalesce(paused_at, seq + 1000 * coalesce(duration_s, 0)) < ?"""
     return [row[0] for row in db.execute(query, [before_seq])]
 
 

@@ -1,5 +1,6 @@
 """The columns that are worked out from a turn when it is saved, so that counting reads no text."""
 
+import time
 from dataclasses import replace
 from typing import Literal
 
@@ -28,6 +29,8 @@ def measures(turn: Turn, stored: Json) -> Json:
         "thinking_tokens": sum(tokens) if tokens and all(tokens) else None,
         "cut_off_by": next(filter(None, causes), "failure" if turn.status == "error" else None),
         "second_look": next((each.outcome for each in turn.assists if each.kind in ("vote", "rethink")), None),
+        # Its start and its duration do not give this, once the clock has been set or the machine has slept.
+        "paused_at": int(time.time() * 1000) if turn.status == "awaiting_tools" else None,
         # An imported turn can wait for ever, and every search would have to read it.
         "unindexed": (turn.status, turn.origin) == ("awaiting_tools", "client") and len(turn.rounds) > _SHORT_LOOP,
     }

@@ -14,11 +14,19 @@ from proxy.store.read.turns import summaries
 from proxy.store.write.derived_columns import flag_columns
 from proxy.store.write.turns import iso_time, known_seq, stored_flags, update_row
 
+LONGEST_NOTE = 20_000
+
 
 def mark_turn(
-    db: Database, turn_id: str, *, note: str | None = None, read: bool | None = None, **marks: object
+    db: Database,
+    turn_id: str,
+    *,
+    note: str | None = None,
+    old_note: str | None = None,
+    read: bool | None = None,
+    **marks: object,
 ) -> Json:
-    """`marks` are columns, such as `starred`."""
+    """`marks` are columns, such as `starred`. `old_note` is the text that `note` was edited from."""
     with transaction(db):
         seq = known_seq(db, turn_id)
         if read is not None:
@@ -27,7 +35,7 @@ def mark_turn(
         if marks:
             update_row(db, "turns", seq, marks | {"changed": count_change(db)})
         if note is not None:
-            _write_note(db, seq, note)
+            _write_note(db, seq, note if old_note is None else _keeping_both(_note(db, seq), old_note, note))
         return summaries(db, [seq])[0]
 
 
@@ -56,12 +64,29 @@ def dismiss_flag(db: Database, turn_id: str, position: int, dismissed: bool) -> 
 def add_to_note(db: Database, turn_id: str, text: str) -> None:
     """The caller holds the transaction."""
     seq = known_seq(db, turn_id)
-    (old,) = db.execute("SELECT note FROM details WHERE seq = ?", [seq]).fetchone()
+    old = _note(db, seq)
     _write_note(db, seq, f"{old}\n\n{text}" if old else text)
 
 
+def _note(db: Database, seq: int) -> str:
+    return str(db.execute("SELECT note FROM details WHERE seq = ?", [seq]).fetchone()[0])
+
+
+def _keeping_both(stored: str, old: str, new: str) -> str:
+    """If someone else has changed the note since it read `old`, what is new goes below theirs."""
+    if stored == old or new.startswith(stored):
+        return new
+    added = new.removeprefix(old).lstrip()
+    # A request whose answer was lost is sent again.
+    if not added or stored.endswith(f"\n\n{added}"):
+        return stored
+    if len(both := f"{stored}\n\n{added}") > LONGEST_NOTE:
+        raise UserError(f"note: it was changed elsewhere, and both texts together pass {LONGEST_NOTE:,} characters")
+    return both
+
+
 def _write_note(db: Database, seq: int, note: str) -> None:
-    (old,) = db.execute("SELECT note FROM details WHERE seq = ?", [seq]).fetchone()
+    old = _note(db, seq)
     if note == old:
         return
     search.unindex(db, seq)

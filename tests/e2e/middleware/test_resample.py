@@ -106,7 +106,7 @@ async def test_measuring_in_silence(tap, upstream):
     turn, outcomes, text = await look(tap, upstream, config, SHAKY, city("Canberra"), city("Canberra"))
     assert (outcomes, text, turn["delivered"]) == (["corrected"], "It is surely Sydney", None)
     totals = (await tap.get("/api/numbers")).json()["second_looks"]
-    assert (totals["turns"], totals["changed"], len(await tap.turns(second_look="corrected"))) == (1, 1, 1)
+    assert (totals["turns"], totals["changed"], len(await tap.turns(second_look="corrected"))) == (1, 0, 1)
 
 
 async def test_off_the_record_it_still_votes_and_stores_nothing(tap, upstream):

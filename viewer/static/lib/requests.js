@@ -1,5 +1,8 @@
 // Requests to thinktap, and their failures.
 
+// Browsers refuse a larger request that is to outlive its page.
+const MOST_KEPT_ALIVE = 64_000;
+
 /** A failure that the user is told of, as opposed to a fault in the page. */
 export class Refusal extends Error {
   /** `status` is the HTTP status, and is missing if no answer came. */
@@ -17,7 +20,8 @@ function unanswered() {
 /** Gives a response that is not an error. A file is sent as it is, and any other body as JSON. */
 export async function request(path, method = "GET", body = {}) {
   const sending = method !== "GET" && { headers: { "Content-Type": "application/json" }, body: body instanceof Blob ? body : JSON.stringify(body) };
-  const response = await fetch(path, { method, keepalive: method === "PATCH", ...sending }).catch(unanswered);
+  const keepalive = method === "PATCH" && sending && new Blob([sending.body]).size < MOST_KEPT_ALIVE;
+  const response = await fetch(path, { method, keepalive, ...sending }).catch(unanswered);
   if (response.ok) return response;
   const answer = await response.json().catch(() => null);
   throw new Refusal(answer?.error?.message ?? `HTTP ${response.status}`, response.status);

@@ -44,6 +44,7 @@ export const stateTags = (turn) => [
   turn.origin !== "client" && tag(Object.hasOwn(ORIGINS, turn.origin) ? ORIGINS[turn.origin] : turn.origin),
   turn.introspected && tag("Looked at itself", "notable", BEING_READ),
   turn.receipt && tag(...RECEIPTS[turn.receipt]),
+  tag(turn.received?.label, "warning", turn.received?.shortfall),
   turn.kind === "background" && tag("background"),
   turn.shortened && tag("shortened: the record holds only the start"),
   tag(turn.label),

@@ -16,22 +16,32 @@ export async function mark(turn, fields, path = "") {
   const summary = await write(turnPath(turn) + path, fields);
   if ("dismissed" in fields) turn.flags = summary.flags;
   updateRow(summary);
+  return summary;
 }
 
+/** If the note was changed elsewhere since `draft.old`, the server answers with both texts. */
 async function saveNote(draft) {
-  const { turn, text, state } = draft;
+  const sent = draft.text;
   draft.isSent = true;
+  let saved;
   try {
-    await mark(turn, { note: text });
+    saved = (await mark(draft.turn, { note: sent, old_note: draft.old })).note;
   } catch (error) {
-    draft.isSent = false;
-    state.textContent = "Not saved yet";
-    if (error.status === 404) unsavedNotes.delete(turn.id);
+    draft.state.textContent = "Not saved yet";
+    if (error.status === 404) unsavedNotes.delete(draft.turn.id);
     throw error;
+  } finally {
+    draft.isSent = false;
   }
-  if (unsavedNotes.get(turn.id) !== draft) return;
-  unsavedNotes.delete(turn.id);
-  state.textContent = "Saved";
+  draft.old = sent;
+  if (saved !== sent && draft.text.startsWith(sent)) {
+    draft.box.value = draft.turn.note = draft.text = saved + draft.text.slice(sent.length);
+    Object.assign(draft, { old: saved, isMerged: true });
+    say("This note was also changed elsewhere. Both texts are kept.");
+  }
+  if (draft.text !== draft.old) return saveNote(draft);
+  unsavedNotes.delete(draft.turn.id);
+  draft.state.textContent = draft.isMerged ? "Saved, with what was written elsewhere" : "Saved";
 }
 
 export const saveNotes = () => Promise.all([...unsavedNotes.values()].filter(({ isSent }) => !isSent).map(saveNote));
@@ -40,8 +50,10 @@ export function noteBox(turn) {
   const state = el("small", { class: "quiet", role: "status" });
   let timer;
   const oninput = ({ target }) => {
-    [turn.note, state.textContent] = [target.value, ""];
-    unsavedNotes.set(turn.id, { turn, text: target.value, state });
+    const draft = unsavedNotes.get(turn.id) ?? { turn, state, box, old: turn.note };
+    unsavedNotes.set(turn.id, draft);
+    turn.note = draft.text = target.value;
+    state.textContent = "";
     clearTimeout(timer);
     timer = setTimeout(saveNotes, NOTE_PAUSE_MS);
   };
@@ -50,6 +62,11 @@ export function noteBox(turn) {
     { id: "note", rows: 2, maxlength: 20_000, dir: "auto", oninput, onblur: saveNotes },
     turn.note,
   );
+  const waiting = unsavedNotes.get(turn.id);
+  if (waiting) {
+    state.textContent = waiting.state.textContent;
+    Object.assign(waiting, { turn, state, box });
+  }
   return el(
     "section",
     {},
@@ -65,12 +82,17 @@ export async function copy(text) {
 }
 
 export function asText(turn) {
+  const got = turn.received;
   const sure = turn.confidence != null && `${percent(turn.confidence)} sure`;
-  const round = ({ outcome, reasoning, answer, tool_calls: calls, error }, number) => [
+  const round = ({ outcome, reasoning, answer, tool_calls: calls, call_remarks: remarks, error }, number) => [
     `--- Round ${number + 1} of ${turn.rounds.length}, then ${outcome} ---`,
     reasoning.trim() && `Thinking:\n${reasoning.trim()}`,
     answer.trim() && `Answer:\n${answer.trim()}`,
-    calls.map((call) => `Call: ${call.name}(${call.arguments})${call.error ? ` -> ${call.error}` : ""}`),
+    calls.map((call, index) =>
+      [`Call: ${call.name}(${call.arguments})`, call.error && `-> ${call.error}`, remarks[index] && `[${remarks[index]}]`]
+        .filter(Boolean)
+        .join(" "),
+    ),
     error && `Error: ${error}`,
   ];
   const flag = (each) =>
@@ -79,6 +101,7 @@ export function asText(turn) {
     [turn.started_at, turn.agent, turn.model, turn.status, sure].filter(Boolean).join(" · "),
     `Asked:\n${turn.user_text}`,
     turn.rounds.map(round),
+    got.is_other && ["--- What the client got ---", got.text.trim(), got.shortfall && `(${got.shortfall})`],
     turn.flags.length > 0 && `Flags:\n${turn.flags.map(flag).join("\n")}`,
     turn.note && `Note:\n${turn.note}`,
   ];
@@ -90,5 +113,5 @@ addEventListener("beforeunload", (event) => {
   if ([...unsavedNotes.values()].some(({ state }) => state.textContent)) event.preventDefault();
 });
 addEventListener("pagehide", () =>
-  unsavedNotes.forEach(({ turn, text }) => api(turnPath(turn), "PATCH", { note: text })),
+  unsavedNotes.forEach(({ turn, text, old }) => api(turnPath(turn), "PATCH", { note: text, old_note: old })),
 );

@@ -8,7 +8,7 @@ import { Newest } from "../../lib/newest.js";
 import { api } from "../../lib/requests.js";
 import { flagTags, ratingTag, stateTags, sureness, weakFact } from "../../lib/tags.js";
 import { clearFilters, filterBy, filterParams } from "./filter_params.js";
-import { assistTag } from "./turn/subrequests.js";
+import { assistTags } from "./turn/subrequests.js";
 
 const PAGE = 50;
 const LONGEST = 500;
@@ -33,7 +33,8 @@ function row(turn) {
   const day = dayOf(turn.started_at);
   // Without day headings, a time alone would pass for today's.
   const when = param("order") === "worth" && day !== dayOf(Date.now()) ? dayName(day) : clock(turn.started_at);
-  const gist = turn.match || turn.highlight || turn.answer.trim();
+  const got = turn.received;
+  const gist = turn.match || (!got.is_other && turn.highlight) || got.text.trim() || got.shortfall;
   return el(
     "a",
     { ...linkTo({ turn: turn.id, thread: "" }), class: turn.read ? "item" : "item unread", "data-key": turn.id },
@@ -54,7 +55,7 @@ function row(turn) {
       weakFact(turn),
       turn.call_count > 0 && el("span", { class: "quiet" }, plural(turn.call_count, "call")),
       turn.note && el("span", { class: "quiet" }, "✎ note"),
-      turn.assists.map(assistTag),
+      assistTags(turn),
       stateTags(turn),
     ),
   );

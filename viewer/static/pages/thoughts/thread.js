@@ -14,16 +14,17 @@ async function exchange(summary) {
   const id = encodeURIComponent(summary.id);
   const [turn, rendered] = await Promise.all([
     api(`/api/turns/${id}?tokens=false&context=false`),
-    api(`/thoughts/turn/${id}/markdown`),
+    api(`/thoughts/turn/${id}/received`),
   ]);
   const answer = el("div", { class: "passage markdown", dir: "auto" });
-  answer.innerHTML = rendered.map((round) => round.answer).join(""); // made by the server, with raw HTML and images off
+  answer.innerHTML = rendered.html; // made by the server, with raw HTML and images off
   return el(
     "section",
     { class: "exchange" },
     el("p", { class: "verbatim question", dir: "auto" }, turn.user_text.trim()),
     turn.highlight && el("p", { class: "concluded", dir: "auto" }, turn.highlight),
     answer,
+    turn.received.shortfall && el("p", { class: "amber" }, turn.received.shortfall),
     el(
       "small",
       { class: "row" },

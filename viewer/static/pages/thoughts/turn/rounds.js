@@ -29,12 +29,13 @@ function thinkingLength({ thinking_tokens: tokens, token_limit: limit, reasoning
   return el("span", { class: tokens / limit > NEAR_THE_LIMIT ? "amber" : "quiet" }, text);
 }
 
-function call({ name, arguments: given, result, error, proxied, rescued }, index) {
+function call({ name, arguments: given, result, error, proxied, rescued }, index, remark) {
   return el(
     "div",
     { class: "call", "data-call": index },
     el("pre", {}, el("b", {}, name), `(${given})`),
-    (proxied || rescued) && el("div", { class: "row" }, proxied && tag("answered by thinktap"), rescued && tag("written as text")),
+    (proxied || rescued || remark) &&
+      el("div", { class: "row" }, proxied && tag("answered by thinktap"), rescued && tag("written as text"), tag(remark, "notable")),
     error && el("pre", { class: "failed" }, `→ ${error}`),
     result != null && foldable({}, "Result", () => el("pre", {}, result)),
   );
@@ -48,7 +49,7 @@ function roundBody(view, number) {
       : el("p", { class: "quiet" }, "No thinking came with this round."),
     round.answer.trim() &&
       number !== view.answerRound && [el("h3", { class: "eyebrow" }, "Said"), passage(view, number, "answer")],
-    round.tool_calls.map(call),
+    round.tool_calls.map((each, index) => call(each, index, round.call_remarks[index])),
     round.error && el("pre", { class: "call failed" }, round.error),
   ];
 }

@@ -32,7 +32,8 @@ const OUTCOMES = {
 };
 const NOTABLE = ["corrected", "unsure"];
 
-function assistWords({ kind, outcome, winner }) {
+function assistWords({ kind, outcome, winner }, isUnsent) {
+  if (isUnsent) return `${KINDS[kind]}: would have ${OUTCOMES[outcome]}`;
   if (kind === "hedge") return "Hedged";
   if (kind === "rescue") return "Call rescued";
   if (kind === "no_tools") return "Sent without tools";
@@ -44,12 +45,19 @@ function assistWords({ kind, outcome, winner }) {
   return `${KINDS[kind]}: ${OUTCOMES[outcome]}`;
 }
 
-export const assistTag = (assist) => tag(assistWords(assist), NOTABLE.includes(assist.outcome) ? "notable" : "");
+const assistTag = (assist, isUnsent) =>
+  tag(assistWords(assist, isUnsent), NOTABLE.includes(assist.outcome) ? "notable" : "");
 
-function outcomeLine(assist) {
+const eachAssist = ({ assists, received }, draw) =>
+  assists.map((assist, position) => draw(assist, received.unsent.includes(position)));
+
+export const assistTags = (turn) => eachAssist(turn, assistTag);
+
+function outcomeLine(assist, isUnsent) {
   const cost = assist.tokens > 0 && `${plural(assist.tokens, "extra token")}, ${seconds(assist.seconds)}`;
   const summary = assist.summary.replace(/^(?!thinktap)./, (first) => first.toUpperCase());
-  return el("p", { class: "row" }, assistTag(assist), summary && `${summary}.`, el("small", { class: "quiet" }, cost));
+  const words = [summary && `${summary}.`, isUnsent && "The client did not get this."].filter(Boolean).join(" ");
+  return el("p", { class: "row" }, assistTag(assist, isUnsent), words, el("small", { class: "quiet" }, cost));
 }
 
 function card(title, turn, won) {
@@ -79,10 +87,6 @@ export function subrequestsSection(turn) {
   if (!turn.assists.length) return null;
   const subrequests = el("div", { class: "subrequests" });
   sideBySide(turn).then((cards) => fill(subrequests, cards));
-  const delivered = turn.delivered != null && [
-    el("h3", { class: "eyebrow" }, "What the client got"),
-    el("p", { class: "verbatim delivered", dir: "auto" }, turn.delivered.trim() || "(only a tool call)"),
-  ];
   const title = turn.assists.every(({ kind }) => kind === "recall") ? "Before the turn" : "Second look";
-  return el("section", {}, el("h2", { class: "eyebrow" }, title), turn.assists.map(outcomeLine), subrequests, delivered);
+  return el("section", {}, el("h2", { class: "eyebrow" }, title), eachAssist(turn, outcomeLine), subrequests);
 }

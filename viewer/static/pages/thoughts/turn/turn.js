@@ -41,7 +41,7 @@ function drawHead() {
     dayAndTime(turn.started_at),
     turn.agent,
     turn.model,
-    turn.duration_s != null && seconds(turn.duration_s),
+    turn.received.waited_s != null && seconds(turn.received.waited_s),
   ];
   refill(
     head,
@@ -85,6 +85,20 @@ function asked({ turn, terms }) {
   return [quote(`${text.slice(0, LONG_QUESTION)}…`), foldable({}, "The whole message", () => quote(text))];
 }
 
+function whatTheClientGot({ turn, terms }) {
+  const { text, shortfall, is_other: isOther } = turn.received;
+  const hadCalls = turn.rounds.some((round) => round.tool_calls.some((call) => !call.proxied));
+  const shown = text.trim() || (!shortfall && (hadCalls ? "(only a tool call)" : "(no text)"));
+  return (
+    isOther &&
+    section(
+      "What the client got",
+      shown && markTerms(el("p", { class: "verbatim delivered", dir: "auto" }, shown), terms),
+      shortfall && el("p", { class: "amber shortfall" }, shortfall),
+    )
+  );
+}
+
 function answer() {
   const { turn, markdown, answerRound } = view;
   const modeButton = (text, rendered) =>
@@ -100,7 +114,7 @@ function answer() {
     el(
       "div",
       { class: "title" },
-      el("h2", { class: "eyebrow" }, "Answer"),
+      el("h2", { class: "eyebrow" }, turn.received.is_other ? "What the model wrote" : "Answer"),
       el("small", { class: "row" }, sureness(turn), weakFact(turn)),
       el(
         "div",
@@ -131,6 +145,7 @@ function drawBody() {
     section("Asked", asked(view)),
     turn.highlight &&
       section("The thinking concluded", markTerms(el("p", { class: "concluded", dir: "auto" }, turn.highlight), terms)),
+    whatTheClientGot(view),
     answer(),
     turn.flags.length > 0 && section("Flags", flagList),
     unsaidSection(view),
@@ -290,8 +305,8 @@ export function refreshTurn() {
   });
 }
 
-const progress = ({ status, receipt, flags, round_count: count, rounds: all }) =>
-  `${status} ${receipt} ${flags.length} ${count ?? all.length}`;
+const progress = ({ status, receipt, flags, duration_s: time, round_count: count, rounds: all }) =>
+  `${status} ${receipt} ${flags.length} ${time} ${count ?? all.length}`;
 
 /** Redraws the open turn if it has moved on, whether or not it is among the list's `summaries`. */
 export async function catchUp(summaries) {
