@@ -34,7 +34,7 @@ def note_delivery(exchange: Exchange, earlier: str, since: int) -> None:
         is_whole = not plan.refusal and (text.strip(), len(calls)) == (plan.text.strip(), len(plan.all_calls))
         turn.undelivered = None if is_whole else HUNG_UP
     elif plan.refusal:
-        turn.undelivered = error_in_words(plan.refusal.status, plan.refusal.message)
+        turn.undelivered = error_in_words(plan.refusal.status, without_keys(exchange, plan.refusal.message))
     if plan.changes_reply or turn.undelivered or turn.delivered is not None or len(turn.rounds) > since + 1:
         delivered = "\n\n".join(filter(None, (earlier, text)))
         turn.delivered = None if delivered == turn.answer else delivered

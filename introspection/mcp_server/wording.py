@@ -36,8 +36,7 @@ def answered(turn: Turn, length: int) -> str:
     got = received(turn)
     text = " ".join(got.text.split())
     if got.differs and len(text) > length:
-        start = clipped(text, length // 2)
-        text = f"{start} {clipped(text[max(len(start) - 1, len(text) - length) :], length)}"
+        text = f"{clipped(text, length // 4)} {text[-(length * 3 // 4 - 1) :]}"
     else:
         text = clipped(text, length)
     return f"{text} ({clipped(got.shortfall, 160)})".lstrip() if got.shortfall else text

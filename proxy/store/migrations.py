@@ -233,7 +233,8 @@ def m004_delivery(db: Database) -> None:
     for (seq,) in db.execute(changed).fetchall():
         texts = db.execute("SELECT delivered, user_text, answer, note FROM details WHERE seq = ?", [seq]).fetchone()
         thoughts = db.execute("SELECT reasoning FROM rounds WHERE seq = ? ORDER BY number", [seq]).fetchall()
-        delivered, question, *rest = [*texts, *(reasoning for (reasoning,) in thoughts)]
+        delivered, question, answer, note = texts
+        rest = [answer, note, *(reasoning for (reasoning,) in thoughts)]
         old, new = spaced("\n".join([question, *rest])), spaced("\n".join([question, delivered, *rest]))
         db.execute("INSERT INTO search (search, rowid, text) VALUES ('delete', ?, ?)", [seq, old])
         db.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", [seq, new])
