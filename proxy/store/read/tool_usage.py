@@ -75,7 +75,8 @@ def _usage(db: Database, agent: str, seqs: list[int], sought: Sequence[str]) -> 
             if call.get("withheld") or (receipt and (number, index) in withheld(seq)):
                 continue
             usage.calls[call["name"]] += 1
-            usage.failures[call["name"]] += bool(call.get("error")) or index in bad
+            if call.get("decision") in (None, "approved"):  # a refusal is no failure of the tool
+                usage.failures[call["name"]] += bool(call.get("error")) or index in bad
     return usage
 
 

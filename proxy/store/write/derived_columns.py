@@ -23,7 +23,7 @@ def measures(turn: Turn, stored: Json) -> Json:
     causes = (_cut_off_by(round_, turn.context_size) for round_ in reversed(turn.rounds))
     return {
         "round_count": len(turn.rounds),
-        "call_count": sum(len(round_.tool_calls) for round_ in turn.rounds),
+        "call_count": sum(not call.withheld for round_ in turn.rounds for call in round_.tool_calls),
         "introspected": stored.get("introspected") or added.introspected,
         "thinking_chars": sum(chars for chars, _ in thoughts) or None,
         "thinking_tokens": sum(tokens) if tokens and all(tokens) else None,

@@ -80,6 +80,7 @@ async def test_a_withheld_reply_and_its_call_stay_so_after_a_late_approval(tap, 
     (await tap.http.patch(f"{tap.viewer_url}/api/turns/{turn['id']}", json={"receipt": "approved"})).raise_for_status()
     got = (await tap.turn(turn))["received"]
     assert (got["text"], got["label"], got["withheld_calls"]) == ("", "not delivered", [[0, 0]])
+    assert await tap.turns(tools=True) == []
     recent, *others = await views(tap, turn)
     assert all("The client got an error (403)" in view for view in (recent, *others))
     assert all("delete_all (withheld)" in view for view in others)
@@ -154,10 +155,11 @@ async def test_show_and_the_report_say_who_decided_on_a_call_and_when(tap):
     turn, when = make_turn(conversation="c"), datetime(2026, 3, 4, 5, 6, 7).astimezone()
     turn.rounds[0].tool_calls = [
         ToolCall("keep", proxied=True, decision="approved", decided_at=when, progress="finished"),
-        ToolCall("wipe", proxied=True, decision="rejected", decided_at=when, progress="not_run"),
+        ToolCall("wipe", error="Rejected", proxied=True, decision="rejected", decided_at=when, progress="not_run"),
     ]
     with open_store(tap.data_dir) as db:
         store(db, turn)
+        assert [usage.failures["wipe"] for usage in tool_usage(db, lambda _: [])] == [0]
     for view in (await views(tap, await tap.turn(turn.id)))[-2:]:
         assert "called keep, wipe (not run)" in view
         assert all(f"{word} by a person on 2026-03-04 at 05:06:07" in view for word in ("approved", "rejected"))

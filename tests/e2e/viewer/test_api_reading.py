@@ -179,7 +179,7 @@ async def test_a_prompts_series_is_titled_by_its_text(tap):
 
 async def test_the_export_holds_the_filters_whole_turns(tap):
     turns = [await tap.record(text) for text in ("Bees?", "Owls?", "More bees?")]
-    turns = [{name: value for name, value in turn.items() if name != "unsaid"} for turn in turns]
+    turns = [{name: value for name, value in turn.items() if name not in ("unsaid", "received")} for turn in turns]
     response = await tap.get("/api/export", q="bees")
     assert response.headers["Content-Disposition"].startswith("attachment")
     assert [json.loads(line) for line in response.content.splitlines()] == [turns[0], turns[2]]
