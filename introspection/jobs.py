@@ -19,6 +19,7 @@ from proxy.http.request_info import Caller
 from proxy.model_client import CHAT_ROUTE, ask
 from proxy.recorder import Recorder
 from proxy.records import Json, Turn
+from proxy.runtime import Runtime
 from proxy.snapshot import Snapshot, snapshot
 from proxy.store.lab.jobs import JobRecord, add_job, claim_job, is_still_wanted, job_row, show_life, update_job
 from proxy.store.lab.scopes import find_run
@@ -43,6 +44,7 @@ COMMANDS_ONLY = ("inject",)
 _WATCH_S = 0.5
 _LOCK_PATIENCE_S = 3
 LONGEST_TITLE = 200
+_RECORDING_IS_OFF = "the lab keeps its steps as turns, and recording is off (thoughts.enabled)"
 
 
 class Params(BaseModel):
@@ -66,6 +68,11 @@ def kind_named(name: str) -> JobKind[Any]:
         raise UserError(f"kind: it must be one of {', '.join(KINDS)}")
     kind: JobKind[Any] = getattr(import_module(KINDS[name]), name.upper())
     return kind
+
+
+def _check_recording(runtime: Runtime) -> None:
+    if not runtime.config_file.current().for_agent(LAB_AGENT).thoughts.enabled:
+        raise UserError(_RECORDING_IS_OFF)
 
 
 class Job:
@@ -113,9 +120,16 @@ class Job:
             if started:
                 started(exchange)
 
+        # What it is about to send may quote a turn that has just been deleted, and the job with it.
+        with suppress(sqlite3.OperationalError):
+            if not await self.readers.run(is_still_wanted, self.record.id):
+                raise asyncio.CancelledError
+        _check_recording(self.runtime)
         caller = Caller(LAB_AGENT, self.record.id, None, "", {}, record=True)
         try:
             turn = await ask(self.recorder, body, caller, origin, parent_id, upstream, route=route, started=begin)
+            if self._asking and not self._asking.record:
+                raise UserError(_RECORDING_IS_OFF)
         finally:
             self._asking = None
         error = turn.rounds[-1].error if turn.rounds else "its reply could not be recorded"
@@ -172,8 +186,7 @@ class Jobs:
             await self.finished(job_id)
 
     def _check_ready(self) -> None:
-        if not self._recorder.runtime.config_file.current().for_agent(LAB_AGENT).thoughts.enabled:
-            raise UserError("the lab keeps its steps as turns, and recording is off (thoughts.enabled)")
+        _check_recording(self._recorder.runtime)
         if len(self._runs) >= MOST_RUNNING:
             raise UserError(f"{MOST_RUNNING} jobs are running already; stop one, or wait for it")
 

@@ -23,7 +23,7 @@ from proxy.runtime import Runtime
 from proxy.store.read.turns import load_turn, waiting_since
 from proxy.upstream.discovery import Server
 from proxy.upstream.route import Route
-from proxy.wire.dialects.base import Request
+from proxy.wire.dialects.base import Dialect, Request
 from proxy.wire.loose_json import load_object
 from proxy.wire.redact import scrub, scrub_text
 
@@ -52,8 +52,7 @@ class Recorder:
         if body is None or not route.dialect.runs_model(body):
             return None
         request, record = route.dialect.read_request(body), caller.record and config.thoughts.enabled
-        # A recorded request must never continue a turn that was off the record.
-        history = History(caller.agent if record else f"{caller.agent}\0off", request, config.thoughts.tags)
+        history = History(caller.agent, request, config.thoughts.tags, is_off_record=not record)
         continued, conversation = await self.runtime.matcher.place(history, caller.conversation)
         try:
             # A copy, so that a request which is abandoned here leaves the waiting turn as it was.
@@ -69,8 +68,17 @@ class Recorder:
             if continued:
                 self.runtime.matcher.release(continued)
             raise
+        if not record and origin == "client" and turn.kind != "background":
+            self.runtime.keep_off_record(caller.agent, request)
         self.runtime.begin(exchange)
         return exchange
+
+    def pass_unrecorded(self, dialect: Dialect, raw_body: bytes, caller: Caller, headers: Mapping[str, str]) -> None:
+        """For a request that is simply passed on. Its client will send it again, as the history of the next."""
+        if (body := load_object(raw_body)) is not None:
+            request = dialect.read_request(body)
+            if (caller.kind or kind_of(request, headers)) != "background":
+                self.runtime.keep_off_record(caller.agent, request)
 
     async def close(self, exchange: Exchange, broken_off: Status | None) -> None:
         turn, reply = exchange.turn, exchange.reply
@@ -85,7 +93,14 @@ class Recorder:
             heard_id = plan.first.upstream_id if exchange.request.stream else reply.id
             stateful_id = heard_id if plan.first.api == "responses" else None
             fingerprints = exchange.history.of_reply(plan.text, plan.all_calls, stateful_id)
-            self.runtime.matcher.remember(turn, fingerprints)
+            if turn.status not in ("complete", "awaiting_tools"):
+                fingerprints.append(exchange.history.of_broken_reply())
+            self.runtime.follow_switch()
+            if exchange.record or exchange.history.is_off_record:
+                self.runtime.matcher.remember(turn, fingerprints)
+            elif since:
+                # This round was dropped, and the stored turn is left to end like any abandoned one.
+                self.runtime.matcher.release(replace(turn, rounds=turn.rounds[:since]))
             if exchange.record:
                 await self._store(exchange, children, fingerprints, since)
         except Exception:

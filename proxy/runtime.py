@@ -17,6 +17,7 @@ from proxy.config.loader import ConfigFile
 from proxy.conversation.history_edits import Edit, Edits, save_edit
 from proxy.conversation.matching import Matcher, without_context
 from proxy.conversation.omissions import Omissions
+from proxy.conversation.screening import Source, hashes_of_news, save_screened
 from proxy.events import EventBus, TurnEnded
 from proxy.exchange import Exchange
 from proxy.records import Turn
@@ -25,13 +26,16 @@ from proxy.snapshot import Snapshot, snapshot
 from proxy.store.database import opened
 from proxy.store.maintenance.upkeep import upkeep
 from proxy.store.pool import Readers
-from proxy.store.write.turns import save_review, save_turn
+from proxy.store.write.deletion import discard_turn
+from proxy.store.write.turns import save_review
+from proxy.store.write.unrecorded import keep_out
 from proxy.store.writer import Writer
 from proxy.telemetry.metrics import Metrics
 from proxy.tools.mcp.servers import McpServers
 from proxy.tools.toolbox import Toolbox
 from proxy.upstream.connection import Upstream
 from proxy.upstream.pool import Upstreams
+from proxy.wire.dialects.base import Request
 
 log = logging.getLogger(__name__)
 # A little under 250 ms, the most that the database may delay a reply's closing events.
@@ -39,6 +43,7 @@ _COMMIT_WAIT_S = 0.22
 _REVIEW_AT_EXIT_S = 1.0
 _BYTES_PER_TOKEN = 500
 _RECENT_TURNS = 6
+_SWITCH_WATCH_S = 0.2
 
 
 class Runtime:
@@ -55,6 +60,9 @@ class Runtime:
         # For whoever watches: what has just been stored.
         self.recent: deque[Turn] = deque(maxlen=_RECENT_TURNS)
         self.under_way: list[Exchange] = []
+        # Those of them whose turn began with them.
+        self._first: set[Exchange] = set()
+        self._switch_watch: asyncio.TimerHandle | None = None
         self.approvals = Approvals(self.bus)
         self.toolbox = Toolbox(McpServers(config_file, database.parent / "logs"))
         self.edits = Edits()
@@ -80,10 +88,36 @@ class Runtime:
 
     def begin(self, exchange: Exchange) -> None:
         self.under_way.append(exchange)
+        if not exchange.turn.rounds:
+            self._first.add(exchange)
+        if exchange.record and not self._switch_watch:
+            self.follow_switch()
 
     def end(self, exchange: Exchange) -> None:
+        self._first.discard(exchange)
         with suppress(ValueError):
             self.under_way.remove(exchange)
+
+    def follow_switch(self) -> None:
+        """Drops the replies under way for which recording is now off. Switching it on again brings none back."""
+        config = self.config_file.current()
+        for exchange in self.under_way:
+            turn = exchange.turn
+            if exchange.record and not config.for_agent(turn.agent).thoughts.enabled:
+                exchange.record = False
+                if exchange in self._first:
+                    self.writer.submit(partial(discard_turn, turn_id=turn.id), client=turn.agent)
+                if turn.origin == "client" and turn.kind != "background":
+                    self.keep_off_record(turn.agent, exchange.request)
+        if self._switch_watch:
+            self._switch_watch.cancel()
+        # The file may be switched off and on again within one long reply.
+        watching, loop = any(exchange.record for exchange in self.under_way), asyncio.get_running_loop()
+        self._switch_watch = loop.call_later(_SWITCH_WATCH_S, self.follow_switch) if watching else None
+
+    def keep_off_record(self, agent: str, request: Request) -> None:
+        if hashes := hashes_of_news(agent, request):
+            self.writer.submit(partial(keep_out, hashes=hashes), client=agent)
 
     def running(self) -> dict[str, Snapshot]:
         """The recorded requests that are under way, by turn id."""
@@ -94,9 +128,8 @@ class Runtime:
         reviewing = self.reviewer.running(turn)
         new = turn.rounds[since:]
         size = request_size + sum(len(r.reasoning) + len(r.answer) + len(r.tokens) * _BYTES_PER_TOKEN for r in new)
-        await self._write(
-            partial(save_turn, turn=replace(turn), fingerprints=fingerprints, live=True), size, turn.agent
-        )
+        if not await self._save(turn, fingerprints, size):
+            return
         self._show(turn)
         if reviewing:
             task = asyncio.create_task(self._keep_review(turn, reviewing))
@@ -108,7 +141,22 @@ class Runtime:
     async def save(self, exchange: Exchange, turn: Turn) -> None:
         """Stores a turn as it stands in mid-request, and tells nobody."""
         if exchange.record:
-            await self._write(partial(save_turn, turn=replace(turn), live=True), client=turn.agent)
+            await self._save(turn)
+
+    async def _save(self, turn: Turn, fingerprints: Sequence[int] = (), size: int = 0) -> bool:
+        """False if the turn is known to stay out of the record."""
+        # A sub-request is begun after the request that it serves, so that one is found first.
+        exchange = next((each for each in self.under_way if each.turn.id in (turn.id, turn.parent_id)), None)
+        if exchange and not exchange.record:
+            return False
+        copy, source, is_kept = replace(turn), _source_of(exchange) if exchange else None, True
+
+        def write(db: Database) -> None:
+            nonlocal is_kept
+            is_kept = save_screened(db, copy, fingerprints, source)
+
+        await self._write(write, size, turn.agent)
+        return is_kept
 
     async def _keep_review(self, turn: Turn, reviewing: asyncio.Task[None]) -> None:
         await asyncio.wait([reviewing])
@@ -156,6 +204,8 @@ class Runtime:
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._switch_watch:
+            self._switch_watch.cancel()
         await self.reviewer.aclose(_REVIEW_AT_EXIT_S)
         await asyncio.gather(*self._late_reviews, return_exceptions=True)
         await self.toolbox.servers.aclose()
@@ -165,3 +215,7 @@ class Runtime:
 
     def _upkeep(self, db: Database) -> bool:
         return upkeep(db, self.config_file.current().thoughts)
+
+
+def _source_of(exchange: Exchange) -> Source:
+    return Source(replace(exchange.turn, rounds=[]), exchange.history, exchange.route.dialect, exchange.request.raw)

@@ -5,7 +5,7 @@ all that is hashed. Some rewrite or shorten the history, so there are weaker one
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import orjson
@@ -36,9 +36,28 @@ class _Step(NamedTuple):
     calls: Sequence[ToolCall]
 
 
+class Question(NamedTuple):
+    """A message of the user's, with the assistant's that came before the next."""
+
+    text: str
+    steps: Sequence[_Step]
+    is_last: bool
+    of_step: Callable[[_Step, bool], list[int]]
+
+    def replies(self) -> Iterator[list[int]]:
+        """For each, the fingerprints that no reply to another question has."""
+        return (self.of_step(step, True)[: None if step.calls else 1] for step in self.steps)
+
+
+def is_the_user(message: Message) -> bool:
+    return message.role == "user" and not _NOT_THE_USER.fullmatch(message.text)
+
+
 class History:
-    def __init__(self, agent: str, request: Request, pairs: TagPairs) -> None:
-        self._agent = agent
+    def __init__(self, agent: str, request: Request, pairs: TagPairs, is_off_record: bool = False) -> None:
+        self.is_off_record = is_off_record
+        # A recorded request must never continue a turn that was off the record.
+        self._agent = agent = f"{agent}\0off" if is_off_record else agent
         self._may_drop_ids = request.may_drop_call_ids
         self._prefill = "" if request.raw else without_thinking(request.prefill or "", pairs)
         self._previous = [hash_of("id", request.previous_reply)] if request.previous_reply else []
@@ -46,6 +65,8 @@ class History:
         self._steps: list[_Step] = []
         self._unanswered: list[int] = []
         self._trailing: list[Message] = []
+        # Each message in the user's name, with the number of steps before it.
+        self._asked: list[tuple[Message, int]] = []
         for message in request.messages:
             if message.role == "assistant":
                 text = _squeezed(without_thinking(message.text, pairs))
@@ -56,6 +77,7 @@ class History:
             elif message.role != "system":
                 self._trailing.append(message)
                 if message.role == "user":
+                    self._asked.append((message, len(self._steps)))
                     self._unanswered.append(self._chain)
                     self._chain = hash_of(self._chain, message.text.strip())
                     self._question = message.text.strip().partition("\n")[0]
@@ -64,10 +86,22 @@ class History:
     def tool_results(self) -> list[Message]:
         return [message for message in self._trailing if message.role == "tool"]
 
+    @property
+    def questions(self) -> list[Question]:
+        asked = [(message.text, start) for message, start in self._asked if is_the_user(message)]
+        ends: list[int | None] = [*(start for _, start in asked[1:]), None]
+        return [
+            Question(text, self._steps[start:end], end is None, self._of_step)
+            for (text, start), end in zip(asked, ends, strict=False)
+        ]
+
+    def of_broken_reply(self) -> int:
+        """A client may hold any part of a reply that broke off, so only the request is known again."""
+        return hash_of("broken", self._chain)
+
     def of_open_calls(self) -> list[int]:
         """If the request only brings tool results: the fingerprints of the round that asked for them."""
-        spoke = any(m.role == "user" and not _NOT_THE_USER.fullmatch(m.text) for m in self._trailing)
-        if spoke or not self.tool_results:
+        if any(map(is_the_user, self._trailing)) or not self.tool_results:
             return []
         return self._previous + (self._of_calls(self._steps[-1], sent_back=True) if self._steps else [])
 
@@ -82,6 +116,7 @@ class History:
             + empty_replies
             + surest
             + [fingerprint for fingerprints in by_step for fingerprint in fingerprints[1:]]
+            + [hash_of("broken", step.history) for step in recent]
         )
 
     def of_reply(self, answer: str, calls: Sequence[ToolCall], reply_id: str | None) -> list[int]:

@@ -99,6 +99,7 @@ class ProxyServer:
             config = config.for_agent(caller.agent)
             is_recorded = caller.record and config.thoughts.enabled
             if not is_recorded and not chain.acts(config):
+                self._recorder.pass_unrecorded(dialect, body, caller, request.headers)
                 return None
             headers = request_headers(request, config.proxy.api_keys, to_be_read=True)
             keys = tuple(credentials_in(request.headers, request.query))

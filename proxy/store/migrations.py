@@ -238,3 +238,14 @@ def m004_delivery(db: Database) -> None:
         old, new = spaced("\n".join([question, *rest])), spaced("\n".join([question, delivered, *rest]))
         db.execute("INSERT INTO search (search, rowid, text) VALUES ('delete', ?, ?)", [seq, old])
         db.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", [seq, new])
+
+
+@migrations()
+def m005_unrecorded(db: Database) -> None:
+    db.execute(
+        """CREATE TABLE unrecorded (        -- What was deleted or said off the record, so that it stays out.
+  number INTEGER PRIMARY KEY,
+  hash INTEGER NOT NULL UNIQUE,  -- of a question, a line of one, a turn's id or a conversation's name
+  at REAL NOT NULL               -- Unix seconds
+)"""
+    )

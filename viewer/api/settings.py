@@ -15,7 +15,7 @@ from viewer.context import SITE, Site, error_response, json_response
 # Group, then each setting with its name and what it does.
 SWITCHES: dict[str, dict[str, tuple[str, str]]] = {
     "Recording": {
-        "thoughts.enabled": ("Record turns", "Off, requests are only relayed. What is stored stays."),
+        "thoughts.enabled": ("Record turns", "Off, nothing more is kept, not even a reply under way."),
         "thoughts.token_probs": ("Ask for token probabilities", "Confidence needs them. Asking slows the server."),
         "thoughts.top_tokens": ("Likeliest tokens to keep", "At each position. More take more room."),
         "thoughts.keep_context": ("Keep what the model saw", "The system prompt, history and tools of each request."),
@@ -76,6 +76,8 @@ async def change_setting(request: web.Request) -> web.Response:
     if not any(change.key in group for group in SWITCHES.values()):
         return error_response(403, f"{change.key} cannot be changed from a page; use `thinktap config set`")
     await asyncio.to_thread(write_setting, site.config_file, change.key, change.value)
+    if site.runtime:
+        site.runtime.follow_switch()
     return json_response(_settings(site))
 
 

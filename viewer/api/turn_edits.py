@@ -1,7 +1,6 @@
 """Stars, notes, dismissals and deletion. Nothing that the model wrote can be changed."""
 
 import asyncio
-from collections import deque
 from typing import Literal
 
 from aiohttp import web
@@ -10,10 +9,8 @@ from sqlite_utils import Database
 
 from proxy.errors import UserError
 from proxy.records import Json, Rating
-from proxy.store.database import PAUSE_S, NotStoredError
-from proxy.store.read.filters import TurnFilter
-from proxy.store.read.turns import matching_ids
-from proxy.store.write.deletion import delete_some, delete_turn
+from proxy.store.database import PAUSE_S
+from proxy.store.write.deletion import begin_deletion, delete_some, delete_turn, preview_deletion
 from proxy.store.write.marks import LONGEST_NOTE, dismiss_flag, mark_turn, rule_on_receipt
 from viewer.context import SITE, Body, json_response, read_body
 
@@ -61,6 +58,11 @@ async def remove_turn(request: web.Request) -> web.Response:
     return json_response(await request.app[SITE].readers.run(delete_turn, request.match_info["id"]))
 
 
+@routes.get("/api/deletion")
+async def get_deletion(request: web.Request) -> web.Response:
+    return json_response(await request.app[SITE].readers.run(preview_deletion, request.query.get("conversation", "")))
+
+
 @routes.delete("/api/conversations/{name:.+}")
 async def remove_conversation(request: web.Request) -> web.Response:
     await read_body(request, Body)
@@ -75,9 +77,7 @@ async def clear(request: web.Request) -> web.Response:
 
 async def _delete_all(request: web.Request, conversation: str | None) -> Json:
     readers = request.app[SITE].readers
-    ids = deque(await readers.run(matching_ids, TurnFilter(kind="all", origin="all", conversation=conversation)))
-    if conversation and not ids:
-        raise NotStoredError(f"no conversation has the name {conversation!r}")
+    ids = await readers.run(begin_deletion, conversation)
     steps = []
     while ids:
         steps.append(await readers.run(delete_some, ids))

@@ -23,7 +23,8 @@ const recording = el("button", {
 });
 const badge = el("span", { class: "tag warning", hidden: true });
 const [newestSettings, newestApprovals] = [new Newest(), new Newest()];
-let toastTimer;
+const SETTINGS_EVERY_MS = 2000;
+let toastTimer, shownSettings;
 
 export function say(message) {
   toast.textContent = message;
@@ -32,14 +33,25 @@ export function say(message) {
 }
 
 function adopt(settings) {
-  const on = settings.switches.find(({ key }) => key === "thoughts.enabled").value;
+  const { value: on, other_for: others } = settings.switches.find(({ key }) => key === "thoughts.enabled");
+  const except = others.length ? `, except for ${others.join(", ")}` : "";
+  shownSettings = JSON.stringify(settings.switches);
   recording.setAttribute("aria-checked", on);
-  recording.title = on ? "Turns are being recorded. Click to stop." : "Nothing is being recorded. Click to start.";
-  fill(recording, el("span", {}, on ? "Recording" : "Recording is off"));
+  recording.title = on
+    ? `Turns are being recorded${except}. Click to stop.`
+    : `Nothing is being recorded${except}. Click to start.`;
+  fill(recording, el("span", {}, (on ? "Recording" : "Recording is off") + except));
   document.dispatchEvent(new CustomEvent("settings", { detail: settings }));
 }
 
 export const loadSettings = () => newestSettings.show(api("/api/settings"), adopt);
+
+/** For a change made in another window, or in the file. Drawing without one would undo what is being typed. */
+async function followSettings() {
+  const before = shownSettings;
+  const settings = await api("/api/settings");
+  if (before === shownSettings && JSON.stringify(settings.switches) !== before) await loadSettings();
+}
 
 export async function changeSetting(key, value) {
   const settings = await write("/api/settings", { key, value });
@@ -74,5 +86,6 @@ export function mountShell({ approvalsEveryMs = 5000 } = {}) {
   addEventListener("focus", () => loadSettings().catch(() => {}));
   loadApprovals().catch(() => {});
   poll(loadApprovals, () => approvalsEveryMs);
+  poll(followSettings, () => SETTINGS_EVERY_MS);
   loadSettings();
 }

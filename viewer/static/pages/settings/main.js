@@ -52,6 +52,12 @@ function control({ key, value, choices, locked }) {
   });
 }
 
+function otherwise({ key, value, other_for: agents }) {
+  const names = agents.join(", ");
+  if (key === "thoughts.enabled" && !value) return `Still recording ${names}: an agent's own setting wins.`;
+  return `Set otherwise for ${names}.`;
+}
+
 function row(setting, settings) {
   const isList = Array.isArray(setting.value);
   return el(
@@ -64,7 +70,7 @@ function row(setting, settings) {
     setting.locked &&
       el("span", { class: "amber" }, "Set by a flag or an environment variable, which wins over the file."),
     setting.other_for.length > 0 &&
-      el("span", { class: "amber" }, `Set otherwise for ${setting.other_for.join(", ")}.`),
+      el("span", { class: "amber" }, otherwise(setting)),
     isList ? checks(setting, settings.checks) : control(setting),
   );
 }

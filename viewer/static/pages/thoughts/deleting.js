@@ -13,21 +13,43 @@ const outcome = ({ deleted, kept }) =>
 
 const REMAINS = "Its text may remain in the stored context of later turns in the same conversation.";
 
+/** What goes with a conversation, for a dialog. */
+async function whatGoes(conversation) {
+  const counts = await api(`/api/deletion?conversation=${encodeURIComponent(conversation)}`);
+  const lines = [
+    counts.turns && plural(counts.turns, "turn"),
+    counts.attempts && `${plural(counts.attempts, "other attempt")} at its first question`,
+    counts.background && `${plural(counts.background, "background request")} quoting it, such as for a title`,
+    counts.jobs && `${plural(counts.jobs, "lab job")} on it`,
+    "any reply in it that is still under way",
+  ];
+  const spared = counts.kept ? `${plural(counts.kept, "turn")} will stay for a star, with all that was said before. ` : "";
+  return [
+    el("p", {}, "Deleting the conversation removes:"),
+    el(
+      "ul",
+      {},
+      lines.filter(Boolean).map((line) => el("li", {}, line)),
+    ),
+    el("p", {}, `${spared}It cannot be undone.`),
+  ];
+}
+
 async function deleteConversation(conversation) {
   say(outcome(await api(`/api/conversations/${encodeURIComponent(conversation)}`, "DELETE")));
-  await dropRows((turn) => turn.conversation === conversation);
+  await dropRows(() => true);
   go({ turn: "", thread: "" }, { replace: true });
 }
 
 export async function removeThread(conversation) {
-  const warning = el("p", {}, "This deletes every turn of it that is not starred. It cannot be undone.");
+  const warning = await whatGoes(conversation);
   if (await ask("Delete this conversation?", warning, { conversation: "Delete the conversation" }))
     await deleteConversation(conversation);
 }
 
 export async function remove(turn) {
-  const warning = `${REMAINS} Deleting the conversation removes those too, except for starred turns.`;
-  const choice = await ask("Delete this turn?", el("p", {}, warning), {
+  const warning = [el("p", {}, REMAINS), ...(await whatGoes(turn.conversation))];
+  const choice = await ask("Delete this turn?", warning, {
     conversation: "Delete the conversation",
     turn: "Delete the turn",
   });
