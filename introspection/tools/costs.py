@@ -9,7 +9,7 @@ from introspection.tools.builtin import builtin_tools
 from introspection.tools.token_counts import ToolTokens
 from proxy.config.loader import ConfigFile
 from proxy.config.schema import Config
-from proxy.config.writer import write_setting
+from proxy.config.writer import remove_setting, write_setting
 from proxy.events import EventBus
 from proxy.records import Json
 from proxy.store.pool import Readers
@@ -37,10 +37,14 @@ class ToolCosts:
     def switch(self, config_file: ConfigFile, agent: str, tool: str, enabled: bool) -> None:
         with self._writing:
             config = config_file.parse(config_file.read())
-            table = next((name for name in config.agents if name.casefold() == agent.casefold()), agent)
+            setting = "tools.disabled" if agent == ANYONE else f"agents.{agent}.tools.disabled"
             before = config.for_agent(agent).tools.disabled
             after = [name for name in before if name != tool] + ([] if enabled else [tool])
-            write_setting(config_file, "tools.disabled" if agent == ANYONE else f"agents.{table}.tools.disabled", after)
+            # An agent's own list replaces everyone's, so a mere copy would keep later changes from reaching it.
+            if set(after) == set(() if agent == ANYONE else config.tools.disabled):
+                remove_setting(config_file, setting)
+            else:
+                write_setting(config_file, setting, after)
             if enabled and tool in before:
                 self._switched_on[agent.casefold(), tool] = time.time() * 1000
 

@@ -3,14 +3,16 @@
 import os
 import tempfile
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import tomlkit
 from filelock import FileLock
 
 from proxy.config.loader import ConfigFile, known_settings, typed_value, unknown_setting
 from proxy.config.schema import AgentConfig, Config
+from proxy.config.toml_lines import REMOVE, with_value
 from proxy.errors import UserError
 
 
@@ -22,25 +24,41 @@ def setting_value(config: Config, setting: str) -> Any:
 def write_setting(config_file: ConfigFile, setting: str, value: Any) -> Any:
     """Returns the value as it was understood. Text is read as it would be on a command line."""
     place = _place(setting)
-    if setting in config_file.overrides:
-        raise UserError(f"{setting} is set by a flag or an environment variable, which would win over the file")
     if isinstance(value, str):
         try:
             value = typed_value(value, dict(known_settings())[".".join(place[-2:])])
         except tomllib.TOMLDecodeError:
             raise UserError(f'{setting} must be a TOML list, such as ["a", "b"]') from None
-    path = config_file.path.resolve()  # a link into the user's dotfiles stays a link
+    with _editing(config_file, setting) as text:
+        # Written a second time, as what it turned out to mean: `off` as false, and "3" as 3.
+        value = setting_value(config_file.parse(_edited(text, place, value)), setting)
+        _replace(config_file, _edited(text, place, value))
+    return value
+
+
+def remove_setting(config_file: ConfigFile, setting: str) -> None:
+    """An agent then follows the setting for everyone again, and that one its default."""
+    place = _place(setting)
+    with _editing(config_file, setting) as text:
+        if (edited := _edited(text, place, REMOVE)) != text:
+            config_file.parse(edited)
+            _replace(config_file, edited)
+
+
+@contextmanager
+def _editing(config_file: ConfigFile, setting: str) -> Iterator[str]:
+    """Gives the file's text, which is valid, and keeps other writers out."""
+    if setting in config_file.overrides:
+        raise UserError(f"{setting} is set by a flag or an environment variable, which would win over the file")
+    path = config_file.path.resolve()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock"), timeout=5):
             text = config_file.read()
             config_file.parse(text)
-            # Written a second time, as what it turned out to mean: `off` as false, and "3" as 3.
-            value = setting_value(config_file.parse(_edited(text, place, value)), setting)
-            _replace(path, _edited(text, place, value))
+            yield text
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror or error}") from None
-    return value
 
 
 def _place(setting: str) -> list[str]:
@@ -54,24 +72,23 @@ def _place(setting: str) -> list[str]:
 
 
 def _edited(text: str, place: list[str], value: Any) -> str:
-    document = tomlkit.parse(text)
-    table: Any = document
-    for depth, name in enumerate(place[:-1], 2):
-        if name not in table:
-            table[name] = tomlkit.table(is_super_table=depth < len(place))
-        table = table[name]
+    if place[0] == "agents":  # names that differ only in case are one agent
+        known = (name for name in tomllib.loads(text).get("agents", {}) if name.casefold() == place[1].casefold())
+        place = ["agents", next(known, place[1]), *place[2:]]
     try:
-        table[place[-1]] = value
+        return with_value(text, tuple(place), value)
     except (TypeError, ValueError):
         raise UserError(f"{'.'.join(place)} cannot be {value!r}") from None
-    return tomlkit.dumps(document)
 
 
-def _replace(path: Path, text: str) -> None:
+def _replace(config_file: ConfigFile, text: str) -> None:
     """By renaming, so that a request never meets half a file."""
+    path = config_file.path.resolve()  # a link into the user's dotfiles stays a link
+    newline = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(text)
+    with os.fdopen(descriptor, "w", encoding="utf-8", newline=newline) as file:
+        # An empty file is taken for one that an editor is still saving.
+        file.write(text or "\n")
     if path.exists():
         Path(draft).chmod(path.stat().st_mode)
     Path(draft).replace(path)

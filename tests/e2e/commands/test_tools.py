@@ -59,7 +59,7 @@ def test_a_tool_that_is_off_keeps_its_cost_and_comes_back(tools, monkeypatch):
     assert off["tokens"] + rows(off)['a."b']["tokens"] == before["tokens"] and not rows(off)['a."b']["enabled"]
     [on] = tools("--json", "--agent", AGENT.upper(), "--enable", 'a."b')["agents"]
     assert on["tokens"] == before["tokens"]
-    assert tomllib.loads(tools.config.read_text())["agents"] == {AGENT: {"tools": {"disabled": []}}}
+    assert tomllib.loads(tools.config.read_text()).get("agents") is None
 
 
 def test_own_tools_and_servers(tools):
