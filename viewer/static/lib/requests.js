@@ -41,9 +41,9 @@ export function write(path, body, method = "PATCH") {
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Loads again and again while the tab is visible, never twice at once. A refusal waits for the next time. */
-export async function poll(load, pauseMs) {
+export async function poll(load, pauseMs, { evenHidden = false } = {}) {
   for (;;) {
     await sleep(pauseMs());
-    if (!document.hidden) await load().catch((error) => error instanceof Refusal || reportError(error));
+    if (evenHidden || !document.hidden) await load().catch((error) => error instanceof Refusal || reportError(error));
   }
 }

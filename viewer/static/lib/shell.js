@@ -59,11 +59,15 @@ export async function changeSetting(key, value) {
   adopt(settings);
 }
 
+function showApprovals(detail) {
+  const count = detail.approvals.length;
+  fill(badge, count).hidden = count === 0;
+  document.title = document.title.replace(/^(\(\d+ waiting\) )?/, count ? `(${count} waiting) ` : "");
+  document.dispatchEvent(new CustomEvent("approvals", { detail }));
+}
+
 export const loadApprovals = () =>
-  newestApprovals.show(api("/api/approvals"), ({ approvals }) => {
-    fill(badge, approvals.length).hidden = approvals.length === 0;
-    document.dispatchEvent(new CustomEvent("approvals", { detail: approvals }));
-  });
+  newestApprovals.show(api("/api/approvals"), showApprovals, (error) => showApprovals({ approvals: [], failure: error.message }));
 
 /** Whatever fails on the page is said in a message. */
 export function mountShell({ approvalsEveryMs = 5000 } = {}) {
@@ -84,8 +88,9 @@ export function mountShell({ approvalsEveryMs = 5000 } = {}) {
     if (event.reason instanceof Refusal) event.preventDefault();
   });
   addEventListener("focus", () => loadSettings().catch(() => {}));
-  loadApprovals().catch(() => {});
-  poll(loadApprovals, () => approvalsEveryMs);
+  loadApprovals();
+  // A hidden tab goes on asking, because its title is what tells the user that something waits.
+  poll(loadApprovals, () => approvalsEveryMs, { evenHidden: true });
   poll(followSettings, () => SETTINGS_EVERY_MS);
   loadSettings();
 }

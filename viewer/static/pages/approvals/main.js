@@ -1,25 +1,42 @@
 // What waits for a decision, and the tainted turns that nobody has ruled on.
 
-import { byId, el, fill, refill } from "../../lib/dom.js";
-import { clock, dayAndTime } from "../../lib/format.js";
-import { Newest } from "../../lib/newest.js";
-import { api, poll, write } from "../../lib/requests.js";
-import { loadApprovals, mountShell, say } from "../../lib/shell.js";
+import { byId, el, fill, find } from "../../lib/dom.js";
+import { clock } from "../../lib/format.js";
+import { api, poll } from "../../lib/requests.js";
+import { loadApprovals, mountShell } from "../../lib/shell.js";
+import { deliberate, isAiming, steadily } from "./steady.js";
+import { loadTainted } from "./tainted.js";
 
-const MOST_TAINTED = 50;
 const POLL_MS = 1000;
-const [waiting, tainted] = ["waiting", "tainted"].map(byId);
+// A card that has ended keeps its place for this long, so that the next one does not take a click that was meant for it.
+const LINGER_MS = 4000;
+const [waiting, trouble] = ["waiting", "trouble"].map(byId);
+const decisions = find("fieldset", "#decisions");
 const nothing = el("p", { class: "quiet" }, "No client is waiting for a decision.");
 const cards = new Map();
-const newest = new Newest();
 
-const turnLink = (id, ...text) => el("a", { href: `/thoughts/?turn=${encodeURIComponent(id)}` }, text);
 const longText = (text, more = "") => el("p", { class: `verbatim scrolls ${more}`, dir: "auto", tabindex: 0 }, text.trim());
 
-async function decide({ id }, choice) {
+function setEnded(shown, fate, isEnded = true) {
+  shown.endedAt = isEnded ? performance.now() : null;
+  shown.node.classList.toggle("ended", isEnded);
+  for (const button of shown.node.querySelectorAll("button")) button.disabled = isEnded;
+  fill(find("span", ".fate", shown.node), fate);
+}
+
+const deadline = (approval) => `It is refused at ${clock(approval.expires_at)} unless you decide.`;
+
+async function decide(approval, choice) {
+  const shown = cards.get(approval.id);
+  const show = (fate, isEnded = true) => steadily(() => setEnded(shown, fate, isEnded));
+  show("Sending your decision…");
   try {
-    await api(`/api/approvals/${id}`, "POST", { choice });
-    say(choice === "reject" ? "Rejected." : "Approved.");
+    await api(`/api/approvals/${approval.id}`, "POST", { choice });
+    show(choice === "reject" ? "You rejected it." : "You approved it.");
+  } catch (error) {
+    if (error.status === 404) show("Too late: it was no longer waiting.");
+    else show(deadline(approval), false);
+    throw error;
   } finally {
     await loadApprovals();
   }
@@ -34,12 +51,12 @@ function option(approval, { id, title, reasoning, answer, calls }) {
     reasoning?.trim() === "" && el("span", { class: "amber" }, "No reasoning"),
     answer?.trim() && longText(answer),
     calls.map((call) => el("pre", { class: "scrolls", tabindex: 0 }, `${call.name} ${call.arguments}`)),
-    el("button", { onclick: () => decide(approval, id) }, `Approve ${title.toLowerCase()}`),
+    el("button", { onclick: deliberate(() => decide(approval, id)) }, `Approve ${title.toLowerCase()}`),
   );
 }
 
 function card(approval) {
-  const { kind, agent, question, reason, options, expires_at: expiry } = approval;
+  const { kind, agent, question, reason, options } = approval;
   return el(
     "article",
     { class: "card" },
@@ -57,67 +74,40 @@ function card(approval) {
       { class: "row" },
       el(
         "button",
-        { class: "danger", onclick: () => decide(approval, "reject") },
+        { class: "danger", onclick: deliberate(() => decide(approval, "reject")) },
         options.length > 1 ? "Reject both" : "Reject",
       ),
-      el("span", { class: "quiet" }, `It is refused at ${clock(expiry)} unless you decide.`),
+      el("span", { class: "fate quiet" }, deadline(approval)),
     ),
   );
 }
 
-function taintedRow(turn) {
-  const rule = (receipt) => async () => {
-    await write(`/api/turns/${encodeURIComponent(turn.id)}`, { receipt });
-    await loadTainted();
-  };
-  return el(
-    "div",
-    { class: "tainted" },
-    turnLink(turn.id, `${dayAndTime(turn.started_at)} · ${turn.agent} · ${turn.user_text || "(no text)"}`),
-    el("p", { class: "quiet", dir: "auto" }, turn.answer),
-    el(
-      "div",
-      { class: "row" },
-      el("button", { "data-key": `approve ${turn.id}`, onclick: rule("approved") }, "Approve"),
-      el("button", { "data-key": `reject ${turn.id}`, class: "danger", onclick: rule("rejected") }, "Reject"),
-    ),
-  );
-}
-
-let drawn;
-function drawTainted({ turns, next }) {
-  const key = turns.map(({ id }) => id).join();
-  if (key === drawn) return;
-  drawn = key;
-  if (!turns.length) return fill(tainted);
-  refill(
-    tainted,
-    el(
-      "section",
-      { class: "card" },
-      el("h2", {}, "Tainted turns"),
-      el("p", { class: "quiet" }, "They came with no reasoning. An audit fails until you approve them."),
-      turns.map(taintedRow),
-      next && el("a", { href: "/thoughts/?receipt=tainted" }, "All of them"),
-    ),
-  );
-}
-
-const loadTainted = () => newest.show(api(`/api/turns?receipt=tainted&limit=${MOST_TAINTED}`), drawTainted);
-
-// Cards stay where they are, so that a button never moves under the pointer because of a refresh.
-document.addEventListener("approvals", ({ detail: approvals }) => {
-  for (const [id, node] of cards) {
+function drawCards(approvals) {
+  for (const [id, shown] of cards) {
     if (approvals.some((approval) => approval.id === id)) continue;
-    node.remove();
-    cards.delete(id);
+    if (shown.endedAt === null) setEnded(shown, "It is no longer waiting.");
+    else if (performance.now() - shown.endedAt > LINGER_MS && !isAiming()) {
+      shown.node.remove();
+      cards.delete(id);
+    }
   }
   for (const approval of approvals.filter(({ id }) => !cards.has(id))) {
-    cards.set(approval.id, waiting.appendChild(card(approval)));
+    cards.set(approval.id, { node: waiting.appendChild(card(approval)), endedAt: null });
   }
   if (cards.size) nothing.remove();
   else if (!nothing.isConnected) waiting.append(nothing);
-});
+}
+
+document.addEventListener("approvals", ({ detail: { approvals, stopping, failure } }) =>
+  steadily(() => {
+    const why = stopping ? "thinktap is stopping, and has refused whatever was waiting." : failure;
+    const words = why ? `${why} Nothing can be decided until it is back.` : "";
+    if (trouble.textContent !== words) trouble.textContent = words;
+    decisions.disabled = Boolean(why);
+    if (failure) nothing.remove();
+    else drawCards(approvals);
+  }),
+);
 mountShell({ approvalsEveryMs: POLL_MS });
 loadTainted();
 poll(loadTainted, () => POLL_MS);

@@ -24,16 +24,18 @@ export function unsaidSection({ turn, reveal }) {
 
 export function receiptBar({ receipt, decided_at: decided }, decide) {
   if (!receipt) return null;
-  const button = (text, verdict) => el("button", { "data-key": verdict, onclick: () => decide(verdict) }, text);
+  const button = (text, verdict) =>
+    el("button", { "data-key": verdict, "aria-pressed": receipt === verdict, onclick: () => decide(verdict) }, text);
+  const rulings = [button("Approve", "approved"), button("Reject", "rejected")];
   const when = decided ? ` (${dayAndTime(decided)})` : "";
   const [words, controls] = {
-    tainted: ["This reply came without reasoning.", [button("Approve", "approved"), button("Reject", "rejected")]],
+    tainted: ["This reply came without reasoning.", rulings],
     pending: [
       "This reply came without reasoning, and is held.",
       el("a", { class: "button", href: "/approvals/" }, "Decide in Approvals"),
     ],
-  }[receipt] ?? [`This reply was ${receipt}${when}.`];
-  return el("div", { class: `row receipt ${receipt}` }, el("span", {}, words), controls && el("div", { class: "row" }, controls));
+  }[receipt] ?? [`This reply was ${receipt}${when}.`, rulings];
+  return el("div", { class: `row receipt ${receipt}` }, el("span", {}, words), el("div", { class: "row" }, controls));
 }
 
 /** The second turn of a comparison is a child of the first. */
