@@ -15,7 +15,7 @@ _QUOTE_THE_MODEL = ("reflect", "branch", "live")
 def stored_case(turn: Turn, config: Config) -> Case:
     calls = [call for round_ in turn.rounds for call in round_.tool_calls]
     for call in calls:
-        if call.result is not None:
+        if call.result is not None and not call.is_unapproved:
             call.error = error_line(call.result)
     missing: set[Missing] = set()
     if turn.rounds and (request := stored_request(turn.rounds[-1])):

@@ -39,7 +39,8 @@ class Subrequests:
     ) -> AsyncIterator["Attempt"]:
         """The block is left early if a sub-request fails or has to stop. The turn is told how it went either way.
 
-        One that `yields` gives way to other clients, and one that is `timed` counts against the time limit.
+        One that `yields` gives way to other clients. One that is `timed` counts against the time limit, and is given up
+        when thinktap begins to stop; any other has as long as the reply itself.
         """
         attempt, client, started = (
             Attempt(self, exchange, Assist(kind), yields, timed),
@@ -143,8 +144,9 @@ class Attempt:
 
     def _reason_to_stop(self) -> _StoppedError | None:
         client, limit_s, now = self._parent.client, self._parent.config.adaptive.time_limit_s, time.monotonic()
-        if client.hung_up or self._runtime.stopping:
-            return _StoppedError("cancelled", "the client hung up" if client.hung_up else "thinktap was stopping")
+        stopping = self._runtime.stopping
+        if client.hung_up or (stopping and self._timed):
+            return _StoppedError("cancelled", "thinktap was stopping" if stopping else "the client hung up")
         if self._timed and now - client.waiting_since > limit_s:
             return _StoppedError("timed_out", f"it passed adaptive.time_limit_s ({limit_s:g} s)")
         for other in self._runtime.under_way if self._yields else ():

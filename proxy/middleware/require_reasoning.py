@@ -12,7 +12,7 @@ from proxy.assist.subrequests import Attempt, replace_with
 from proxy.config.schema import Config
 from proxy.exchange import Exchange, Watcher
 from proxy.middleware.base import Actions, Middleware
-from proxy.records import Json, Outcome, Turn
+from proxy.records import Decision, Json, Outcome, Turn
 
 # SDKs send a request again after a 408 or a 5xx, and it would only be held again.
 _FORBIDDEN = 403
@@ -71,9 +71,10 @@ class RequireReasoning(Middleware):
         options = [_option(exchange, "First reply"), *([_option(second, "Replacement")] if second else [])]
         reason = why_no_trace(turn) + ("" if second else f" There is no replacement: {attempt.assist.summary}.")
         approval = Approval("receipt", turn.id, turn.agent, turn.user_text, reason, options, wait_s)
-        choice = await self.runtime.approvals.ask(approval, lambda: exchange.client.hung_up or self.runtime.stopping)
+        runtime, client = self.runtime, exchange.client
+        decision, choice, _ = await runtime.approvals.ask(approval, lambda: runtime.stopping, lambda: client.hung_up)
         if choice is None:
-            outcome, why = self._why_undecided(exchange)
+            outcome, why = _why_undecided(decision, wait_s)
             turn.receipt = "tainted"
             attempt.conclude(outcome, why)
             return _withhold(f"receipt_{outcome}", f"it had no reasoning, and {why}")
@@ -105,10 +106,11 @@ class RequireReasoning(Middleware):
             second = await attempt.ask(body)
         return attempt, second
 
-    def _why_undecided(self, exchange: Exchange) -> tuple[Outcome, str]:
-        if (hung_up := exchange.client.hung_up) or self.runtime.stopping:
-            return "cancelled", f"{'the client hung up' if hung_up else 'thinktap stopped'} before a decision"
-        return "timed_out", f"nobody decided within receipts.wait_s ({exchange.config.receipts.wait_s:g} s)"
+
+def _why_undecided(decision: Decision, wait_s: float) -> tuple[Outcome, str]:
+    if decision == "timed_out":
+        return "timed_out", f"nobody decided within receipts.wait_s ({wait_s:g} s)"
+    return "cancelled", f"{'the client hung up' if decision == 'hung_up' else 'thinktap stopped'} before a decision"
 
 
 def _must_wait(exchange: Exchange) -> bool:

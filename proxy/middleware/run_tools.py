@@ -9,7 +9,7 @@ from proxy.assist.subrequests import Attempt
 from proxy.config.schema import Config
 from proxy.exchange import Exchange, Watcher
 from proxy.middleware.base import Actions, Middleware
-from proxy.records import ToolCall, new_id
+from proxy.records import Status, ToolCall, new_id
 from proxy.tools.calling import answer_call
 from proxy.tools.offer import Offer, changes_tools
 from proxy.wire.call_watch import CallWatch
@@ -52,7 +52,8 @@ class RunTools(Middleware):
             names = dict.fromkeys(call.name for round_ in turn.rounds for call in round_.tool_calls if call.proxied)
             attempt.conclude("tool" if calls else "answered", f"thinktap answered {', '.join(names)[:300]}")
         if attempt.assist.outcome in ("failed", "cancelled"):
-            turn.status = "error" if attempt.assist.outcome == "failed" else "cancelled"
+            left: Status = "interrupted" if self.runtime.stopping else "cancelled"
+            turn.status = "error" if attempt.assist.outcome == "failed" else left
             why = f"the tools were called, but then {attempt.assist.summary}"
             actions.append(Refuse(Refusal(_FAILED_DEPENDENCY, "tool_round_failed", why)))
         return [*actions, AddCalls(calls), KeepSteps(bool(calls) or exchange.config.tools.replay)]
@@ -87,11 +88,15 @@ class RunTools(Middleware):
 
     async def _answer(self, exchange: Exchange, calls: list[ToolCall], is_spent: bool) -> list[ToolCall]:
         answered = []
+        for call in calls:
+            call.proxied, call.progress = True, "not_run"
         for number, call in enumerate(calls):
             refusal = "it was not run, because the limit of rounds is reached; answer in words" if is_spent else None
             if number >= _MOST_CALLS_A_ROUND:
                 refusal = f"it was not run, because a round may make {_MOST_CALLS_A_ROUND} calls at most"
             result = await answer_call(self.runtime, exchange, call, refusal)
+            if call.progress != "not_run" or call.decision:
+                await self.runtime.save(exchange, exchange.turn)
             # A server refuses a history in which arguments are not a JSON object.
             arguments = call.arguments if load_object(call.arguments.encode()) else "{}"
             answered.append(replace(call, arguments=arguments, result=result))

@@ -1,8 +1,10 @@
 """Sends an exchange's request, and sends it again with less of ours in it if the server rejects it."""
 
+import asyncio
 import logging
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,8 +18,13 @@ from proxy.rounds import without_keys
 from proxy.runtime import Runtime
 from proxy.upstream.http_client import NETWORK_ERRORS, UnreachableError, describe
 from proxy.wire.loose_json import as_object, as_text, load_object, with_fields
+from proxy.wire.tap import Tap
 
 log = logging.getLogger(__name__)
+# How long a finish reason waits for the usage and [DONE] that should follow it.
+CLOSING_WAIT_S = 2.0
+# A connection can be used again only if its body is read to the end, which usually comes right after [DONE].
+_END_OF_BODY_WAIT_S = 0.05
 _BAD_REQUEST = (400, 422)
 # These blame the request only if their message does.
 _FAILURES = (404, 500, 501)
@@ -83,17 +90,15 @@ async def send_exchange(exchange: Exchange) -> httpx.Response:
 
 async def listen(runtime: Runtime, exchange: Exchange) -> None:
     """For a request of our own. It is streamed, because only then does hanging up always free the server's slot."""
-    incoming = exchange.incoming
     try:
         response = await send_exchange(exchange)
         tap = exchange.new_tap(runtime.recording_failed)
         try:
-            async for data in response.aiter_bytes():
-                tap.feed(data)
-                if incoming.first_token_s is None:
-                    incoming.note_first_token()
-                if incoming.stop_early and incoming.stop_early():
-                    return
+            if not await _read(exchange, response, tap):
+                return
+        except NETWORK_ERRORS:
+            if not tap.reply.finished:
+                raise
         finally:
             await response.aclose()
         tap.end()
@@ -101,6 +106,25 @@ async def listen(runtime: Runtime, exchange: Exchange) -> None:
             tap.reply.fail(f"the server ended its reply early (HTTP {response.status_code})")
     except (UnreachableError, *NETWORK_ERRORS) as error:
         exchange.reply.fail(describe(error))
+
+
+async def _read(exchange: Exchange, response: httpx.Response, tap: Tap) -> bool:
+    """Reads until the reply is over, even if the server leaves its socket open. False if it was stopped early."""
+    incoming, reply, now = exchange.incoming, tap.reply, asyncio.get_running_loop().time
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None) as patience:
+            async for data in response.aiter_bytes():
+                tap.feed(data)
+                if incoming.first_token_s is None:
+                    incoming.note_first_token()
+                if incoming.stop_early and incoming.stop_early():
+                    return False
+                if reply.finished:
+                    deadline = now() + (_END_OF_BODY_WAIT_S if reply.ended else CLOSING_WAIT_S)
+                    patience.reschedule(min(deadline, patience.when() or deadline))
+                elif patience.when():  # another choice has begun
+                    patience.reschedule(None)
+    return True
 
 
 def broke_off(exchange: Exchange, cause: object) -> UnreachableError:

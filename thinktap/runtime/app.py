@@ -24,7 +24,7 @@ from proxy.store import database
 from proxy.store.maintenance import corruption
 from proxy.store.maintenance.upkeep import upkeep
 from proxy.store.pool import Readers
-from proxy.store.read.audit import taint_pending
+from proxy.store.write.left_over import settle_left_over
 from proxy.store.writer import Writer
 from proxy.telemetry.otel.export import TraceExport
 from thinktap.runtime import sd_notify
@@ -140,7 +140,7 @@ async def running(
         viewer_socket = stack.enter_context(listen(config.viewer, "viewer"))
         path, was_damaged = corruption.prepare_or_replace(data_dir)
         runtime = Runtime(config_file, path)
-        runtime.writer.submit(taint_pending)
+        runtime.writer.submit(settle_left_over)
         if was_damaged:
             runtime.metrics.recording_failed("damaged")
         stack.push_async_callback(TraceExport(runtime).aclose)

@@ -11,7 +11,7 @@ from proxy.analysis.tool_use.announcements import Announcement, announced_action
 from proxy.analysis.tool_use.decisions import decisions, thinks_again
 from proxy.analysis.tool_use.names import could_stand_in, purpose
 from proxy.analysis.tool_use.text_calls import text_calls
-from proxy.records import Flag
+from proxy.records import Flag, ToolCall
 
 _ASKS_FOR_ACTION = phrases(
     r"(?:^|[.!?,] |\b(?:please|you|also|and|now) )"
@@ -38,19 +38,26 @@ def _in_answers(case: Case) -> Iterator[Flag]:
             if seen.isdisjoint(action.tools) and not _kept(case, passage, action):
                 seen.update(action.tools)
                 said = "It claimed to have acted" if action.claimed else "It said that it would act"
-                detail = f"{said}, but never called {' or '.join(action.tools[:3])}."
-                yield passage.flag("warning", detail, action.start, action.end)
+                refused = next((call.name for call in _unapproved(case) if call.name in action.tools), None)
+                but = f"{refused} was not approved" if refused else f"never called {' or '.join(action.tools[:3])}"
+                yield passage.flag("warning", f"{said}, but {but}.", action.start, action.end)
+
+
+def _unapproved(case: Case) -> list[ToolCall]:
+    return [call for round_ in case.turn.rounds for call in round_.tool_calls if call.is_unapproved]
 
 
 def _kept(case: Case, passage: Passage, action: Announcement) -> bool:
     if not action.claimed and _went_on_to_call(case, passage):
         return True
-    called = set(case.called)
+    calls = [call for round_ in case.turn.rounds for call in round_.tool_calls]
+    called = {call.name for call in calls if not (action.claimed and call.is_unapproved)}
     asked = case.turn.user_text[:2000]
     only_looks = all(purpose(name).actions <= {"look"} for name in action.tools)
     if action.claimed and (only_looks or not _ASKS_FOR_ACTION.search(asked) or _ASKS_ABOUT_THE_PAST.search(asked)):
         # It may be telling of an earlier turn.
-        called.update(call.name for message in case.messages for call in message.calls)
+        refused = {call.id for call in _unapproved(case)}
+        called.update(call.name for message in case.messages for call in message.calls if call.id not in refused)
     return any(could_stand_in(name, wanted) for name in called for wanted in action.tools)
 
 

@@ -12,7 +12,7 @@ from proxy.analysis.text.patterns import asks_back, phrases
 from proxy.analysis.text.sentences import Prose
 from proxy.analysis.tool_use.announcements import stated_actions
 from proxy.analysis.tool_use.names import could_stand_in, purpose
-from proxy.records import Flag, Severity
+from proxy.records import Flag, Severity, ToolCall
 from proxy.wire.dialects.base import Tool
 
 _MOST_FLAGS = 3
@@ -41,6 +41,10 @@ def tool_failed(case: Case) -> Iterator[Flag]:
     yield from sorted(flags, key=lambda flag: flag.severity == "note")[:_MOST_FLAGS]
 
 
+def _worked(call: ToolCall) -> bool:
+    return not call.error and call.progress in (None, "finished")
+
+
 def _claims_success(answer: Prose, name: str) -> bool:
     claims = (action for action in stated_actions(answer, [Tool(name)]) if action.claimed)
     # "I sent it, but it bounced" is no such claim.
@@ -66,7 +70,7 @@ class _Outcome:
 
     def after(self, name: str, number: int, error: str) -> tuple[Severity, str]:
         turn, answer = self._turn, self._answer
-        worked = {call.name for round_ in turn.rounds[number + 1 : -1] for call in round_.tool_calls if not call.error}
+        worked = {call.name for round_ in turn.rounds[number + 1 : -1] for call in round_.tool_calls if _worked(call)}
         if any(could_stand_in(other, name) for other in worked):
             return "note", "a later call worked"
         if turn.status == "awaiting_tools":
@@ -78,7 +82,7 @@ class _Outcome:
         if self._says_so or _echoes(answer.text, error):
             return "note", "the answer says so"
         # An agent tries many things at once, and need not report each that led nowhere.
-        beside = turn.kind == "agent" and not all(call.error for call in turn.rounds[number].tool_calls)
+        beside = turn.kind == "agent" and any(map(_worked, turn.rounds[number].tool_calls))
         unread = turn.kind == "structured" or not is_english(answer.text, turn.user_text)
         only_asks = len(answer.sentences) <= 2 and asks_back(answer) and not any(map(str.isdigit, answer.text))
         if worked or beside or unread or only_asks:

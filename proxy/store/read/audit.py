@@ -52,8 +52,3 @@ def audit(db: Database, wanted: TurnFilter) -> list[Audited]:
     query = f"""SELECT max(t.seq) AS latest, t.agent, t.conversation, t.status, t.started_at, count(*), {counts}
                 {sql} GROUP BY t.agent, t.conversation ORDER BY t.agent, latest"""
     return [Audited(*row[1:]) for row in db.execute(query, values)]
-
-
-def taint_pending(db: Database) -> None:
-    """For a proxy that is starting: whoever waited for those replies went with the last one."""
-    db.execute("UPDATE turns SET receipt = 'tainted' WHERE receipt = 'pending'")
