@@ -82,7 +82,7 @@ def _changed(statement: _Statement, inner: Place, value: Any) -> str:
     changed = _put(tomllib.loads(alone)["value"], inner, value)
     if changed is REMOVE:
         return ""
-    after = tomlkit.parse(alone).item("value").trivia
+    after = tomlkit.parse(alone).body[0][1].trivia
     return f"{statement.key_text}= {_written(changed)}{after.comment_ws}{after.comment}\n"
 
 

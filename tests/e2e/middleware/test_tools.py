@@ -87,7 +87,8 @@ async def test_what_goes_wrong_is_told_to_the_model(tap, upstream, shop, call, t
     assert (heard.text, heard.calls, shop) == ("Sorry.", [], ran)
     assert offered(upstream.asked[0]) == ["search", PRICE.name, "shop__buy"]
     assert told in (text := seen(upstream.asked[1])[-1][1]) and text.count("</outside_data>") <= 1
-    assert bool((await tap.only_turn())["rounds"][0]["tool_calls"][0]["error"]) == (ran != ["flood"])
+    [stored] = (await tap.only_turn())["rounds"][0]["tool_calls"]
+    assert bool(stored["error"]) == (ran != ["flood"] and not stored["decision"])
 
 
 async def decide(tap, choice):
