@@ -127,6 +127,8 @@ class Recorder:
             patience = self.runtime.config_file.current().thoughts.tool_wait_minutes * 60
             try:
                 for turn_id in await self.runtime.readers.run(waiting_since, int((time.time() - patience) * 1000)):
+                    if any(exchange.turn.id == turn_id for exchange in self.runtime.under_way):
+                        continue  # it waits for a person, or for a tool that thinktap runs
                     turn = await self.runtime.readers.run(load_turn, turn_id)
                     if turn and turn.status == "awaiting_tools" and self.runtime.matcher.claim(turn):
                         self.runtime.reviewer.resume(turn)

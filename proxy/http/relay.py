@@ -14,14 +14,12 @@ from proxy.limits import LARGEST_EVENT
 from proxy.recorder import Recorder
 from proxy.records import Status, to_json
 from proxy.upstream.http_client import NETWORK_ERRORS, UnreachableError, describe
-from proxy.upstream.send import broke_off, send_exchange
+from proxy.upstream.send import CLOSING_WAIT_S, broke_off, send_exchange
 from proxy.wire.framing import SSE
 from proxy.wire.tap import Tap
 
 TURN_HEADER = "X-Thinktap-Turn"
 _READABLE_ENCODINGS = ("", "identity", "gzip", "deflate", "zstd")
-# How long a finish reason waits for the usage and [DONE] that should follow it.
-_CLOSING_WAIT_S = 2.0
 
 
 class Relay:
@@ -153,7 +151,7 @@ class Relay:
     async def _next_closing(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> bytes | None:
         reading = asyncio.ensure_future(_next(chunks))
         try:
-            done, _ = await asyncio.wait([reading], timeout=_CLOSING_WAIT_S)
+            done, _ = await asyncio.wait([reading], timeout=CLOSING_WAIT_S)
             if not done:
                 await self._close(tap, response)
             return await reading

@@ -72,6 +72,19 @@ async def test_claiming_the_work_of_a_rejected_call_is_flagged(tap, upstream):
     )
 
 
+async def test_a_slow_decision_does_not_make_a_turn_abandoned(tap, upstream, shop):
+    await tap.stop()
+    tap.configure(f"thoughts.tool_wait_minutes = 0.001\n{SERVER}")
+    await tap.start()
+    upstream.queue(Reply(calls=[PRICE, BUY]), Reply("Bought."))
+    async with tap.asking() as live:
+        await waiting(tap)
+        await asyncio.sleep(0.4)  # several sweeps
+        assert (await tap.only_turn())["status"] == "awaiting_tools"
+        await decide(tap, "run")
+        await live.sees(b"Bought.")
+
+
 async def test_a_hang_up_is_no_timeout_and_ends_every_wait(tap, upstream, shop):
     upstream.queue(Reply(calls=[BUY, BUY, PRICE]))
     async with tap.asking() as live:
@@ -83,11 +96,12 @@ async def test_a_hang_up_is_no_timeout_and_ends_every_wait(tap, upstream, shop):
     assert (late.status_code, shop, [flag["code"] for flag in turn["flags"]]) == (404, [], ["cut_off"])
 
 
-async def test_a_call_that_ran_outlives_a_kill(tap_process, upstream):
+@pytest.mark.parametrize("stream", [True, False])
+async def test_a_call_that_ran_outlives_a_kill(tap_process, upstream, stream):
     tap = tap_process
     await with_kit(tap)
     upstream.queue(Reply("One moment.", calls=[ECHO]), Reply([gate := Gate(), "Done."]))
-    async with tap.asking("Say hi"):
+    async with tap.asking("Say hi", stream=stream):
         await decide(tap, "run")
         await gate.reached()
 
@@ -99,6 +113,7 @@ async def test_a_call_that_ran_outlives_a_kill(tap_process, upstream):
     await tap.start()
     turn = await tap.turn(await tap.only_turn(), "interrupted")
     assert (turn["answer"], fates(turn)) == ("One moment.", [("finished", "approved", None)])
+    assert (turn["delivered"], "was ended" in turn["undelivered"]) == (None if stream else "", True)
     assert [each["id"] for each in await tap.turns(q="moment")] == [turn["id"]]
 
 
@@ -150,6 +165,7 @@ async def test_a_stop_cuts_a_tool_only_when_its_time_is_up(tap_process, upstream
     await tap.start()
     turn = await tap.only_turn()
     assert (turn["status"], fates(turn), turn["flags"]) == ("interrupted", [("started", None, None)], [])
+    assert "hung up" not in turn["undelivered"]
 
 
 async def test_a_stop_ends_a_wait_and_the_model_still_answers(tap_process, upstream):

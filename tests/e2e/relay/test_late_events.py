@@ -29,7 +29,7 @@ async def test_late_usage_is_recorded(tap, upstream):
     [({"prompt": ["a", "b"]}, 2), ({"n_cmpl": 2}, 2), ({"prompt": ["a", [1]], "n": 2}, 4), ({"prompt": [1, "a"]}, 1)],
 )
 async def test_every_choice_of_every_prompt_is_awaited(tap, upstream, monkeypatch, fields, count):
-    monkeypatch.setattr("proxy.http.relay._CLOSING_WAIT_S", 0.01)
+    monkeypatch.setattr("proxy.http.relay.CLOSING_WAIT_S", 0.01)
     events = [data({"index": index, "content": "x", "stop": True}) for index in range(count)]
     turn = await record_with_pause(tap, upstream, events[:-1], events[-1:], api="native", **fields)
     assert (turn["status"], len(await tap.turns(origin="choice"))) == ("complete", count - 1)
