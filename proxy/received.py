@@ -11,6 +11,7 @@ _ASKS_AGAIN = ("vote", "rethink", "self_check", "follow_through", "check", "hedg
 _CHANGES = ("corrected", "answered", "tool", "hedged")
 _PENDING = "The client has not got this reply: it was held for a person's decision."
 HUNG_UP = "The client hung up before all of the reply was sent."
+STOPPED = "thinktap stopped before all of the reply was sent."
 _DECISIONS = {
     "approved": "approved by a person",
     "rejected": "rejected by a person",

@@ -88,7 +88,7 @@ class Recorder:
             earlier, since = turn.answer if turn.delivered is None else turn.delivered, len(turn.rounds)
             children = await take_reply(exchange, broken_off)
             await self.chain.finish(exchange)
-            note_delivery(exchange, earlier, since)
+            note_delivery(exchange, earlier, since, self.runtime.stopping)
             plan = exchange.plan
             heard_id = plan.first.upstream_id if exchange.request.stream else reply.id
             stateful_id = heard_id if plan.first.api == "responses" else None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from proxy.analysis.confidence import mark_forced
 from proxy.assist.reply_plan import Hold
 from proxy.exchange import Exchange
-from proxy.received import HUNG_UP, error_in_words, would_change_reply
+from proxy.received import HUNG_UP, STOPPED, error_in_words, would_change_reply
 from proxy.records import Round, Status, ToolCall, Turn, joined_answer, new_id
 from proxy.wire.redact import credentials_in, scrub, scrub_error, scrub_round
 from proxy.wire.reply import Choice
@@ -25,14 +25,14 @@ async def take_reply(exchange: Exchange, broken_off: Status | None) -> list[Turn
     return _take_reply(exchange, broken_off)
 
 
-def note_delivery(exchange: Exchange, earlier: str, since: int) -> None:
+def note_delivery(exchange: Exchange, earlier: str, since: int, is_stopping: bool) -> None:
     """Call this once the plan is final. `earlier` is what the client got of the rounds before `since`."""
     turn, plan = exchange.turn, exchange.plan
     _note_time(exchange)
     text, calls = _sent_so_far(exchange) if plan.refusal or exchange.client.hung_up else (plan.text, plan.all_calls)
     if exchange.client.hung_up:
         is_whole = not plan.refusal and (text.strip(), len(calls)) == (plan.text.strip(), len(plan.all_calls))
-        turn.undelivered = None if is_whole else HUNG_UP
+        turn.undelivered = None if is_whole else STOPPED if is_stopping else HUNG_UP
     elif plan.refusal:
         turn.undelivered = error_in_words(plan.refusal.status, without_keys(exchange, plan.refusal.message))
     if plan.changes_reply or turn.undelivered or turn.delivered is not None or len(turn.rounds) > since + 1:

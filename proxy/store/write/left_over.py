@@ -2,6 +2,7 @@
 
 from sqlite_utils import Database
 
+from proxy.received import STOPPED
 from proxy.store import search
 from proxy.store.database import count_change
 from proxy.store.write.turns import update_row
@@ -10,7 +11,6 @@ from proxy.store.write.turns import update_row
 _IN_OUR_OWN_LOOP = """SELECT seq FROM turns t WHERE status = 'awaiting_tools' AND origin = 'client' AND (
     SELECT min(coalesce(json_extract(call.value, '$.proxied'), 0)) FROM rounds r, json_each(r.tool_calls) call
     WHERE r.seq = t.seq AND r.number = t.round_count - 1)"""
-_UNDELIVERED = "thinktap was ended before all of the reply was sent."
 # Without a stream, a client gets nothing until a request ends, and only a call for the client ends one early.
 _HAS_HAD_TEXT = """SELECT 1 FROM rounds r, json_each(r.tool_calls) call WHERE r.seq = ?
     AND (NOT json_extract(call.value, '$.proxied') OR (r.number = 0 AND json_extract(r.settings, '$.stream')))"""
@@ -23,5 +23,5 @@ def settle_left_over(db: Database) -> None:
         search.unindex(db, seq)
         update_row(db, "turns", seq, {"status": "interrupted", "unindexed": False, "changed": change, "ended": change})
         got = {} if db.execute(_HAS_HAD_TEXT, [seq]).fetchone() else {"delivered": ""}
-        update_row(db, "details", seq, got | {"undelivered": _UNDELIVERED})
+        update_row(db, "details", seq, got | {"undelivered": STOPPED})
         search.index(db, seq)

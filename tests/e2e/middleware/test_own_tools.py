@@ -113,7 +113,7 @@ async def test_a_call_that_ran_outlives_a_kill(tap_process, upstream, stream):
     await tap.start()
     turn = await tap.turn(await tap.only_turn(), "interrupted")
     assert (turn["answer"], fates(turn)) == ("One moment.", [("finished", "approved", None)])
-    assert (turn["delivered"], "was ended" in turn["undelivered"]) == (None if stream else "", True)
+    assert (turn["delivered"], "thinktap stopped" in turn["undelivered"]) == (None if stream else "", True)
     assert [each["id"] for each in await tap.turns(q="moment")] == [turn["id"]]
 
 
@@ -165,7 +165,7 @@ async def test_a_stop_cuts_a_tool_only_when_its_time_is_up(tap_process, upstream
     await tap.start()
     turn = await tap.only_turn()
     assert (turn["status"], fates(turn), turn["flags"]) == ("interrupted", [("started", None, None)], [])
-    assert "hung up" not in turn["undelivered"]
+    assert "thinktap stopped" in turn["undelivered"]
 
 
 async def test_a_stop_ends_a_wait_and_the_model_still_answers(tap_process, upstream):
