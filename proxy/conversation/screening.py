@@ -62,6 +62,8 @@ def save_screened(db: Database, turn: Turn, fingerprints: Sequence[int], source:
         marks = {unrecorded.of_question(root.agent, question.text) for question in hidden}
         rounds = [replace(r, context=r.context and _without(r.context, marks, source)) for r in turn.rounds]
         turn = replace(turn, rounds=rounds)
+        # Another chat may have let the same words in since, and this one's follow-ups are about to be asked for.
+        unrecorded.keep_out(db, (h for each in hidden for h in unrecorded.of_quotations(root.agent, each.text)))
     elif is_raw and questions and _quotes(db, root.agent, quotable_lines(questions[-1].text)[:-1]):
         # One string holds the whole chat, and nothing says where a message ends.
         turn = replace(turn, user_text=NOT_STORED, rounds=[replace(round_, context=None) for round_ in turn.rounds])

@@ -147,6 +147,31 @@ async def test_what_was_said_off_the_record_is_no_later_turns_context(tap, upstr
     await is_purged(tap, "quokka", "okapi", "numbat")
 
 
+async def test_words_that_another_chat_has_since_said_on_the_record(tap):
+    await tap.ask("Go on.", headers={"X-Thinktap-Record": "off"})
+    await tap.record("Go on.")
+    history = [user("Go on."), assistant("An okapi."), user("Tea?")]
+    await tap.record(history)
+    await tap.ask(chore(history), stream=False)
+    await is_purged(tap, "okapi")
+
+
+async def test_a_loop_that_is_switched_off_midway_ends_with_the_rounds_it_had(tap, upstream):
+    first, second, gate = Call("find"), Call("find", '{"what": "okapi"}', "call_2"), Gate()
+    upstream.queue(Reply(calls=[first]), Reply(["A", gate, " numbat."], calls=[second]))
+    turn, history = await tap.record("Tea?", tools=["find"]), [user("Tea?"), assistant("", first), result(first, "No.")]
+    async with tap.asking(history, tools=["find"]) as live:
+        await gate.reached()
+        await switch(tap, False)
+        gate.open()
+        await live.task
+    await switch(tap, True)
+    await tap.ask([*history, assistant("A numbat.", second), result(second, "No.")], tools=["find"])
+    tap.configure("thoughts.tool_wait_minutes = 0.001")
+    assert len((await tap.turn(turn, "interrupted"))["rounds"]) == 1
+    await is_purged(tap, "okapi", "numbat")
+
+
 async def test_a_raw_prompt_that_holds_what_was_said_off_the_record(tap):
     prompt = "<|im_start|>user\nA quokka?<|im_end|>\n<|im_start|>assistant\n"
     await tap.ask(prompt, api="completions", headers={"X-Thinktap-Record": "off"})
