@@ -34,6 +34,8 @@ class _Step(NamedTuple):
     question: str
     text: str
     calls: Sequence[ToolCall]
+    # The text as the client sent it back.
+    sent: str = ""
 
 
 class Question(NamedTuple):
@@ -71,7 +73,7 @@ class History:
             if message.role == "assistant":
                 text = _squeezed(without_thinking(message.text, pairs))
                 if text or message.calls:
-                    self._steps.append(_Step(self._chain, self._question, text, message.calls))
+                    self._steps.append(_Step(self._chain, self._question, text, message.calls, message.text))
                     self._chain = hash_of(self._chain, text, [call.name for call in message.calls])
                     self._trailing, self._unanswered = [], []
             elif message.role != "system":
@@ -94,6 +96,11 @@ class History:
             Question(text, self._steps[start:end], end is None, self._of_step)
             for (text, start), end in zip(asked, ends, strict=False)
         ]
+
+    @property
+    def leading_replies(self) -> list[str]:
+        """Those whose question the client has cut off the start of the history."""
+        return [step.sent for step in self._steps[: self._asked[0][1] if self._asked else 0]]
 
     def of_broken_reply(self) -> int:
         """A client may hold any part of a reply that broke off, so only the request is known again."""

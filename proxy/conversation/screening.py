@@ -52,18 +52,25 @@ def save_screened(db: Database, turn: Turn, fingerprints: Sequence[int], source:
     questions = source.history.questions if source and root.origin == "client" else []
     is_raw = bool(source and source.is_raw)
     hidden = [] if is_raw else [question for question in questions if _is_hidden(db, root.agent, question)]
+    leading = source.history.leading_replies if source and questions else []
+    starts_hidden = any(unrecorded.is_kept_out(db, *unrecorded.of_reply(root.agent, text)) for text in leading)
     is_new = seq_of(db, root.id) is None
     if is_new and (_was_deleted(db, root) or _is_about_hidden(db, root, questions, hidden)):
         discard_turn(db, turn.id)
         if questions and root.kind != "background":
             unrecorded.keep_out(db, unrecorded.of_said(root.agent, questions[-1].text, is_raw))
         return False
-    if source and hidden:
+    if source and (hidden or starts_hidden):
         marks = {unrecorded.of_question(root.agent, question.text) for question in hidden}
-        rounds = [replace(r, context=r.context and _without(r.context, marks, source)) for r in turn.rounds]
+        rounds = [
+            replace(round_, context=round_.context and _without(round_.context, marks, starts_hidden, source))
+            for round_ in turn.rounds
+        ]
         turn = replace(turn, rounds=rounds)
-        # Another chat may have let the same words in since, and this one's follow-ups are about to be asked for.
-        unrecorded.keep_out(db, (h for each in hidden for h in unrecorded.of_quotations(root.agent, each.text)))
+        for question in hidden:
+            # Another chat may have let its words in since. And a transcript may begin between it and its reply.
+            replies = (each for step in question.steps for each in unrecorded.of_reply(root.agent, step.sent))
+            unrecorded.keep_out(db, [*unrecorded.of_quotations(root.agent, question.text), *replies])
     elif is_raw and questions and _quotes(db, root.agent, quotable_lines(questions[-1].text)[:-1]):
         # One string holds the whole chat, and nothing says where a message ends.
         turn = replace(turn, user_text=NOT_STORED, rounds=[replace(round_, context=None) for round_ in turn.rounds])
@@ -101,14 +108,14 @@ def _quotes(db: Database, agent: str, lines: list[str]) -> bool:
     return unrecorded.is_kept_out(db, *unrecorded.of_lines(agent, lines))
 
 
-def _without(context: Context, hidden: set[int], source: Source) -> Context:
+def _without(context: Context, hidden: set[int], starts_hidden: bool, source: Source) -> Context:
     """Each hidden question goes, with all that follows it up to the next question."""
     agent = source.turn.agent
     asked = [_questions_in(entry, agent, source.dialect) for entry in context.messages]
     # The request's own question stays, even if its words were once said off the record.
     own = unrecorded.of_question(agent, source.turn.user_text)
     current = max((index for index, marks in enumerate(asked) if own in marks), default=None)
-    messages, is_hiding = [], False
+    messages, is_hiding = [], starts_hidden
     for index, (entry, marks) in enumerate(zip(context.messages, asked, strict=True)):
         if marks:
             is_hiding = index != current and not hidden.isdisjoint(marks)

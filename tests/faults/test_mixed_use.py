@@ -30,7 +30,7 @@ def heard(body):
 
 
 async def test_replies_are_the_servers_turns_are_stored_once_and_nothing_deleted_remains(tap_process, upstream):
-    tap, dice = tap_process, random.Random(7)
+    tap, dice = tap_process, random.Random(1)
     events = list(Counter(EVENTS).elements())
     dice.shuffle(events)
     chats, gone, happened = [Chat() for _ in range(4)], [], Counter()

@@ -16,6 +16,8 @@ from proxy.store.quoting import quotable_lines
 from proxy.wire.redact import scrub_text
 
 _MOST = 300_000
+# Any chat may have a shorter reply, such as "Yes."
+_DISTINCT_REPLY = 12
 EVERYTHING = hash_of("everything")
 
 
@@ -43,6 +45,11 @@ def of_lines(agent: str, lines: Iterable[str]) -> list[int]:
 def of_quotations(agent: str, question: str) -> list[int]:
     lines = quotable_lines(question)
     return of_lines(agent, lines[:1] + lines[-1:])
+
+
+def of_reply(agent: str, text: str) -> list[int]:
+    longest = max(reversed(quotable_lines(text)), key=len, default="")
+    return of_lines(agent, [longest] if len(longest) >= _DISTINCT_REPLY else [])
 
 
 def of_said(agent: str, text: str, is_raw: bool) -> list[int]:

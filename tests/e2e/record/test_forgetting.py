@@ -156,6 +156,15 @@ async def test_words_that_another_chat_has_since_said_on_the_record(tap):
     await is_purged(tap, "okapi")
 
 
+async def test_a_history_that_is_cut_between_the_question_and_its_reply(tap):
+    await tap.ask("A quokka?", headers={"X-Thinktap-Record": "off"})
+    history = [user("A quokka?"), assistant("It is no okapi."), user("Tea?")]
+    await tap.record(history)
+    await tap.ask(chore(history[1:]), stream=False)
+    await tap.record([*history[1:], assistant("Green."), user("Cake?")])
+    await is_purged(tap, "okapi")
+
+
 async def test_a_loop_that_is_switched_off_midway_ends_with_the_rounds_it_had(tap, upstream):
     first, second, gate = Call("find"), Call("find", '{"what": "okapi"}', "call_2"), Gate()
     upstream.queue(Reply(calls=[first]), Reply(["A", gate, " numbat."], calls=[second]))
