@@ -105,6 +105,8 @@ async def test_a_ruling_is_on_one_turn_and_can_be_changed(page, tap, upstream):
 
 
 async def test_it_says_when_thinktap_is_away(page, tap, upstream, shop, axe):
+    tap.shutdown_s = 60  # so that it is still stopping when the page next asks
+    await tap.restart()
     upstream.queue(buying("lamp"), Reply([gate := Gate(), "Later."]))
     await page.add_init_script("Object.defineProperty(document, 'hidden', {value: true})")
     await page.goto(f"{tap.viewer_url}/approvals/")
