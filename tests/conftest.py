@@ -16,14 +16,15 @@ from tests.support.process import TapProcess
 from tests.support.tap import Tap
 from tests.support.upstream import Upstream
 
-pytest_plugins = ["tests.support.real_server"]
+pytest_plugins = ["tests.support.real_server", "tests.support.skipping"]
+SHARED = ("smollm3_url", "ollama_url", "llama_url", "current_llama_url", "wheel")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share a costly fixture go to one worker, so that it is made once. Groups start first."""
     for item in items:
-        if shared := [name for name in ("llama_url", "wheel") if name in item.fixturenames]:
+        if shared := [name for name in SHARED if name in item.fixturenames]:
             item.add_marker(pytest.mark.xdist_group(shared[0]))
 
 

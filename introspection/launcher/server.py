@@ -14,23 +14,34 @@ import httpx
 from proxy.errors import UserError
 from proxy.private_files import privately
 
+Command = Sequence[str | Path]
+
 _KEEPER = Path(__file__).with_name("keeper.py")
 
 
 @contextmanager
 def llama_server(
-    program: Path, model: Path, arguments: Sequence[str | Path] = (), *, log: Path, timeout_s: float = 600
+    program: Path | Command, model: Path, arguments: Command = (), *, log: Path, timeout_s: float = 600
 ) -> Iterator[str]:
     """Gives the root URL of a server that has loaded `model`. Its output replaces the file `log`."""
     port = _free_port()
     url = f"http://127.0.0.1:{port}"
-    with _kept([program, "--model", model, *arguments, "--host", "127.0.0.1", "--port", str(port)], log) as keeper:
-        if problem := _wait_until_healthy(keeper, url, log, timeout_s):
-            raise UserError(f"{program} did not start ({problem}); its log is {log}")
+    name, start = (program, [program]) if isinstance(program, str | Path) else ("llama-server", program)
+    command = [*start, "--model", model, *arguments, "--host", "127.0.0.1", "--port", str(port)]
+    with running(name, command, f"{url}/health", log=log, timeout_s=timeout_s):
         yield url
 
 
-def run_to_end(program: Path, arguments: Sequence[str | Path], *, log: Path) -> None:
+@contextmanager
+def running(name: str | Path, command: Command, health_url: str, *, log: Path, timeout_s: float) -> Iterator[None]:
+    """Starts any server, and waits until `health_url` answers."""
+    with _kept(command, log) as keeper:
+        if problem := _wait_until_healthy(keeper, health_url, log, timeout_s):
+            raise UserError(f"{name} did not start ({problem}); its log is {log}")
+        yield
+
+
+def run_to_end(program: Path, arguments: Command, *, log: Path) -> None:
     """Like a server, the program cannot outlive us."""
     with _kept([program, *arguments], log) as keeper:
         if (ending := _ending(keeper)) != "exit status 0":
@@ -38,7 +49,7 @@ def run_to_end(program: Path, arguments: Sequence[str | Path], *, log: Path) -> 
 
 
 @contextmanager
-def _kept(command: Sequence[str | Path], log: Path) -> Iterator[subprocess.Popen[str]]:
+def _kept(command: Command, log: Path) -> Iterator[subprocess.Popen[str]]:
     with (
         _open_log(log) as output,
         # Leaving the block closes the keeper's input and waits for it. Its own session hides Ctrl-C
@@ -73,7 +84,7 @@ def _wait_until_healthy(keeper: subprocess.Popen[str], url: str, log: Path, time
     with httpx.Client(trust_env=False, timeout=2) as client:
         while keeper.poll() is None:
             with suppress(httpx.TransportError):
-                if client.get(f"{url}/health").is_success:
+                if client.get(url).is_success:
                     return None
             if time.monotonic() > deadline:
                 return f"not ready after {timeout_s:g} seconds"
