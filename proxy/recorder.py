@@ -84,7 +84,7 @@ class Recorder:
         turn, reply = exchange.turn, exchange.reply
         try:
             if reply.model and (server := await exchange.route.upstream.behind(reply.model)):
-                turn.model_file, turn.context_size = server.model_file, server.context_size
+                turn.server, turn.model_file, turn.context_size = server.kind, server.model_file, server.context_size
             earlier, since = turn.answer if turn.delivered is None else turn.delivered, len(turn.rounds)
             children = await take_reply(exchange, broken_off)
             await self.chain.finish(exchange)
@@ -155,5 +155,6 @@ def _new_turn(request: Request, server: Server, caller: Caller, conversation: st
         model=(request.model or next(iter(server.models), ""))[:LONGEST_NAME],
         shortened=len(question) > LONGEST_QUESTION,
         upstream=server.url,
+        server=server.kind,
         prompt_hash=sha256(system.encode()).hexdigest()[:12] if system else None,
     )

@@ -184,6 +184,20 @@ class Usage:
 
 
 @dataclass(slots=True)
+class Truncation:
+    """The server read less of a prompt than was sent, because it did not fit the `context_size`."""
+
+    context_size: Count
+    read_tokens: Count
+    # An estimate: these servers count only what they read. Null if there is nothing to base one on.
+    sent_tokens: Count | None = None
+    # How many of the oldest messages were left out, system messages aside. Null if that is not known.
+    dropped_messages: Count | None = None
+    # Whether what was left was still too long, and lost a part of its text.
+    cut_inside: bool = False
+
+
+@dataclass(slots=True)
 class Context:
     """What the model saw, in the API's own JSON, without images, credentials or (by default) tool results."""
 
@@ -211,6 +225,7 @@ class Round:
     probs: Probs = "absent"
     tokens: list[Token] = field(default_factory=list)
     context: Context | None = None
+    truncation: Truncation | None = None
 
     @property
     def token_limit(self) -> int | None:
@@ -292,6 +307,8 @@ class Turn:
     meta: Json = field(default_factory=dict)
     duration_s: float | None = None
     upstream: str = ""
+    # Its kind, such as Ollama. Null in older and imported records.
+    server: str | None = None
     model_file: str | None = None
     context_size: Count | None = None
     prompt_hash: str | None = None

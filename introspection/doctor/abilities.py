@@ -4,9 +4,9 @@ from collections.abc import Awaitable
 
 from introspection.doctor.cost import probability_cost
 from introspection.doctor.findings import Cause, Finding
-from introspection.doctor.fixes import fix_for
 from introspection.doctor.trial import PATIENCE_S, NoAnswerError, RefusedError, Trial, fetch
 from proxy.records import Json, Round
+from proxy.upstream.fixes import fix_for
 from proxy.wire.loose_json import as_objects
 
 _QUESTION = "A train leaves at 9:40 and travels for 2 hours and 35 minutes. When does it arrive, and why?"

@@ -8,13 +8,13 @@ import httpx
 
 from introspection.doctor.abilities import check_abilities
 from introspection.doctor.findings import Finding, Section
-from introspection.doctor.fixes import fix_for
 from introspection.doctor.trial import BusyError, NoAnswerError, RefusedError, Trial, fetch
 from proxy.config.schema import Config
 from proxy.http.origin_check import is_own_address
 from proxy.records import Json
 from proxy.upstream.api_keys import put_key, server_key
 from proxy.upstream.discovery import Server, find_servers, probe
+from proxy.upstream.fixes import fix_for
 from proxy.upstream.http_client import Client
 from proxy.wire.loose_json import as_object, as_objects, as_text
 

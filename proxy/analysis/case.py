@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, cast
 from proxy.analysis.text.fiction import invites_invention
 from proxy.analysis.text.sentences import Prose
 from proxy.records import Basis, Flag, Round, Severity, Turn
+from proxy.upstream.fixes import fix_for
 from proxy.wire.dialects.base import Message, Tool
 
 if TYPE_CHECKING:  # the settings are validated against the checks, which import this file
@@ -68,6 +69,10 @@ class Case:
         if (work, self.since) not in self._shared:
             self._shared[work, self.since] = work(self)
         return cast(_T, self._shared[work, self.since])
+
+    def fix(self, problem: str) -> str:
+        """What to do about it on the server that answered."""
+        return fix_for(problem, self.turn.server)
 
     def forget(self) -> None:
         """What was shared refers back to the case, and would keep the request in memory until the collector runs."""

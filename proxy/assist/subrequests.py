@@ -19,7 +19,18 @@ Hook = Callable[[Exchange], Awaitable[None]]
 _WATCH_S = 0.05
 # A client whose reply has not begun after this long is taken to be queued behind us.
 _QUEUED_AFTER_S = 0.5
-_INHERITED = ("agent", "conversation", "model", "kind", "label", "meta", "upstream", "model_file", "context_size")
+_INHERITED = (
+    "agent",
+    "conversation",
+    "model",
+    "kind",
+    "label",
+    "meta",
+    "upstream",
+    "server",
+    "model_file",
+    "context_size",
+)
 
 
 class _StoppedError(Exception):

@@ -10,6 +10,7 @@ DETAIL_COLUMNS = (
     "flags",
     "meta",
     "upstream",
+    "server",
     "model_file",
     "context_size",
     "shortened",
@@ -32,11 +33,12 @@ ROUND_COLUMNS = (
     "probs",
     "usage",
     "timings",
+    "truncation",
     "settings",
     "tool_calls",
     "reasoning",
     "answer",
 )
 JSON_COLUMNS = frozenset(
-    {"flags", "specifics", "names", "assists", "meta", "usage", "timings", "settings", "tool_calls"}
+    {"flags", "specifics", "names", "assists", "meta", "usage", "timings", "truncation", "settings", "tool_calls"}
 )

@@ -249,3 +249,12 @@ def m005_unrecorded(db: Database) -> None:
   at REAL NOT NULL               -- Unix seconds
 )"""
     )
+
+
+@migrations()
+def m006_servers(db: Database) -> None:
+    db.execute("ALTER TABLE details ADD COLUMN server TEXT /* its kind, such as Ollama */")
+    db.execute(
+        "ALTER TABLE rounds ADD COLUMN truncation TEXT NOT NULL DEFAULT 'null'"
+        " /* JSON: how much of the prompt the server left out */"
+    )

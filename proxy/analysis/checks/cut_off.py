@@ -8,7 +8,7 @@ from proxy.analysis.text.endings import STOPPED_BY_SERVER, ran_to_its_end
 from proxy.analysis.text.patterns import phrases
 from proxy.records import Flag, Round, Severity
 
-_QUOTED_END = 120
+_QUOTED_END, _QUOTED_ERROR = 120, 180
 # Servers stop a few tokens short of the context's size.
 CONTEXT_SLACK = 8
 OVERFLOW = phrases(
@@ -35,11 +35,10 @@ def _why(case: Case, round_: Round) -> tuple[Severity, str] | None:
         return "warning", "The server's filter stopped it." if by_filter else _limit(case, round_)
     if status == "cancelled":
         return "note", "The user stopped it."
+    if round_.error and OVERFLOW.search(round_.error):
+        return "warning", f"The context was full: {round_.error[:_QUOTED_ERROR].rstrip('. ')}. {case.fix('context')}"
     if round_.error:
-        return (
-            "warning",
-            f"{'The context was full' if OVERFLOW.search(round_.error) else 'The server failed'}: {round_.error}",
-        )
+        return "warning", f"The server failed: {round_.error}"
     if status == "error":
         return "warning", "The server failed."
     if status == "interrupted" and not (round_.tool_calls and ran_to_its_end(turn, round_)):
@@ -56,8 +55,8 @@ def _limit(case: Case, round_: Round) -> str:
     if not size or read is None:
         return f"It stopped after {written:,} tokens, at a full context or the server's own token limit."
     if read + written >= size - CONTEXT_SLACK:
-        return f"The context was full, at {size:,} tokens."
-    return f"It reached the server's own token limit, after {written:,} tokens."
+        return f"The context was full, at {size:,} tokens. {case.fix('context')}"
+    return f"It reached the server's own token limit, after {written:,} tokens. {case.fix('token limit')}"
 
 
 def _flag(case: Case, number: int, severity: Severity, detail: str) -> Flag:

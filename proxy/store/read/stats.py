@@ -17,6 +17,7 @@ from proxy.store.maintenance.retention import file_bytes
 from proxy.store.read.filters import Selection, TurnFilter
 from proxy.store.read.turns import received_by
 from proxy.store.write.derived_columns import CutOffCause
+from proxy.upstream.fixes import fix_for
 
 Grouping = Literal["model", "agent", "prompt", "day"]
 KEYS: dict[Grouping, str] = {
@@ -28,9 +29,9 @@ KEYS: dict[Grouping, str] = {
 _WORRYING_SHARE = 0.15
 _ADVICE: dict[CutOffCause, str] = {
     "max_tokens": "The commonest cause is the request's token limit. Raise max_tokens in the frontend.",
-    "context": "The commonest cause is a full context. Raise the server's context size (--ctx-size in llama-server).",
-    "limit": "The commonest cause is a token limit that the server did not name. Raise max_tokens, the server's "
-    "own limit (--n-predict in llama-server) or its context size.",
+    "context": "The commonest cause is a full context. {context}",
+    "limit": "The commonest cause is a token limit that the server did not name. Raise max_tokens in the "
+    "frontend, or else the server's own limits. {limit} {context}",
     "filter": "The commonest cause is the server's content filter. See the server's settings.",
     "failure": "The commonest cause is a failing server. See its log, and whether it has enough memory.",
 }
@@ -96,20 +97,28 @@ def numbers(db: Database, wanted: TurnFilter) -> Json:
         turns, with_tools, finished, *measured = db.execute(query, values).fetchone()
         query = f"SELECT t.cut_off_by, count(*) {sql} AND {ended} AND t.cut_off_by IS NOT NULL GROUP BY 1"
         causes = Counter[CutOffCause](dict(db.execute(query, values).fetchall()))
+        share = causes.total() / finished if finished else 0
+        advice = _advice(db, selection, causes.most_common(1)[0][0]) if share > _WORRYING_SHARE else None
         medians = {
             f"median_{column}": _median(db, selection, column, count)
             for column, count in zip(_MEDIANS, measured, strict=True)
         }
-    share = causes.total() / finished if finished else 0
     return {
         "turns": turns,
         **medians,
         "tool_share": round(with_tools / turns, 4) if turns else None,
         "cut_off_share": round(share, 4) if finished else None,
-        "cut_off_advice": _ADVICE[causes.most_common(1)[0][0]] if share > _WORRYING_SHARE else None,
+        "cut_off_advice": advice,
         "disk_bytes": file_bytes(db),
         "second_looks": _second_looks(db, selection),
     }
+
+
+def _advice(db: Database, selection: Selection, cause: CutOffCause) -> str:
+    """For the server on which it last happened."""
+    query = f"SELECT server FROM details WHERE seq = (SELECT max(t.seq) {selection.sql} AND t.cut_off_by = '{cause}')"
+    (server,) = db.execute(query, selection.values).fetchone()
+    return _ADVICE[cause].format(context=fix_for("context", server), limit=fix_for("token limit", server))
 
 
 def _second_looks(db: Database, selection: Selection) -> Json:

@@ -139,13 +139,13 @@ async def test_numbers_count_only_what_was_measured(tap, db):
     [
         (Round(finish_reason="length", usage=Usage(10, 50), settings={"max_tokens": 50}), "max_tokens in the frontend"),
         (Round(finish_reason="length", usage=Usage(90, 10), settings={"max_tokens": 50}), "full context"),
-        (Round(error="the request exceeds the available context size"), "full context"),
-        (Round(finish_reason="length"), "did not name"),
+        (Round(error="the request exceeds the available context size"), "full context. Raise num_ctx"),
+        (Round(finish_reason="length"), "Raise num_predict"),
         (Round(error="out of memory"), "failing server"),
     ],
 )
 async def test_advice_follows_the_cause_of_cut_offs(tap, db, ending, advice):
-    store(db, make_turn(rounds=[ending], context_size=100), make_turn(), make_turn(status="cancelled"))
+    store(db, make_turn(rounds=[ending], context_size=100, server="Ollama"), make_turn(), make_turn(status="cancelled"))
     numbers = await got(tap, "numbers")
     assert numbers["cut_off_share"] == 0.5
     assert advice in numbers["cut_off_advice"]

@@ -1,10 +1,27 @@
-"""How to close each gap, by kind of server."""
+"""What to do about each problem, by kind of server. Flags, statistics and doctor all give this advice."""
 
 from proxy.upstream.profile import ServerKind
 
 _NO_BUDGET = "thinktap sets a budget only on llama-server. Here, choose a lower reasoning effort in your frontend."
 # The entry under None serves every kind that has none of its own.
 _FIXES: dict[str, dict[ServerKind | None, str]] = {
+    "context": {
+        "llama-server": "Raise --ctx-size.",
+        "LM Studio": "Load the model with a larger Context Length.",
+        "Ollama": "Raise num_ctx in the frontend or the Modelfile, or OLLAMA_CONTEXT_LENGTH for the server.",
+        None: "Raise the server's context size.",
+    },
+    "token limit": {
+        "llama-server": "Raise --n-predict.",
+        "LM Studio": "Switch off Limit Response Length in the model's settings.",
+        "Ollama": "Raise num_predict in the frontend or the Modelfile.",
+        None: "Raise the server's limit on the length of a reply.",
+    },
+    "speculative decoding": {
+        "llama-server": "Start it without --model-draft, --spec-type and --spec-default.",
+        "LM Studio": "Remove the draft model in the model's settings.",
+        None: "Start the server without speculative decoding.",
+    },
     "chat": {
         "llama-server": "Wait until the model has loaded, and read llama-server's log.",
         "LM Studio": "Load a chat model, and read the log in LM Studio's Developer tab.",
@@ -46,5 +63,7 @@ _FIXES: dict[str, dict[ServerKind | None, str]] = {
 }
 
 
-def fix_for(check: str, kind: ServerKind) -> str:
-    return _FIXES[check].get(kind) or _FIXES[check][None]
+def fix_for(problem: str, kind: str | None) -> str:
+    """`kind` is a profile's name. An imported turn may give any other, or none."""
+    fixes = _FIXES[problem]
+    return next((fix for name, fix in fixes.items() if name == kind), fixes[None])
