@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from thinktap.cli import main
-from thinktap.commands.service import PROXY_UNIT, SERVER_UNIT
+from thinktap.supervisors.systemd import PROXY_UNIT, SERVER_UNIT
 
 ANALYZE = shutil.which("systemd-analyze")
 SYSTEM_PATH = os.environ["PATH"]
@@ -38,6 +38,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(programs))
     for variable in ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR"):
         monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.setattr("platform.system", lambda: "Linux")
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
@@ -126,7 +127,7 @@ def test_installing_asking_and_uninstalling(home, units, monkeypatch):
 def test_without_systemd_it_says_what_to_do(units, monkeypatch, lacking, command):
     monkeypatch.setenv(*lacking)
     (line,) = service(command, code=1).splitlines()
-    assert "launchd" in line
+    assert "Task Scheduler" in line
     assert "thinktap serve" in line
     assert not units.exists()
 
