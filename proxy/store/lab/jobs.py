@@ -40,7 +40,8 @@ class JobRecord:
 
 
 _COLUMNS = [each.name for each in fields(JobRecord)]
-_STATUS = f"CASE WHEN status = 'running' AND alive_at < unixepoch() - {_SILENT_S} THEN 'interrupted' ELSE status END"
+_NOW = "CAST(strftime('%s', 'now') AS INTEGER)"
+_STATUS = f"CASE WHEN status = 'running' AND alive_at < {_NOW} - {_SILENT_S} THEN 'interrupted' ELSE status END"
 _SELECT = "SELECT " + ", ".join(f"{_STATUS} AS status" if name == "status" else name for name in _COLUMNS)
 
 
@@ -104,7 +105,7 @@ def is_still_wanted(db: Database, job_id: str) -> bool:
 
 
 def show_life(db: Database, job_id: str) -> None:
-    db.execute("UPDATE jobs SET alive_at = unixepoch() WHERE id = ?", [job_id])
+    db.execute(f"UPDATE jobs SET alive_at = {_NOW} WHERE id = ?", [job_id])
 
 
 def delete_job(db: Database, typed: str) -> None:

@@ -52,7 +52,7 @@ class TurnFilter(Fields):
         if self.flag:
             conditions.append(("t.flags & ?", [flag_bits([self.flag])]))
         if self.flag and self.flag not in (*FLAG_LABELS, OWN_CHECKS):
-            has_flag = "SELECT 1 FROM json_each(t.own_flags) WHERE value ->> 0 = ?"
+            has_flag = "SELECT 1 FROM json_each(t.own_flags) WHERE json_extract(value, '$[0]') = ?"
             conditions.append((f"EXISTS ({has_flag})", [self.flag]))
         return conditions
 

@@ -122,8 +122,9 @@ def _advice(db: Database, selection: Selection, cause: CutOffCause) -> str:
 
 
 def _second_looks(db: Database, selection: Selection) -> Json:
-    query = f"""SELECT value ->> 'outcome', count(*), sum(value ->> 'tokens'), sum(value ->> 'seconds')
-        FROM details, json_each(assists) WHERE value ->> 'kind' IN ('vote', 'rethink')
+    query = f"""SELECT json_extract(value, '$.outcome'), count(*),
+        sum(json_extract(value, '$.tokens')), sum(json_extract(value, '$.seconds'))
+        FROM details, json_each(assists) WHERE json_extract(value, '$.kind') IN ('vote', 'rethink')
         AND seq IN (SELECT t.seq {selection.sql} AND t.second_look IS NOT NULL) GROUP BY 1"""
     rows = db.execute(query, selection.values).fetchall()
     outcomes = {outcome: turns for outcome, turns, *_ in rows}
@@ -138,8 +139,9 @@ def _second_looks(db: Database, selection: Selection) -> Json:
 
 def _changed(db: Database, selection: Selection) -> int:
     """A turn's vote or rethink counts only if the client got what it found."""
-    query = f"""SELECT seq, key, value ->> 'unsent' FROM details, json_each(assists)
-        WHERE value ->> 'kind' IN ('vote', 'rethink') AND value ->> 'outcome' IN ('corrected', 'answered', 'tool')
+    query = f"""SELECT seq, key, json_extract(value, '$.unsent') FROM details, json_each(assists)
+        WHERE json_extract(value, '$.kind') IN ('vote', 'rethink')
+        AND json_extract(value, '$.outcome') IN ('corrected', 'answered', 'tool')
         AND seq IN (SELECT t.seq {selection.sql} AND t.second_look IS NOT NULL)"""
     return sum(
         position not in received_by(db, seq).unsent if unsent is None else not unsent
