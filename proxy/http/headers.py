@@ -61,6 +61,12 @@ def raw_chunks(upstream: httpx.Response) -> AsyncIterator[bytes]:
     return aiter(cast(httpx.AsyncByteStream, upstream.stream))
 
 
+async def prefixed(start: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield start
+    async for piece in rest:
+        yield piece
+
+
 async def peek(upstream: httpx.Response) -> bytes:
     """The start of the body, which is left to be read again."""
     stream = upstream.stream = _Peeked(cast(httpx.AsyncByteStream, upstream.stream))
@@ -73,10 +79,8 @@ class _Peeked(httpx.AsyncByteStream):
     def __init__(self, stream: httpx.AsyncByteStream) -> None:
         self._stream, self.start, self.rest = stream, b"", aiter(stream)
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        yield self.start
-        async for piece in self.rest:
-            yield piece
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return prefixed(self.start, self.rest)
 
     async def aclose(self) -> None:
         await self._stream.aclose()

@@ -8,14 +8,15 @@ import httpx
 from aiohttp import web
 
 from proxy.exchange import Exchange
-from proxy.http.headers import break_off, error_response, pass_through, raw_chunks, response_headers
+from proxy.http.headers import break_off, error_response, pass_through, prefixed, raw_chunks, response_headers
 from proxy.http.reply_writer import amended_body, amended_events, keeping_alive, refusal_body
 from proxy.limits import LARGEST_EVENT
 from proxy.recorder import Recorder
 from proxy.records import Status, to_json
 from proxy.upstream.http_client import NETWORK_ERRORS, UnreachableError, describe
-from proxy.upstream.send import CLOSING_WAIT_S, broke_off, send_exchange
+from proxy.upstream.send import CLOSING_WAIT_S, broke_off, note_late_refusal, send_exchange
 from proxy.wire.framing import SSE
+from proxy.wire.sse import split_done
 from proxy.wire.tap import Tap
 
 TURN_HEADER = "X-Thinktap-Turn"
@@ -76,6 +77,10 @@ class Relay:
         is_one_body = "/json" in content_type and exchange.route.dialect.framing is SSE
         streamed = "event-stream" in content_type or (exchange.request.stream and not is_one_body)
         try:
+            if streamed and not exchange.request.stream:
+                # Some gateways call every reply a stream.
+                first = await _next(chunks) or b""
+                streamed, chunks = not first.lstrip().startswith(b"{"), prefixed(first, chunks)
             if streamed and upstream.is_success:
                 async with keeping_alive(exchange, response):
                     # In a task of its own, each token wakes one coroutine and not the dozen that lead here.
@@ -97,11 +102,12 @@ class Relay:
             if len(data) > LARGEST_EVENT:
                 await self._unread(data, chunks, tap, response)
                 return
-        body = tap.whole(bytes(data))
+        body, done = split_done(bytes(data))
+        body = tap.whole(body)
         if not tap.reply.error and (response.status >= 300 or not tap.reply.ended):
             tap.reply.fail(f"HTTP {response.status}: {body[:300].decode(errors='replace')}")
         await asyncio.shield(self._record())
-        body = self._amend(amended_body, body)
+        body = self._amend(amended_body, body) + done
         if refusal := self._exchange.plan.refusal:
             response.set_status(refusal.status)
             body = to_json(refusal_body(self._exchange, refusal))
@@ -169,6 +175,8 @@ class Relay:
 
     async def _close(self, tap: Tap, response: web.StreamResponse) -> None:
         """The turn is committed before its closing events go out."""
+        if self._recording is None:
+            note_late_refusal(self._exchange)
         await asyncio.shield(self._record())
         exchange, is_first, held = self._exchange, not self._amended, tap.release()
         closing = self._amend(amended_events, held)

@@ -16,7 +16,7 @@ from proxy.upstream.api_keys import put_key, server_key
 from proxy.upstream.discovery import Server, find_servers, is_hosted, is_llama, probe
 from proxy.upstream.http_client import NETWORK_ERRORS, Client, Headers, UnreachableError, describe, new_request
 from proxy.upstream.key_mask import with_key_masked
-from proxy.upstream.profile import LLAMA_SERVER
+from proxy.upstream.profile import LLAMA_SERVER, LLAMA_SWAP
 
 log = logging.getLogger(__name__)
 _QUICK_REFRESH_S = 0.2
@@ -96,7 +96,7 @@ class Upstream:
         except (*NETWORK_ERRORS, httpx.InvalidURL) as error:
             self._refresh_soon()
             raise UnreachableError(f"the model server at {self.url} did not answer: {describe(error)}") from None
-        if self.server and is_llama(response.headers) and self.server.profile is not LLAMA_SERVER:
+        if self.server and is_llama(response.headers) and self.server.profile not in (LLAMA_SERVER, LLAMA_SWAP):
             self._refresh_soon()
         return with_key_masked(response, key) if (key := self.key) else response
 

@@ -1,11 +1,11 @@
 """What each kind of server can do. Features ask the profile, and never compare a server's name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from proxy.records import Api
 
-ServerKind = Literal["llama-server", "LM Studio", "Ollama", "OpenAI-compatible"]
+ServerKind = Literal["llama-server", "llama-swap", "LM Studio", "Ollama", "OpenAI-compatible"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ LLAMA_SERVER = Profile(
     takes_seed_on_every_api=True,
     has_token_routes=True,
 )
+# It passes requests on to a llama-server, but a call to a route of that server's own would load a model.
+LLAMA_SWAP = replace(LLAMA_SERVER, name="llama-swap", has_token_routes=False)
 LM_STUDIO = Profile(
     "LM Studio", thinking_switch="ignored", loaded_models_route="/api/v0/models", loads_an_embedder=True
 )

@@ -13,7 +13,7 @@ import orjson
 
 from proxy.exchange import Exchange
 from proxy.http.headers import peek
-from proxy.records import Assist, to_json
+from proxy.records import Assist, Json, to_json
 from proxy.rounds import without_keys
 from proxy.runtime import Runtime
 from proxy.upstream.http_client import NETWORK_ERRORS, UnreachableError, describe
@@ -82,10 +82,24 @@ async def send_exchange(exchange: Exchange) -> httpx.Response:
             await response.aclose()
             response = await _send(exchange)
             if added and not exchange.added and response.is_success:
-                log.warning("The server refused %s, so such requests go without for a while.", ", ".join(added))
-                exchange.why_no_probs = "refused"
-                exchange.route.upstream.note_refusal(exchange.shape)
+                _go_without(exchange, added)
     return response
+
+
+def note_late_refusal(exchange: Exchange) -> None:
+    """A gateway that has answered 200 already passes a refusal on inside the stream, too late to ask again."""
+    if exchange.reply.error and not exchange.reply.has_output and _names_added_field(exchange, exchange.reply.error):
+        _go_without(exchange, exchange.added)
+
+
+def _go_without(exchange: Exchange, added: Json) -> None:
+    log.warning("The server refused %s, so such requests go without for a while.", ", ".join(added))
+    exchange.why_no_probs = "refused"
+    exchange.route.upstream.note_refusal(exchange.shape)
+
+
+def _names_added_field(exchange: Exchange, text: str) -> bool:
+    return any(re.search(rf"\b{name}\b", text) for name in exchange.added)
 
 
 async def listen(runtime: Runtime, exchange: Exchange) -> None:
@@ -156,4 +170,4 @@ async def _rejection(exchange: Exchange, response: httpx.Response) -> Rejection:
         raise broke_off(exchange, describe(error)) from None
     error_field, text = (load_object(start) or {}).get("error"), start.decode(errors="replace")
     message = as_text(as_object(error_field).get("message") or error_field) or text
-    return Rejection(response.status_code, message, any(re.search(rf"\b{name}\b", text) for name in exchange.added))
+    return Rejection(response.status_code, message, _names_added_field(exchange, text))

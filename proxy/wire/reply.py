@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from proxy.limits import LONGEST_TEXT, MOST_CALLS, MOST_TOKENS
 from proxy.records import Json, Round, Token, ToolCall, Usage
 from proxy.wire.alignment import Arrival, align
+from proxy.wire.loading_banner import LoadingBanner
 from proxy.wire.loose_json import as_count, as_json_text, as_object, as_text
 from proxy.wire.think_tags import Span, TagPairs, split_thinking
 
@@ -112,6 +113,7 @@ class Reply:
         self.model = ""
         self.usage = Usage()
         self.timings: Json = {}
+        self.banner = LoadingBanner()
         self.error: str | None = None
         self.post_sampling = False
         # On the Messages API, each content block's type by its index.
@@ -163,7 +165,7 @@ class Reply:
 
     def time(self, timings: Any) -> None:
         """llama-server's timings, which also give the usage without our asking for it."""
-        self.timings = as_object(timings)
+        self.timings = as_object(timings) | self.banner.timings
         cached, fresh = as_count(self.timings.get("cache_n")), as_count(self.timings.get("prompt_n"))
         prompt = None if fresh is None else fresh + (cached or 0)
         self.count(prompt_tokens=prompt, cached_tokens=cached, completion_tokens=self.timings.get("predicted_n"))

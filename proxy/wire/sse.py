@@ -7,6 +7,8 @@ from proxy.limits import LARGEST_EVENT
 # Spelled out, because a pattern that starts with a repeat is searched several times more slowly.
 _BLANK_LINE = re.compile(rb"(?:\n|\r\n?+)(?:\n|\r\n?+)")
 _PAYLOAD_LINE = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|(?<=[\r\n]))(data|error): ?([^\r\n]*)")
+_DONE_AT_END = re.compile(rb"\s*data: ?\[DONE\]\s*\Z")
+_LONGEST_DONE = 64
 # A blank line that has yet to end began at most this many bytes ago.
 _OVERLAP = 3
 
@@ -50,6 +52,12 @@ class EventSplitter:
         """What no blank line has ended."""
         rest, self.rest = self._kind(self.rest), bytearray()
         return rest
+
+
+def split_done(body: bytes) -> tuple[bytes, bytes]:
+    """A blocking reply, and the `[DONE]` that some gateways put after it, if there is one."""
+    done = _DONE_AT_END.search(body, max(0, len(body) - _LONGEST_DONE))
+    return (body[: done.start()], body[done.start() :]) if done else (body, b"")
 
 
 def _is_one_data_line(event: bytes) -> bool:

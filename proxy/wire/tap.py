@@ -12,7 +12,7 @@ from proxy.wire.framing import SSE
 from proxy.wire.llama_fast_path import without_probabilities
 from proxy.wire.loose_json import Repaired, as_objects, edited_verbatim, is_too_deep, load_object
 from proxy.wire.reply import Reply
-from proxy.wire.sse import Fragment
+from proxy.wire.sse import Fragment, split_done
 
 # Enough for any API's ending.
 _MOST_HELD_ONCE_SHORTENED = 4
@@ -81,9 +81,7 @@ class Tap:
     def end(self) -> None:
         """The stream is over, perhaps without the blank line that would have ended its last event."""
         self.catch_up()
-        rest = self._splitter.end()
-        is_whole = self._dialect.framing is SSE and rest.lstrip().startswith(b"{") and type(rest) is not Fragment
-        self.held.append(self.whole(rest) if is_whole else self._pass_event(rest))
+        self.held.append(self._pass_event(self._splitter.end()))
 
     def miss(self) -> None:
         """Something that is too large or too deep to be read goes by as it is."""
@@ -121,11 +119,8 @@ class Tap:
             self.miss()
             return event
         data = self._payload(event)
-        if data is None:
-            return event
-        if data.startswith(b"[DONE]"):
-            self.reply.closing = self.reply.ended = True
-            return event
+        if data is None or data.startswith(b"[DONE]"):
+            return self._pass_other(event, is_done=data is not None)
         chunk = load_object(data)
         if chunk is None:
             if event.lstrip().startswith((b"event: error", b"error:")):
@@ -143,6 +138,16 @@ class Tap:
         if withheld == "part":
             return self._with_payload(event, self._rewritten(data, chunk, isinstance(chunk, Repaired)))
         return event if withheld == "nothing" else b""
+
+    def _pass_other(self, event: bytes, is_done: bool) -> bytes:
+        """A comment, the end, or a blocking reply or an error that was sent as if it were a stream."""
+        if self._dialect.framing is SSE and event.lstrip().startswith(b"{"):
+            body, done = split_done(event)
+            event = self.whole(body) + done
+            is_done |= self.reply.ended
+        if is_done:
+            self.reply.closing = self.reply.ended = True
+        return event
 
     def _rewritten(self, data: bytes, remainder: Any, repaired: bool) -> bytes:
         if spliced := self._dialect.spliced(data, remainder):

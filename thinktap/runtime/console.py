@@ -24,6 +24,7 @@ log = logging.getLogger("thinktap")
 _SWITCH = "asking slows the server; thoughts.token_probs = false turns it off"
 _PROBABILITIES = {
     "llama-server": "yes, except on /v1/responses and /v1/messages",
+    "llama-swap": "from llama-server, except on /v1/responses and /v1/messages",
     "LM Studio": "on /v1/responses; on chat only if this version sends them",
     "Ollama": "on chat, if this version sends them",
     "OpenAI-compatible": "if the server sends them",

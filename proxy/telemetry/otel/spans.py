@@ -124,6 +124,7 @@ def _of_round(turn: Turn, number: int) -> Json:
         "gen_ai.response.model": turn.model,
         "gen_ai.response.id": round_.upstream_id,
         "gen_ai.response.finish_reasons": [messages.finish_reason(turn, round_)],
+        "gen_ai.response.time_to_first_chunk": round_.first_token_s,
         "gen_ai.usage.input_tokens": round_.usage.prompt_tokens,
         "gen_ai.usage.output_tokens": round_.usage.completion_tokens,
         "gen_ai.usage.cache_read.input_tokens": round_.usage.cached_tokens,

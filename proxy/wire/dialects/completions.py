@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from proxy.records import Api, Context, Json, Round
 from proxy.upstream.profile import Profile
 from proxy.wire.dialects.base import Message, Request, Withheld, is_constrained
-from proxy.wire.dialects.chat.read import Chat, llama_fields
+from proxy.wire.dialects.chat.read import Chat, is_placeholder, llama_fields
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text
 from proxy.wire.probabilities import read_entries
 from proxy.wire.reply import MOST_CHOICES, Delta, Reply
@@ -32,6 +32,13 @@ class Completions(Chat):
     def context(self, body: Json, keep_results: bool) -> Context:
         prompt = body.get("prompt")
         return Context(messages=prompt_pieces(prompt) if isinstance(prompt, str) else [prompt])
+
+    def withhold(self, event: Json, added: Json) -> Withheld:
+        withheld = super().withhold(event, added)
+        if withheld != "all" and "stream_options" in added and is_placeholder(as_object(event.get("usage"))):
+            del event["usage"]
+            return "part"
+        return withheld
 
     def _has_asked(self, body: Json) -> bool:
         return body.get("logprobs") is not None and body["logprobs"] is not False

@@ -125,6 +125,7 @@ async def test_text_is_sent_only_when_asked_for(collector, tap, upstream, includ
 
     assert (whole.attributes["thinktap.flags"], whole.attributes["thinktap.flagged"]) == (["cut_off"], True)
     assert round_.attributes["gen_ai.response.finish_reasons"] == ["length"]
+    assert round_.attributes["gen_ai.response.time_to_first_chunk"] == cut_off["rounds"][0]["first_token_s"]
     assert round_.attributes["gen_ai.usage.output_tokens"] == cut_off["rounds"][0]["usage"]["completion_tokens"]
     assert (failed.span.status.code, failed.attributes["error.type"]) == (Status.STATUS_CODE_ERROR, "upstream_error")
     assert "thinktap.confidence" not in failed.attributes

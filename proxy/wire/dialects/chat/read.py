@@ -59,7 +59,7 @@ class Chat(Dialect):
             reply.closing = choice.finish_reason is not None and reply.finished
         if "timings" in event:
             reply.time(event["timings"])
-        if usage := as_object(event.get("usage")):
+        if (usage := as_object(event.get("usage"))) and not (choices and is_placeholder(usage)):
             reply.count(
                 prompt_tokens=usage.get("prompt_tokens"),
                 completion_tokens=usage.get("completion_tokens"),
@@ -72,6 +72,9 @@ class Chat(Dialect):
         reasoning = as_text(delta.get("reasoning_content") or delta.get("reasoning"))
         if not reasoning and (details := delta.get("reasoning_details")):
             reasoning = "".join(as_text(part.get("text") or part.get("summary")) for part in as_objects(details))
+        if not reply.id and reasoning and not choice.deltas:
+            reasoning = reply.banner.without(reasoning)
+            reply.timings |= reply.banner.timings
         content = delta.get("content") or item.get("text") or delta.get("refusal") or ""
         if not isinstance(content, str):
             thought, content = _typed_parts(content)
@@ -123,6 +126,11 @@ class Chat(Dialect):
 
     def _drop_logprobs(self, choice: Json) -> None:
         del choice["logprobs"]
+
+
+def is_placeholder(usage: Json) -> bool:
+    """Asked for the usage of a raw prompt, Ollama puts one of zeros into every chunk before the real one."""
+    return bool(usage) and not any(usage.values())
 
 
 def llama_fields(body: Json, top: int) -> Json:

@@ -75,6 +75,8 @@ class Responses(Dialect):
         elif kind == "response.created":
             reply.describe(as_object(event.get("response")))
         elif kind in _ENDINGS:
+            # llama-server puts them beside the response in a stream.
+            reply.time(event.get("timings"))
             self.read_whole(as_object(event.get("response")), reply)
         elif kind == "error":
             reply.fail(event)
@@ -95,6 +97,8 @@ class Responses(Dialect):
             elif _is_call(item) and not calls_streamed:
                 call = _call(item)
                 choice.add_call(number, call.id, call.name, call.arguments)
+        if "timings" in body:
+            reply.time(body["timings"])
         usage = as_object(body.get("usage"))
         reply.count(
             prompt_tokens=usage.get("input_tokens"),
