@@ -25,6 +25,8 @@ _NOT_THE_USER = re.compile(
     r"|attached (?:images?|image\(s\)|media) from tool result:))*+\s*",
     re.DOTALL | re.IGNORECASE,
 )
+# aider saves the thinking between tags of its own, and sends it back when it restores a chat.
+_SAVED_THINKING = re.compile(r"\A\s*+<(thinking-content-\w+)>.*?</\1>", re.DOTALL)
 
 
 class _Step(NamedTuple):
@@ -71,7 +73,7 @@ class History:
         self._asked: list[tuple[Message, int]] = []
         for message in request.messages:
             if message.role == "assistant":
-                text = _squeezed(without_thinking(message.text, pairs))
+                text = _squeezed(without_thinking(_SAVED_THINKING.sub("", message.text), pairs))
                 if text or message.calls:
                     self._steps.append(_Step(self._chain, self._question, text, message.calls, message.text))
                     self._chain = hash_of(self._chain, text, [call.name for call in message.calls])

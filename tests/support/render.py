@@ -165,7 +165,7 @@ class Responses(Dialect):
         yield event("response.output_item.done", output_index=place["output_index"], item=item)
 
     def whole(self):
-        usage = {"input_tokens": PROMPT_TOKENS, "output_tokens": self.count}
+        usage = {"input_tokens": PROMPT_TOKENS, "output_tokens": self.count, "total_tokens": PROMPT_TOKENS + self.count}
         return self.head | {"object": "response", "status": "completed", "output": list(self.items()), "usage": usage}
 
     def items(self):

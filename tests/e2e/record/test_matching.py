@@ -179,3 +179,11 @@ async def test_a_continued_reply_comes_back_as_one_message(tap, upstream, reply)
     first = await conversation_of(tap, upstream, "Story?", "Once")
     assert await conversation_of(tap, upstream, [user("Story?"), assistant("Once")], reply) == first
     assert await conversation_of(tap, upstream, [user("Story?"), assistant("Once upon a time."), user("More")]) == first
+
+
+async def test_a_restored_chat_is_known_despite_the_thinking_that_aider_saved_in_it(tap, upstream):
+    upstream.queue(Reply("It is 9021 now.", reasoning="Only the number changes."))
+    first = await tap.record("Change the code.")
+    saved = "\n<thinking-content-7bbe>\n\nOnly the number changes.\n\n</thinking-content-7bbe>\n\nIt is 9021 now.\n"
+    second = await tap.record([user("Change the code."), assistant(saved), user("Is that all?")])
+    assert second["conversation"] == first["conversation"]
