@@ -1,7 +1,7 @@
 """HTTP as a proxy must handle it: which headers travel, and replies that we do not read."""
 
 from collections.abc import AsyncIterator, Sequence
-from typing import cast
+from typing import TypeVar, cast
 from urllib.parse import unquote_plus
 
 import httpx
@@ -9,6 +9,7 @@ from aiohttp import web
 from multidict import CIMultiDict
 
 from proxy.http.auth import KEY_HEADERS, holds_key
+from proxy.http.kept_stream import KeptStream
 from proxy.records import Json, to_json
 from proxy.upstream.http_client import NETWORK_ERRORS
 from proxy.wire.dialects.base import Dialect
@@ -17,9 +18,10 @@ _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer transfer-encoding "
     b"upgrade".split()
 )
-# aiohttp has decoded the body. X-Conversation-Id would stop llama-server from noticing a hang-up.
+# aiohttp has decoded the body. X-Conversation-Id would stop llama-server from noticing our hang-up.
 _NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"content-length", b"content-encoding", b"expect", b"x-conversation-id"}
 _PEEKED_BYTES = 2**16
+_Response = TypeVar("_Response", bound=web.StreamResponse)
 
 
 def request_headers(
@@ -86,23 +88,36 @@ class _Peeked(httpx.AsyncByteStream):
         await self._stream.aclose()
 
 
-async def pass_through(request: web.BaseRequest, upstream: httpx.Response) -> web.StreamResponse:
-    headers = response_headers(upstream, to_be_read=False)
-    response = web.StreamResponse(status=upstream.status_code, reason=upstream.reason_phrase, headers=headers)
+def response_like(upstream: httpx.Response, kept: KeptStream | None, *, to_be_read: bool) -> web.StreamResponse:
+    """With the server's status and headers. It is `kept` if the server has answered with a stream."""
+    headers = response_headers(upstream, to_be_read=to_be_read)
+    if kept is None or not upstream.is_success or "event-stream" not in headers.get("Content-Type", ""):
+        return web.StreamResponse(status=upstream.status_code, reason=upstream.reason_phrase, headers=headers)
+    kept.set_status(upstream.status_code, upstream.reason_phrase)
+    kept.headers.extend(headers)
+    return kept
+
+
+async def pass_through(
+    request: web.BaseRequest, upstream: httpx.Response, kept: KeptStream | None = None
+) -> web.StreamResponse:
+    response = response_like(upstream, kept, to_be_read=False)
     try:
         await response.prepare(request)
         async for data in raw_chunks(upstream):
             await response.write(data)
     except NETWORK_ERRORS:
-        break_off(request)
+        break_off(request, response)
     finally:
         await upstream.aclose()
     return response
 
 
-def break_off(request: web.BaseRequest) -> None:
+def break_off(request: web.BaseRequest, response: web.StreamResponse) -> None:
     """Closes the connection without ending the body, so that the client can tell that the reply is incomplete."""
-    if request.transport:
+    if isinstance(response, KeptStream):
+        response.is_broken = True
+    elif request.transport:
         request.transport.close()
 
 
@@ -110,9 +125,13 @@ def error_response(request: web.BaseRequest, dialect: Dialect, status: int, kind
     return own_response(request, status, dialect.error_body(status, kind, f"thinktap: {message}"))
 
 
-def own_response(request: web.BaseRequest, status: int, body: Json) -> web.Response:
+def own_response(request: web.BaseRequest, status: int, body: Json | list[Json]) -> web.Response:
     response = web.Response(status=status, body=to_json(body), content_type="application/json")
-    if status != 403 and "Origin" in request.headers:
+    return response if status == 403 else allow_origin(request, response)
+
+
+def allow_origin(request: web.BaseRequest, response: _Response) -> _Response:
+    if "Origin" in request.headers:
         response.headers["Access-Control-Allow-Origin"] = request.headers["Origin"]
     return response
 

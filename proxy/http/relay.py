@@ -8,7 +8,8 @@ import httpx
 from aiohttp import web
 
 from proxy.exchange import Exchange
-from proxy.http.headers import break_off, error_response, pass_through, prefixed, raw_chunks, response_headers
+from proxy.http.headers import break_off, error_response, pass_through, prefixed, raw_chunks, response_like
+from proxy.http.kept_stream import KeptStream
 from proxy.http.reply_writer import amended_body, amended_events, keeping_alive, refusal_body
 from proxy.limits import LARGEST_EVENT
 from proxy.recorder import Recorder
@@ -24,9 +25,11 @@ _READABLE_ENCODINGS = ("", "identity", "gzip", "deflate", "zstd")
 
 
 class Relay:
-    def __init__(self, recorder: Recorder, exchange: Exchange, request: web.BaseRequest) -> None:
+    def __init__(
+        self, recorder: Recorder, exchange: Exchange, request: web.BaseRequest, kept: KeptStream | None
+    ) -> None:
         self._recorder, self._runtime = recorder, recorder.runtime
-        self._exchange, self._request = exchange, request
+        self._exchange, self._request, self._kept = exchange, request, kept
         self._amended = False
         self._recording: asyncio.Task[None] | None = None
 
@@ -65,11 +68,7 @@ class Relay:
                 return error_response(self._request, exchange.route.dialect, *exchange.plan.refusal)
             return await pass_through(self._request, upstream)
         tap = exchange.new_tap(self._runtime.recording_failed)
-        response = web.StreamResponse(
-            status=upstream.status_code,
-            reason=upstream.reason_phrase,
-            headers=response_headers(upstream, to_be_read=True),
-        )
+        response = response_like(upstream, self._kept, to_be_read=True)
         if exchange.record:
             response.headers[TURN_HEADER] = exchange.turn.id
         chunks = upstream.aiter_bytes() if encoding else raw_chunks(upstream)
@@ -90,7 +89,7 @@ class Relay:
         except _ServerBrokeOffError as error:
             if not response.prepared:
                 raise broke_off(exchange, error) from None
-            break_off(self._request)
+            break_off(self._request, response)
         except ConnectionError:
             pass  # the client has hung up
         return response

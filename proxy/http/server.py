@@ -1,5 +1,7 @@
 """The proxy's port: every route passes through, and those that run the model are recorded."""
 
+from functools import partial
+
 from aiohttp import web
 
 from proxy.config.schema import Config
@@ -12,8 +14,10 @@ from proxy.http.headers import (
     request_query,
     response_headers,
 )
+from proxy.http.kept_stream import KeptStream
 from proxy.http.relay import Relay
 from proxy.http.request_info import read_caller, split_agent
+from proxy.http.resuming import UNATTENDED, ResumableStreams, is_resumable
 from proxy.recorder import Recorder
 from proxy.upstream.connection import Upstream
 from proxy.upstream.http_client import UnreachableError
@@ -27,10 +31,13 @@ from proxy.wire.redact import credentials_in
 class ProxyServer:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._runtime = recorder, recorder.runtime
+        self._streams = ResumableStreams()
 
     def application(self) -> web.Application:
         app = web.Application()
         app.router.add_route("*", "/{path:[\\s\\S]*}", self._handle)
+        app[UNATTENDED] = self._streams.unattended
+        app.on_shutdown.append(self._streams.close)
         return app
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
@@ -52,27 +59,46 @@ class ProxyServer:
         if body is None:
             message = f"the request is larger than proxy.max_body_mb ({config.proxy.max_body_mb:g} MB)"
             return error_response(request, dialect or CHAT, 413, "request_too_large", message)
+        if (resumed := await self._streams.answer(request, path, body)) is not None:
+            return resumed
         query = request_query(request, config.proxy.api_keys)
         target = f"{path}?{query}" if query else path
+        upstreams = self._runtime.upstreams
+        if request.method == "GET" and path.rstrip("/") in ("/v1/models", "/models") and len(upstreams.all) > 1:
+            models = await upstreams.models(request_headers(request, config.proxy.api_keys, to_be_read=True))
+            if models is not None:
+                return own_response(request, 200, {"object": "list", "data": models})
+        model_in_url = (dialect.model_in_url if dialect else "") or request.query.get("model", "")
+        upstream = await upstreams.for_request(body, model_in_url)
+        forward = partial(self._forward, request, agent, dialect, upstream, target, body)
+        headers = partial(request_headers, request, config.proxy.api_keys, to_be_read=True)
+        if dialect and request.method == "POST" and await is_resumable(request, body, upstream, headers):
+            return await self._streams.run(request, forward)
+        return await forward(None)
+
+    async def _forward(
+        self,
+        request: web.Request,
+        agent: str,
+        dialect: Dialect | None,
+        upstream: Upstream,
+        target: str,
+        body: bytes,
+        kept: KeptStream | None,
+    ) -> web.StreamResponse:
         with self._runtime.metrics.in_flight.track_inprogress():
-            upstreams = self._runtime.upstreams
-            if request.method == "GET" and path.rstrip("/") in ("/v1/models", "/models") and len(upstreams.all) > 1:
-                models = await upstreams.models(request_headers(request, config.proxy.api_keys, to_be_read=True))
-                if models is not None:
-                    return own_response(request, 200, {"object": "list", "data": models})
-            model_in_url = (dialect.model_in_url if dialect else "") or request.query.get("model", "")
-            upstream = await upstreams.for_request(body, model_in_url)
             if dialect and request.method == "POST":
-                relayed = await self._relay(request, agent, dialect, upstream, target, body)
+                relayed = await self._relay(request, agent, dialect, upstream, target, body, kept)
                 if relayed is not None:
                     return relayed
+            own_keys = self._runtime.config_file.current().proxy.api_keys
             try:
                 await upstream.ready()
-                headers = request_headers(request, config.proxy.api_keys, to_be_read=False)
+                headers = request_headers(request, own_keys, to_be_read=kept is not None)
                 answer = await upstream.send(request.method, target, headers, body)
             except UnreachableError as error:
                 return error_response(request, dialect or CHAT, 502, "upstream_unreachable", str(error))
-            return await pass_through(request, answer)
+            return await pass_through(request, answer, kept)
 
     async def _preflight(self, request: web.Request, path: str) -> web.Response:
         """The server is asked the bare question, and only its answer to that is passed back."""
@@ -90,7 +116,14 @@ class ProxyServer:
         return web.Response(status=answer.status_code, headers=rules)
 
     async def _relay(
-        self, request: web.Request, agent: str, dialect: Dialect, upstream: Upstream, target: str, body: bytes
+        self,
+        request: web.Request,
+        agent: str,
+        dialect: Dialect,
+        upstream: Upstream,
+        target: str,
+        body: bytes,
+        kept: KeptStream | None,
     ) -> web.StreamResponse | None:
         """None if the request is simply to be passed on."""
         config, chain = self._runtime.config_file.current(), self._recorder.chain
@@ -110,7 +143,7 @@ class ProxyServer:
             refusal = chain.fails_closed(config)
             return error_response(request, dialect, *refusal) if refusal else None
         if exchange:
-            return await Relay(self._recorder, exchange, request).run()
+            return await Relay(self._recorder, exchange, request, kept).run()
         if is_recorded and is_too_deep(body):
             message = "the request's JSON is nested too deeply to be recorded"
         elif chain.fails_closed(config) and load_object(body) is None:

@@ -14,6 +14,7 @@ from proxy.config.schema import ProxyConfig, ViewerConfig
 from proxy.errors import UserError
 from proxy.http.auth import unprotected
 from proxy.http.headers import error_response
+from proxy.http.resuming import UNATTENDED
 from proxy.runtime import Runtime
 from proxy.wire.dialects.registry import CHAT
 from thinktap.runtime.console import log
@@ -67,7 +68,7 @@ async def serve_and_drain(
     async def drain() -> None:
         await site.stop()
         # A GET is no reply, and may be a server's event feed that never ends.
-        if replies := [task for task, method in methods.items() if method != "GET"]:
+        if replies := [task for task, method in methods.items() if method != "GET"] + [*app.get(UNATTENDED, ())]:
             limit_s = runtime.config_file.current().proxy.shutdown_s
             log.info("Stopping. Replies in flight (%d) get %g s; a second signal ends them now.", len(replies), limit_s)
             endings = [asyncio.create_task(end) for end in (asyncio.wait(replies), (hurry or asyncio.Event()).wait())]
