@@ -41,9 +41,13 @@ def resampled(body: Json, mode: Literal["vote", "rethink"], adaptive: AdaptiveCo
     body = route.reseeded(body)
     if mode == "rethink":
         return route.with_budget(body, adaptive.deep_budget)
-    given = body.get("temperature")
+    assert route.editor  # a request that cannot be edited is not asked again
+    sampling = route.editor.sampling(body)
+    given = sampling.get("temperature")
     warmth = max(given, adaptive.vote_temperature) if isinstance(given, int | float) else adaptive.vote_temperature
-    return body | {"temperature": warmth} | ({"top_k": 40} if body.get("top_k") == 1 else {})
+    return route.editor.with_sampling(
+        body, {"temperature": warmth} | ({"top_k": 40} if sampling.get("top_k") == 1 else {})
+    )
 
 
 def count_votes(first: Turn, more: Sequence[Turn], votes: int) -> Decision | None:

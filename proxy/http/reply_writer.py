@@ -12,7 +12,6 @@ from proxy.exchange import Exchange
 from proxy.records import Json, to_json
 from proxy.wire.dialects.editor import Amendment
 from proxy.wire.loose_json import as_objects, load_object
-from proxy.wire.sse import EventSplitter
 
 
 def amended_events(exchange: Exchange, held: bytes) -> bytes:
@@ -22,7 +21,7 @@ def amended_events(exchange: Exchange, held: bytes) -> bytes:
     editor = exchange.route.editor
     if not editor or not (plan.paragraphs or plan.calls or plan.retracted):
         return held
-    splitter = EventSplitter()
+    splitter = exchange.route.dialect.framing.splitter()
     events, unsent = [*splitter.feed(held), bytes(splitter.rest)], ""
     if plan.retracted:
         events, unsent = editor.retracted(events, reply), editor.text_of_events(events)

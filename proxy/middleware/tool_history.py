@@ -18,6 +18,7 @@ from proxy.records import Json, ToolCall, to_json
 from proxy.tools.offer import changes_tools
 from proxy.wire.dialects.base import RESULT_NOT_STORED, Message
 from proxy.wire.dialects.editor import Editor, Rewrite, Step
+from proxy.wire.loose_json import load_object
 from proxy.wire.think_tags import without_thinking
 
 _STEPS = TypeAdapter(list[Step])
@@ -38,7 +39,10 @@ class _Fingerprints:
 
     def next(self, question: str, reply: Message) -> int:
         turn, tags = self._exchange.turn, self._exchange.config.thoughts.tags
-        said = reply.calls[0].id if reply.calls else as_fingerprinted(without_thinking(reply.text, tags))
+        if not reply.calls:
+            said = as_fingerprinted(without_thinking(reply.text, tags))
+        else:
+            said = reply.calls[0].name if self._exchange.request.may_drop_call_ids else reply.calls[0].id
         key = hash_of("steps", turn.agent, turn.conversation, question.strip().partition("\n")[0], said)
         self._seen[key] += 1
         return hash_of(key, self._seen[key])
@@ -67,7 +71,9 @@ class ApplyToolHistory(Middleware):
                 if keep:
                     items = _cut_down(editor, items, own_part(message.text, keep, tags))
                 for step in _STEPS.validate_json(added) if added else ():
-                    if calls := [call for call in step.calls if (call.id, call.name) not in shown]:
+                    if calls := [
+                        call for call in step.calls if shown.isdisjoint({(call.id, call.name), ("", call.name)})
+                    ]:
                         history.append(editor.step_items(replace(step, calls=calls)))
                         shown.update((call.id, call.name) for call in calls)
                         results += (Message("tool", call.result or "") for call in calls)
@@ -99,7 +105,8 @@ class RememberToolHistory(Middleware):
         if not plan.all_calls and not exchange.config.tools.replay:
             return
         ids = {call.id for call in calls if call.proxied or not plan.all_calls}
-        steps = list(_latest_steps(exchange.route.dialect.read_request(exchange.body).messages, ids))
+        messages = exchange.route.dialect.read_request(exchange.body).messages
+        steps = list(_latest_steps(messages, [call for call in calls if call.id in ids]))
         if not steps:
             return
         fingerprints, question = _Fingerprints(exchange), ""
@@ -134,18 +141,35 @@ def _cut_down(editor: Editor, items: list[Json], own: Rewrite) -> list[Json]:
     return editor.history(editor.rewritten(body, lambda question, text: own) or body)
 
 
-def _latest_steps(messages: Sequence[Message], ids: set[str]) -> Iterator[Step]:
-    """The calls with these ids since the user last spoke."""
+def _latest_steps(messages: Sequence[Message], wanted: list[ToolCall]) -> Iterator[Step]:
+    """The `wanted` calls since the user last spoke. A client may have sent them and their results back without ids."""
     spoke = (n for n, each in enumerate(messages) if each.role == "user" and without_notes(each.text).strip())
     steps: list[Step] = []
+    ids, rescued = {call.id for call in wanted}, [call for call in wanted if call.rescued]
+    in_order: Iterator[ToolCall] = iter(())
     for message in messages[max(spoke, default=0) :]:
         if message.calls:
-            calls = [ToolCall(call.name, call.arguments or "{}", call.id) for call in message.calls if call.id in ids]
-            steps.append(Step(message.text, calls))
+            calls = [
+                ToolCall(call.name, call.arguments or "{}", call.id or _take_id(call, rescued))
+                for call in message.calls
+            ]
+            steps.append(Step(message.text, [call for call in calls if call.id in ids]))
+            in_order = iter(calls)
         elif message.role == "tool" and steps:
+            answered = next(in_order, None)
             for call in steps[-1].calls:
-                call.result = message.text if call.id == message.call_id else call.result
+                if call.id == message.call_id or (not message.call_id and call is answered):
+                    call.result = message.text
     return (step for step in steps if step.calls and all(call.result is not None for call in step.calls))
+
+
+def _take_id(call: ToolCall, among: list[ToolCall]) -> str:
+    """That of the first which is the same call. It is taken off the list."""
+    arguments = load_object(call.arguments.encode()) or {}
+    for number, each in enumerate(among):
+        if each.name == call.name and load_object(each.arguments.encode()) == arguments:
+            return among.pop(number).id
+    return ""
 
 
 def _without_results(step: Step) -> Step:

@@ -28,8 +28,9 @@ class Route:
         return EDITORS.get(self.dialect.api)
 
     def reseeded(self, body: Json) -> Json:
-        takes_a_seed = self.server.profile.takes_seed_on_every_api or self.dialect.api == "chat"
-        return body | {"seed": random.randrange(2**31)} if takes_a_seed else body
+        takes_a_seed = self.server.profile.takes_seed_on_every_api or self.dialect.api in ("chat", "ollama_chat")
+        seed = {"seed": random.randrange(2**31)}
+        return self.editor.with_sampling(body, seed) if self.editor and takes_a_seed else body
 
     def without_thinking(self, body: Json) -> Json:
         if self.server.profile.switches_by_effort and self.dialect.api == "chat":

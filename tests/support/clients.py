@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import anthropic
+import ollama
 import openai
 
 from tests.support.messages import request_body, user
@@ -18,6 +19,10 @@ class Heard:
 async def hear(tap, api, stream, messages, **fields):
     """What an SDK makes of the reply. For a stream, its deltas must add up to its final message."""
     body = request_body(api, [user(messages)] if isinstance(messages, str) else messages, **fields)
+    if api == "ollama_chat":
+        headers = body.pop("extra_headers", None)
+        async with ollama.AsyncClient(tap.proxy_url, headers=headers, verify=False, trust_env=False) as client:
+            return await _ollama(client, stream, body)
     if api == "messages":
         async with anthropic.AsyncAnthropic(base_url=tap.proxy_url, api_key="unused", max_retries=0) as client:
             return await _messages(client, stream, body)
@@ -32,6 +37,15 @@ async def _chat(client, stream, body):
     said = [choice.delta if stream else choice.message for choice in choices]
     calls = [call.function.name for each in said for call in each.tool_calls or [] if call.function.name]
     return Heard("".join(each.content or "" for each in said), calls, choices[-1].finish_reason)
+
+
+async def _ollama(client, stream, body):
+    reply = await client.chat(stream=stream, **body)
+    lines = [line async for line in reply] if stream else [reply]
+    assert [line.done for line in lines] == [False] * (len(lines) - 1) + [True]
+    calls = [call.function.name for line in lines for call in line.message.tool_calls or []]
+    ending = "tool_calls" if calls and lines[-1].done_reason == "stop" else lines[-1].done_reason
+    return Heard("".join(line.message.content for line in lines), calls, ending)
 
 
 async def _responses(client, stream, body):

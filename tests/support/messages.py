@@ -9,7 +9,8 @@ PATHS = {
     "responses": "/v1/responses",
     "messages": "/v1/messages",
 }
-CONVERSATION_APIS = ("chat", "responses", "messages")
+ALL_PATHS = PATHS | {"ollama_chat": "/api/chat"}
+CONVERSATION_APIS = ("chat", "responses", "messages", "ollama_chat")
 
 
 def system(text):
@@ -41,6 +42,8 @@ def request_body(api, messages, tools=(), **fields):
     elif api == "messages":
         body = {"max_tokens": 100, "messages": [_blocks(m) for m in messages if m["role"] != "system"]}
         body |= {"system": messages[0]["content"]} if messages[0]["role"] == "system" else {}
+    elif api == "ollama_chat":
+        body = {"messages": [_without_ids(message) for message in messages]}
     else:
         body = {"messages": messages}
     return {"model": "tiny"} | body | ({"tools": [_tool(api, name) for name in tools]} if tools else {}) | fields
@@ -59,6 +62,13 @@ def _items(message):
     calls = [{"type": "function_call", "call_id": c["id"], **c["function"]} for c in message.get("tool_calls", [])]
     text = [{"role": message["role"], "content": message["content"]}] if message["content"] or not calls else []
     return text + calls
+
+
+def _without_ids(message):
+    """As Ollama's own Python client sends it."""
+    functions = [call["function"] for call in message.get("tool_calls", [])]
+    calls = [{"function": each | {"arguments": json.loads(each["arguments"])}} for each in functions]
+    return {"role": message["role"], "content": message["content"]} | ({"tool_calls": calls} if calls else {})
 
 
 def _blocks(message):

@@ -96,7 +96,7 @@ class Ollama(Generic):
         return Raw(b"404 page not found", status=404, content_type="text/plain")
 
     def candidates(self, api, body):
-        return super().candidates(api, body) if api == "chat" else None
+        return super().candidates("chat", body) if api in ("chat", "ollama_chat") else None
 
 
 PERSONALITIES = {"llama-server": LlamaServer, "lm-studio": LMStudio, "ollama": Ollama, "generic": Generic}

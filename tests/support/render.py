@@ -12,8 +12,8 @@ REPLY_ID = "reply-1"
 
 def render(reply, api, body, personality):
     dialect = DIALECTS[api](reply, api, body, personality)
-    if body.get("stream"):
-        return Raw(*dialect.stream())
+    if body.get("stream", api == "ollama_chat"):
+        return Raw(*dialect.stream(), content_type=dialect.stream_type)
     pauses = [piece for part in ("reasoning", "answer") for piece in reply.pieces(part) if not isinstance(piece, str)]
     return Raw(*pauses, dumps(dialect.whole()), content_type="application/json")
 
@@ -23,6 +23,8 @@ def halves(text):
 
 
 class Dialect:
+    stream_type = "text/event-stream"
+
     def __init__(self, reply, api, body, personality):
         self.reply, self.body, self.personality = reply, body, personality
         self.candidates = personality.candidates(api, body)
@@ -219,4 +221,41 @@ class Messages(Dialect):
         return self.head | message
 
 
-DIALECTS = {"chat": Chat, "completions": Completions, "native": Native, "responses": Responses, "messages": Messages}
+class OllamaChat(Dialect):
+    stream_type = "application/x-ndjson"
+
+    def stream(self):
+        yield from self.each("reasoning", lambda token: dumps(self.line({"thinking": token}, token)) + b"\n")
+        yield from self.each("answer", lambda token: dumps(self.line({"content": token}, token)) + b"\n")
+        yield from (dumps(self.line({"tool_calls": [call]})) + b"\n" for call in self.calls())
+        yield dumps(self.line({}) | self.ending()) + b"\n"
+
+    def whole(self):
+        message = {"content": self.answer, "thinking": self.reasoning, "tool_calls": self.calls()}
+        tokens = self.reply.tokens("reasoning") + self.reply.tokens("answer")
+        return self.line({name: value for name, value in message.items() if value}, *tokens) | self.ending()
+
+    def line(self, message, *tokens):
+        measured = {"logprobs": self.entries(*tokens)} if self.measured and tokens else {}
+        message = {"role": "assistant", "content": ""} | message
+        return {"model": self.personality.model, "message": message, "done": False, **measured}
+
+    def calls(self):
+        return [
+            {"id": call.id, "function": {"index": index, "name": call.name, "arguments": json.loads(call.arguments)}}
+            for index, call in enumerate(self.reply.calls)
+        ]
+
+    def ending(self):
+        reason = "length" if self.reply.cut_off else "stop"
+        return {"done": True, "done_reason": reason, "prompt_eval_count": PROMPT_TOKENS, "eval_count": self.count}
+
+
+DIALECTS = {
+    "ollama_chat": OllamaChat,
+    "chat": Chat,
+    "completions": Completions,
+    "native": Native,
+    "responses": Responses,
+    "messages": Messages,
+}

@@ -8,7 +8,7 @@ from proxy.tools.mcp.servers import McpServers
 from proxy.tools.own_tool import OwnTool, ToolFailedError
 from proxy.wire.dialects.base import Tool
 from proxy.wire.dialects.registry import RECORDED_ROUTES
-from tests.support.messages import CONVERSATION_APIS, PATHS
+from tests.support.messages import ALL_PATHS, CONVERSATION_APIS
 from tests.support.script import Call
 
 SERVER = "[mcp.servers.shop]\ncommand = 'none'\n"
@@ -42,9 +42,9 @@ def shop(tap, monkeypatch):
 
 def seen(asked, api="chat"):
     """What the model was shown, as (role, text, names of calls)."""
-    request = RECORDED_ROUTES[PATHS[api]].read_request(asked.json)
+    request = RECORDED_ROUTES[ALL_PATHS[api]].read_request(asked.json)
     return [(each.role, each.text, [call.name for call in each.calls]) for each in request.messages]
 
 
 def offered(asked, api="chat"):
-    return [tool.name for tool in RECORDED_ROUTES[PATHS[api]].read_request(asked.json).tools]
+    return [tool.name for tool in RECORDED_ROUTES[ALL_PATHS[api]].read_request(asked.json).tools]

@@ -10,7 +10,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from proxy.config.loader import ConfigFile
-from tests.support.messages import PATHS, request_body
+from tests.support.messages import ALL_PATHS, request_body
 from tests.support.script import PATIENCE, dumps, eventually
 from thinktap.runtime.app import running
 
@@ -65,7 +65,7 @@ class Tap:
     def request(self, messages="Hello?", *, api="chat", stream=True, headers=None, prefix="", **fields):
         body = dumps(request_body(api, messages, stream=stream, **fields))
         headers = {"Content-Type": "application/json", **(headers or {})}
-        return self.http.build_request("POST", self.proxy_url + prefix + PATHS[api], content=body, headers=headers)
+        return self.http.build_request("POST", self.proxy_url + prefix + ALL_PATHS[api], content=body, headers=headers)
 
     async def ask(self, *args, **options):
         """Sends a `request` and reads the whole response."""

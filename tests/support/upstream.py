@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from tests.support.messages import PATHS
+from tests.support.messages import ALL_PATHS
 from tests.support.personalities import PERSONALITIES, LlamaServer
 from tests.support.render import render
 from tests.support.script import DROP, Gate, Raw, Reply, raw_json
 
-APIS = {path: api for api, path in PATHS.items()}
+APIS = {path: api for api, path in ALL_PATHS.items()}
 USUAL_REPLY = Reply("The capital is Canberra.", reasoning="Sydney is only the largest.", probs={"Canberra.": 0.5})
 
 
@@ -105,7 +105,7 @@ class Upstream:
             raise asyncio.CancelledError from None
 
     def _choose(self, path, received):
-        if received.method != "POST" or path not in APIS:
+        if received.method != "POST" or path not in APIS or path in self.pages:
             return (self.personality.pages() | self.pages).get(path) or self.personality.unknown_route(path)
         self.asked.append(received)
         body = None

@@ -13,7 +13,7 @@ from proxy.wire.loose_json import as_object, as_objects, as_text, load_object, t
 from proxy.wire.reply import Reply
 from proxy.wire.sse import payload
 
-_THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking")
 _TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call")
 _BACKGROUND_FIELDS = ("system", "instructions", "previous_response_id", "conversation", *_TOOL_FIELDS)
 _THINKING_PARTS = ("thinking", "redacted_thinking", "reasoning")
@@ -139,6 +139,13 @@ class Editor(ABC):
     def with_limit(self, body: Json, tokens: int) -> Json:
         given = [name for name in self.limit_fields if name in body]
         return body | dict.fromkeys(given or self.limit_fields[:1], tokens)
+
+    def sampling(self, body: Json) -> Json:
+        """The part of a request that holds its temperature, seed and the like."""
+        return body
+
+    def with_sampling(self, body: Json, settings: Json) -> Json:
+        return body | settings
 
     def following(self, body: Json, reply_id: str) -> Json:
         """For a request that names the reply which it follows, and leaves the history to the server."""

@@ -9,7 +9,7 @@ from proxy.wire.dialects.base import Dialect
 from proxy.wire.dialects.chat.read import Chat
 from proxy.wire.dialects.completions import Completions, Native
 from proxy.wire.dialects.gemini import Gemini
-from proxy.wire.dialects.ollama import OllamaChat, OllamaGenerate
+from proxy.wire.dialects.ollama.read import OllamaChat, OllamaGenerate
 from proxy.wire.dialects.responses.read import Responses
 
 CHAT = Chat()

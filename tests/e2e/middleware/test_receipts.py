@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import anthropic
+import ollama
 import openai
 import pytest
 from click.testing import CliRunner
@@ -110,7 +111,7 @@ async def settled(tap):
 async def test_a_rejection_is_an_error_that_sdks_raise(tap, upstream, api, stream):
     tap.configure(HOLD)
     upstream.queue(BARE, TRACED)
-    with pytest.raises((openai.APIError, anthropic.APIError), match="a person rejected it"):
+    with pytest.raises((ollama.ResponseError, openai.APIError, anthropic.APIError), match="a person rejected it"):
         await asyncio.gather(hear(tap, api, stream, "Go"), decide(tap, None))
     turn = await eventually(lambda: settled(tap))
     assert (turn["receipt"], turn["delivered"], turn["assists"][0]["outcome"]) == ("rejected", "", "rejected")

@@ -74,4 +74,5 @@ async def test_thinking_that_used_every_token_is_asked_again(tap, upstream, api,
     tap.configure("adaptive.enabled = true")
     upstream.queue(Reply(reasoning="On and on", cut_off=True), Reply(RIGHT))
     assert await hear(tap, api, stream, QUESTION) == Heard(RIGHT, [], "stop")
-    assert upstream.asked[1].json["chat_template_kwargs"] == {"enable_thinking": False}
+    switch = ("think", False) if api == "ollama_chat" else ("chat_template_kwargs", {"enable_thinking": False})
+    assert switch in upstream.asked[1].json.items()

@@ -70,7 +70,7 @@ PICTURES = {
 }
 
 
-@conversation_apis
+@pytest.mark.parametrize("api", PICTURES)
 async def test_images_are_never_stored(tap, api):
     tap.configure("[thoughts]\nkeep_tool_results = true")
     text_type, picture = PICTURES[api]

@@ -1,11 +1,15 @@
+import json
+
 import pytest
 
 from proxy.analysis.stored_case import stored_case
 from proxy.config.schema import Config
 from proxy.records import TURN
+from tests.support.messages import assistant, result, user
 from tests.support.other_apis import done, last_post, line, lines, post, said, stored_request
 from tests.support.personalities import Ollama
-from tests.support.script import Gate, entry, raw_json
+from tests.support.script import Call, Gate, Reply, entry, raw_json
+from tests.support.shop import seen
 from tests.support.tap import Live, measured
 
 QUESTION = {"role": "user", "content": "Capital?"}
@@ -41,6 +45,30 @@ async def test_a_chat_streams_by_default_and_arrives_as_if_nothing_was_added(tap
     assert "zebra" not in str(turn)
     assert stored_case(TURN.validate_python(turn), Config()).max_tokens == 4
     assert "/api/chat" in (await stored_request(tap, turn))["curl"]
+
+
+async def test_what_is_added_comes_after_the_text_on_the_closing_line(tap, upstream):
+    tap.configure("grounding.mode = 'hedge'")
+    reply = lines(said("It costs"), done(message={"role": "assistant", "content": " $499."}))
+    *before, last = map(json.loads, (await post(tap, upstream, "/api/chat", CHAT, reply)).text.splitlines())
+    assert [each["message"]["content"] for each in before] == [
+        "It costs",
+        " $499.",
+        f"\n\n{Config().grounding.hedge_line}",
+    ]
+    assert (last["message"]["content"], last["done"], last["eval_count"]) == ("", True, 4)
+
+
+async def test_a_rescued_call_is_put_back_though_the_client_dropped_its_id(tap, upstream):
+    tap.configure("tools.rescue = true")
+    upstream.queue(Reply('<tool_call>{"name": "clock", "arguments": {"a": 1}}</tool_call>'), *[Reply("Noon.")] * 3)
+    call = Call("clock", '{"a": 1}')
+    loop = [user("Time?"), assistant("", call), result(call, "12:00")]
+    later = [assistant("Noon."), user("Thanks")]
+    for history in (loop[:1], loop, loop + later, loop[:1] + later):
+        await tap.ask(history, api="ollama_chat", tools=["clock"])
+    kept, dropped = (seen(asked, "ollama_chat") for asked in upstream.asked[2:])
+    assert kept == dropped and len(kept) == 5
 
 
 async def test_a_client_that_asks_for_probabilities_gets_them(tap, upstream):
