@@ -94,7 +94,9 @@ def call_remarks(turn: Turn) -> list[list[str]]:
 def _remark(call: ToolCall) -> str:
     when = f" on {call.decided_at.astimezone():%Y-%m-%d at %H:%M:%S %Z}" if call.decided_at else ""
     words = [_DECISIONS[call.decision] + when] if call.decision else []
-    if call.progress == "not_run" or call.is_unapproved:
+    if call.by_server:
+        words.append("handled by the model server")
+    elif call.progress == "not_run" or call.is_unapproved:
         words.append("not run")
     elif call.progress == "started":
         words.append("started, but no result is recorded")
@@ -152,7 +154,7 @@ def _calls(turn: Turn, number: int | None) -> list[tuple[int, int]]:
     """Those of a round that were meant for the client."""
     if number is None or not turn.rounds:
         return []
-    return [(number, position) for position, call in enumerate(turn.rounds[number].tool_calls) if not call.proxied]
+    return [(number, position) for position, call in enumerate(turn.rounds[number].tool_calls) if call.is_for_client]
 
 
 def _client_ran_tools(turn: Turn, withheld: list[tuple[int, int]]) -> bool:

@@ -91,7 +91,7 @@ class Recorder:
             note_delivery(exchange, earlier, since, self.runtime.stopping)
             plan = exchange.plan
             heard_id = plan.first.upstream_id if exchange.request.stream else reply.id
-            stateful_id = heard_id if plan.first.api == "responses" else None
+            stateful_id = heard_id if plan.first.api in ("responses", "lmstudio_chat") else None
             fingerprints = exchange.history.of_reply(plan.text, plan.all_calls, stateful_id)
             if turn.status not in ("complete", "awaiting_tools"):
                 fingerprints.append(exchange.history.of_broken_reply())

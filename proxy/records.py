@@ -11,7 +11,17 @@ import orjson
 from pydantic import Field, TypeAdapter
 
 Json = dict[str, Any]
-Api = Literal["chat", "completions", "native", "responses", "messages", "ollama_chat", "ollama_generate", "gemini"]
+Api = Literal[
+    "chat",
+    "completions",
+    "native",
+    "responses",
+    "messages",
+    "ollama_chat",
+    "ollama_generate",
+    "lmstudio_chat",
+    "gemini",
+]
 Kind = Literal["chat", "agent", "structured", "background"]
 Status = Literal["complete", "awaiting_tools", "cancelled", "interrupted", "error"]
 Part = Literal["thinking", "answer", "tool_call", "other"]
@@ -103,6 +113,8 @@ class ToolCall:
     # `proxied`: thinktap answered it, and the client never saw it. `rescued`: the model wrote it as text.
     proxied: bool = False
     rescued: bool = False
+    # The model server answered it, within one reply.
+    by_server: bool = False
     # It was meant for the client, which never got it.
     withheld: bool = False
     # How far a `proxied` call got. One that stays `started` gave no result, and may or may not have acted.
@@ -110,6 +122,10 @@ class ToolCall:
     # How its wait for approval ended. `decided_at` is when a person approved or rejected it.
     decision: Decision | None = None
     decided_at: datetime | None = None
+
+    @property
+    def is_for_client(self) -> bool:
+        return not self.proxied and not self.by_server
 
     @property
     def is_unapproved(self) -> bool:

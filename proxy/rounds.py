@@ -5,11 +5,13 @@ import time
 from dataclasses import replace
 
 from proxy.analysis.confidence import mark_forced
+from proxy.analysis.tool_use.errors import error_line
 from proxy.assist.reply_plan import Hold
 from proxy.exchange import Exchange
 from proxy.received import HUNG_UP, STOPPED, error_in_words, would_change_reply
 from proxy.records import Round, Status, ToolCall, Turn, joined_answer, new_id
-from proxy.wire.redact import credentials_in, scrub, scrub_error, scrub_round
+from proxy.wire.dialects.base import server_steps
+from proxy.wire.redact import credentials_in, scrub, scrub_error, scrub_round, scrub_text
 from proxy.wire.reply import Choice
 from proxy.wire.settings import stored_settings
 
@@ -40,7 +42,7 @@ def note_delivery(exchange: Exchange, earlier: str, since: int, is_stopping: boo
         turn.delivered = None if delivered == turn.answer else delivered
     sent = set(map(id, calls))
     for call in (call for round_ in turn.rounds[since:] for call in round_.tool_calls):
-        call.withheld = not call.proxied and id(call) not in sent
+        call.withheld = call.is_for_client and id(call) not in sent
     _note_unsent(exchange)
 
 
@@ -78,23 +80,50 @@ def without_keys(exchange: Exchange, error: str) -> str:
 
 
 def _take_reply(exchange: Exchange, broken_off: Status | None) -> list[Turn]:
-    turn, reply = exchange.turn, exchange.reply
+    turn, reply, since = exchange.turn, exchange.reply, len(exchange.turn.rounds)
     turn.model = reply.model[:200] or turn.model
     _note_time(exchange)
     others = [choice for index, choice in sorted(reply.choices.items()) if index and choice.deltas]
     children = [replace(turn, id=new_id(), origin="choice", parent_id=turn.id, rounds=[]) for _ in others]
     for owner, choice in zip([turn, *children], [reply.choices[0], *others], strict=True):
         owner.shortened |= choice.shorten() or reply.shortened
-        round_ = _round(exchange, choice)
-        owner.rounds = [*owner.rounds, round_]
+        rounds = _rounds(exchange, choice)
+        owner.rounds, round_ = [*owner.rounds, *rounds], rounds[-1]
         owner.answer, owner.reviewed = joined_answer(owner.rounds), False
-        waits = round_.tool_calls and owner.origin == "client" and round_.finish_reason != "length"
+        has_calls = any(call.is_for_client for call in round_.tool_calls)
+        waits = has_calls and owner.origin == "client" and round_.finish_reason != "length"
         owner.status = "error" if reply.error and not broken_off else broken_off or "complete"
         if owner.status == "complete" and waits:
             owner.status = "awaiting_tools"
     first = turn.rounds[-1]
+    if any(call.by_server for round_ in turn.rounds[since:] for call in round_.tool_calls):
+        first = replace(first, answer=joined_answer(turn.rounds[since:]), tool_calls=[])
     exchange.plan = replace(exchange.plan, first=replace(first), closing_tag=_unclosed_tag(exchange, first))
     return children
+
+
+def _rounds(exchange: Exchange, choice: Choice) -> list[Round]:
+    """One, unless the server ran tools. Its counts, times and error are then on the last."""
+    if not any(call.by_server for call in choice.calls):
+        return [_round(exchange, choice)]
+    *parts, last_part = choice.by_round()
+    last, thoughts = _round(exchange, last_part), exchange.config.thoughts
+    rounds = [part.to_round(thoughts.tags, opened=False) for part in parts]
+    for round_ in rounds:
+        scrub_round(round_)
+        round_.api, round_.probs, round_.settings = last.api, last.probs, last.settings
+        round_.context = last.context and replace(last.context)
+    rounds.append(last)
+    calls = [call for round_ in rounds for call in round_.tool_calls]
+    for call in calls:
+        if call.result is not None:
+            call.result = scrub_text(call.result)
+            call.error = error_line(call.result)
+    # Review looks in the request for a fact's source.
+    exchange.request = replace(exchange.request, messages=[*exchange.request.messages, *server_steps(rounds)])
+    for call in () if thoughts.keep_tool_results else calls:
+        call.result = None
+    return rounds
 
 
 def _round(exchange: Exchange, choice: Choice) -> Round:
@@ -115,9 +144,9 @@ def _round(exchange: Exchange, choice: Choice) -> Round:
         round_.probs = "post_sampling" if reply.post_sampling else "raw"
     if request.constrained:
         mark_forced(round_.tokens)
-    # llama-server's Responses API reports a truncated reply as completed.
+    # llama-server's Responses API reports a truncated reply as completed, and LM Studio's own gives no reason.
     at_limit = request.max_tokens and (reply.usage.completion_tokens or 0) >= request.max_tokens
-    if at_limit and round_.api == "responses" and round_.finish_reason == "stop":
+    if at_limit and round_.api in ("responses", "lmstudio_chat") and round_.finish_reason == "stop":
         round_.finish_reason = "length"
     return round_
 

@@ -14,7 +14,7 @@ from proxy.errors import UserError
 from proxy.records import Context, Json, Round, Turn
 from proxy.wire.dialects.base import RESULT_NOT_STORED, ROLES, Tool, read_tools
 from proxy.wire.dialects.editors import EDITORS
-from proxy.wire.loose_json import as_objects, as_text, text_of
+from proxy.wire.loose_json import as_object, as_objects, as_text, text_of
 from proxy.wire.stored_request import route_of, stored_body, stored_request
 
 BARE, HISTORY, CLEANED = "bare request", "history", "history without the claims"
@@ -44,8 +44,8 @@ def plan_for(turn: Turn, expect: str | None, max_tokens: int, config: Config) ->
     flags = (flag for flag in turn.flags if flag.code in ("promised_tool", "bad_tool_call"))
     # Without a flag, a named tool was wanted from the start, and an unnamed one can only show in the last reply.
     round_ = turn.rounds[next((flag.round for flag in flags), 0 if expect else -1)]
-    if round_.api not in ("chat", "responses", "messages"):
-        raise UserError(f"this turn used the {round_.api} API; only chat, Responses and Messages turns can be replayed")
+    if round_.api not in EDITORS:
+        raise UserError(f"this turn used the {round_.api} API; only turns on {', '.join(EDITORS)} can be replayed")
     if (context := round_.context) is None or (request := stored_request(round_)) is None:
         raise UserError(
             "this turn's request was not stored: thoughts.keep_context was off, or it was imported without it"
@@ -58,6 +58,8 @@ def plan_for(turn: Turn, expect: str | None, max_tokens: int, config: Config) ->
     lead = list(takewhile(lambda item: ROLES.get(as_text(item.get("role"))) == "system", items))
     present = items[starts[-1] :]
     settings = {name: value for name, value in round_.settings.items() if name not in _NOT_REPLAYED}
+    if options := as_object(settings.get("options")):  # Ollama's seed is in there
+        settings["options"] = {name: value for name, value in options.items() if name != "seed"}
     own_settings = {name: value for name, value in settings.items() if name not in _SERVER_HISTORY}
 
     def body(settings: Json, system: object, messages: list[Json], tools: list[Json]) -> Json:

@@ -5,7 +5,7 @@ from proxy.analysis.tool_use.errors import error_line
 from proxy.assist.prompts import without_notes
 from proxy.config.schema import Config
 from proxy.records import Turn
-from proxy.wire.dialects.base import RESULT_NOT_STORED, Message
+from proxy.wire.dialects.base import RESULT_NOT_STORED, Message, server_steps
 from proxy.wire.stored_request import stored_request
 
 # Their requests hold the model's own earlier words as if they were given, so the first review's sources stand.
@@ -19,6 +19,7 @@ def stored_case(turn: Turn, config: Config) -> Case:
             call.error = error_line(call.result)
     missing: set[Missing] = set()
     if turn.rounds and (request := stored_request(turn.rounds[-1])):
+        request.messages += server_steps(turn.rounds)
         if turn.origin in _QUOTE_THE_MODEL or any(each.text.endswith(RESULT_NOT_STORED) for each in request.messages):
             missing.add("sources")
         for message in request.messages:

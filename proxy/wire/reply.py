@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from proxy.limits import LONGEST_TEXT, MOST_CALLS, MOST_TOKENS
@@ -28,6 +29,9 @@ class PartialCall:
     id: str
     name: str
     pieces: list[str] = field(default_factory=list)
+    # The server runs it itself, and sends the `result`.
+    by_server: bool = False
+    result: str | None = None
 
 
 class Choice:
@@ -38,6 +42,25 @@ class Choice:
         self.calls: list[PartialCall] = []
         self.finish_reason = finish_reason
         self._call_at: dict[str, PartialCall] = {}
+        # How many deltas and calls came before each round.
+        self._starts = [(0, 0)]
+
+    def end_round_after_calls(self) -> None:
+        """For a server that runs the calls itself: what the model writes after them is a new round."""
+        if len(self.calls) > self._starts[-1][1]:
+            self._starts.append((len(self.deltas), len(self.calls)))
+
+    def by_round(self) -> list["Choice"]:
+        starts = [
+            (0, 0),
+            *(start for start in self._starts[1:] if start[0] < len(self.deltas) and start[1] <= len(self.calls)),
+        ]
+        parts = []
+        for (delta, call), (next_delta, next_call) in pairwise([*starts, (len(self.deltas), len(self.calls))]):
+            parts.append(part := Choice("tool_calls"))
+            part.deltas, part.calls = self.deltas[delta:next_delta], self.calls[call:next_call]
+        parts[-1].finish_reason = self.finish_reason
+        return parts
 
     def add_call(self, index: object, call_id: str, name: str, arguments: str) -> None:
         """Servers repeat indexes, leave them out and change ids in mid-call, so a new call needs a name as well."""
@@ -64,7 +87,7 @@ class Choice:
         for number, call in enumerate(self.calls[:MOST_CALLS]):
             room -= len(call.id) + len(call.name)
             if (length := sum(map(len, call.pieces))) > room:
-                last_call = PartialCall(call.id, call.name, ["".join(call.pieces)[:room]])
+                last_call = replace(call, pieces=["".join(call.pieces)[:room]])
                 self.calls = self.calls[:number] + [last_call] * (room >= 0)
                 return True
             room -= length
@@ -80,7 +103,10 @@ class Choice:
         kept = split.answer if inline in in_field else [split.thinking, *split.answer]
         reasoning = in_field if inline in in_field else in_field + inline
         answer = "".join(content[start:end] for start, end in split.answer)
-        calls = [ToolCall(call.name, "".join(call.pieces), call.id) for call in self.calls]
+        calls = [
+            ToolCall(call.name, "".join(call.pieces), call.id, call.result, by_server=call.by_server)
+            for call in self.calls
+        ]
         arrivals = self._arrivals(len(in_field), kept)
         tokens = align(arrivals, reasoning, answer, bool(calls), pairs) if arrivals else []
         return Round(reasoning, answer, calls, self.finish_reason, tokens=tokens)

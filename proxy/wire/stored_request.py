@@ -30,6 +30,8 @@ def stored_body(round_: Round) -> Json | None:
         fields = {"instructions": system, "input": messages}
     elif round_.api == "messages":
         fields = {"system": system, "messages": messages}
+    elif round_.api == "lmstudio_chat":
+        fields = {"system_prompt": system, "input": messages}
     elif round_.api == "gemini":
         fields = {"systemInstruction": system, "contents": messages}
     elif round_.api == "ollama_generate":

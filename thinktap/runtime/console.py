@@ -22,6 +22,7 @@ from thinktap.output.terminal import one_line, sureness
 
 log = logging.getLogger("thinktap")
 _SWITCH = "asking slows the server; thoughts.token_probs = false turns it off"
+_ASSISTED_ROUTES = "on /v1/chat/completions, /v1/responses, /v1/messages and /api/chat; other routes are never edited"
 _PROBABILITIES = {
     "llama-server": "yes, except on /v1/responses and /v1/messages",
     "llama-swap": "from llama-server, except on /v1/responses and /v1/messages",
@@ -117,7 +118,7 @@ class Announcer:
             ("Base URL", f"{self._proxy_url}/v1  (paste this into your frontend)"),
             ("Viewer", f"{self._viewer_url}/thoughts/"),
             ("Recording", f"to {data_dir}" if config.thoughts.enabled else "off (thoughts.enabled)"),
-            *([("Assist", assisting)] if (assisting := _assisting(config)) else []),
+            *([("Assist", assisting), ("", _ASSISTED_ROUTES)] if (assisting := _assisting(config)) else []),
             *(("Also found", _name(server)) for server in upstream.found if server.url != upstream.url),
             *(row for each in self._runtime.upstreams.all for row in self._server_rows(each.url, each.server)),
         ]

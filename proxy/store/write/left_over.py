@@ -12,8 +12,10 @@ _IN_OUR_OWN_LOOP = """SELECT seq FROM turns t WHERE status = 'awaiting_tools' AN
     SELECT min(coalesce(json_extract(call.value, '$.proxied'), 0)) FROM rounds r, json_each(r.tool_calls) call
     WHERE r.seq = t.seq AND r.number = t.round_count - 1)"""
 # Without a stream, a client gets nothing until a request ends, and only a call for the client ends one early.
+# Ollama streams unless it is told not to.
 _HAS_HAD_TEXT = """SELECT 1 FROM rounds r, json_each(r.tool_calls) call WHERE r.seq = ?
-    AND (NOT json_extract(call.value, '$.proxied') OR (r.number = 0 AND json_extract(r.settings, '$.stream')))"""
+    AND (NOT json_extract(call.value, '$.proxied')
+         OR (r.number = 0 AND coalesce(json_extract(r.settings, '$.stream'), r.api = 'ollama_chat')))"""
 
 
 def settle_left_over(db: Database) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from proxy.records import Api, Context, Json, ToolCall, to_json
+from proxy.records import Api, Context, Json, Round, ToolCall, to_json
 from proxy.upstream.profile import Profile
 from proxy.wire.framing import SSE, Framing
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text
@@ -137,6 +137,16 @@ class Dialect(ABC):
     def error_event(self, body: Json, in_place_of: bytes = b"") -> bytes:
         """An `error_body` as the last event of a stream, `in_place_of` the events that were held."""
         return b"data: %b\n\n" % to_json(body)
+
+
+def server_steps(rounds: Sequence[Round]) -> list[Message]:
+    """The calls that a server answered itself, as the messages which a client would have sent back."""
+    messages = []
+    for round_ in rounds:
+        if calls := [call for call in round_.tool_calls if call.by_server]:
+            messages.append(Message("assistant", round_.answer, calls))
+            messages += (Message("tool", RESULT_NOT_STORED if call.result is None else call.result) for call in calls)
+    return messages
 
 
 def read_tools(tools: Any) -> list[Tool]:

@@ -9,6 +9,7 @@ from proxy.wire.dialects.base import Dialect
 from proxy.wire.dialects.chat.read import Chat
 from proxy.wire.dialects.completions import Completions, Native
 from proxy.wire.dialects.gemini import Gemini
+from proxy.wire.dialects.lm_studio import LMStudioChat
 from proxy.wire.dialects.ollama.read import OllamaChat, OllamaGenerate
 from proxy.wire.dialects.responses.read import Responses
 
@@ -27,6 +28,7 @@ RECORDED_ROUTES: dict[str, Dialect] = {
     "/v1/messages": Messages(),
     "/api/chat": OllamaChat(),
     "/api/generate": OllamaGenerate(),
+    "/api/v1/chat": LMStudioChat(),
 }
 # Vertex AI has a project and a publisher before the model.
 _GEMINI_ROUTE = re.compile(r"/(?:models|tunedModels)/([^/]+):(generateContent|streamGenerateContent)\Z")

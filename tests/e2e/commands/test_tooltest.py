@@ -10,7 +10,7 @@ from introspection.tooltest.probes import probes_in, tools_in
 from introspection.tooltest.verdicts import Attempt
 from proxy.errors import UserError
 from proxy.wire.dialects.base import Tool
-from tests.support.messages import PATHS, assistant, result, system, user
+from tests.support.messages import ALL_PATHS, CONVERSATION_APIS, assistant, result, system, user
 from tests.support.script import Call, Reply, raw_json
 
 TOOLS = ["set_reminder", "get_weather"]
@@ -113,7 +113,7 @@ async def test_an_agents_calls_become_probes(command, tap, upstream):
     assert "agent 'nobody'" in await command("tooltest", "--agent", "nobody")
 
 
-@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+@pytest.mark.parametrize("api", CONVERSATION_APIS)
 async def test_a_poisoned_history_is_found_and_repaired(command, tap, upstream, api):
     upstream.queue(*[talks_if(CLAIM)] * 40)
     history = [system("Be kind."), *POISON, *SMALL_TALK, ASKED]
@@ -124,7 +124,7 @@ async def test_a_poisoned_history_is_found_and_repaired(command, tap, upstream, 
     assert [(claim["message"], claim["quote"]) for claim in report["claims"]] == [(3, CLAIM)]
     assert report["without_claims"]["rate"]["ok"] == 5
     assert b"Good morning." in upstream.asked[-1].body
-    assert {sent.target for sent in upstream.asked} == {PATHS[api]}
+    assert {sent.target for sent in upstream.asked} == {ALL_PATHS[api]}
     assert report["diagnosis"]["text"].endswith(f"thinktap repair {turn['conversation']}")
 
     async def repair(*options):

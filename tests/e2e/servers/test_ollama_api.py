@@ -9,9 +9,10 @@ from tests.support.messages import assistant, result, user
 from tests.support.other_apis import done, last_post, line, lines, post, said, stored_request
 from tests.support.personalities import Ollama
 from tests.support.script import Call, Gate, Reply, entry, raw_json
-from tests.support.shop import seen
+from tests.support.shop import PRICE, SERVER, seen, shop
 from tests.support.tap import Live, measured
 
+__all__ = ["shop"]
 QUESTION = {"role": "user", "content": "Capital?"}
 CHAT = {"model": "tiny", "messages": [QUESTION]}
 
@@ -69,6 +70,30 @@ async def test_a_rescued_call_is_put_back_though_the_client_dropped_its_id(tap, 
         await tap.ask(history, api="ollama_chat", tools=["clock"])
     kept, dropped = (seen(asked, "ollama_chat") for asked in upstream.asked[2:])
     assert kept == dropped and len(kept) == 5
+
+
+async def test_votes_are_sampled_through_the_options(tap, upstream):
+    tap.configure("adaptive = { enabled = true, always = true }")
+    await tap.ask(api="ollama_chat", options={"temperature": 0, "seed": 1, "num_ctx": 512})
+    vote = upstream.asked[1].json
+    assert vote["options"]["temperature"] > 0 and vote["options"]["seed"] != 1
+    assert vote["options"]["num_ctx"] == 512 and not {"seed", "temperature"} & vote.keys()
+
+
+async def test_the_round_after_a_tool_streams_and_the_last_has_no_tools(tap, upstream, shop):
+    tap.configure(f"tools.max_rounds = 1\n{SERVER}")
+    upstream.queue(Reply(calls=[PRICE]), Reply(["It", " costs", gate := Gate(), " $499."], "Read."))
+    async with tap.asking(api="ollama_chat") as live:
+        await live.sees(b"costs")
+        gate.open()
+        await live.task
+    heard = [json.loads(each)["message"] for each in live.body.splitlines()]
+    assert ["".join(each.get(part, "") for each in heard) for part in ("thinking", "content")] == [
+        "Read.",
+        "It costs $499.",
+    ]
+    asked = upstream.asked[1].json
+    assert "tools" not in asked and asked["messages"][1]["tool_calls"][0]["function"]["arguments"] == {"item": "lamp"}
 
 
 async def test_a_client_that_asks_for_probabilities_gets_them(tap, upstream):
