@@ -20,6 +20,7 @@ def _read_options() -> argparse.Namespace:
     add = parser.add_argument
     add("bindings", help="the folder that xllamacpp is installed in")
     add("--model", dest="params.model.path", required=True)
+    add("--alias", dest="params.model_alias", type=lambda name: {name})
     add("--host", dest="params.hostnames", nargs=1)
     add("--port", dest="params.port", type=int)
     add("--ctx-size", dest="params.n_ctx", type=int)

@@ -1,11 +1,12 @@
 """Which model the demo runs, and with which server arguments."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from introspection.launcher.cache import Say
-from introspection.launcher.models import THINKING_TEMPLATE, qwen3, smollm2
+from introspection.launcher.models import THINKING_TEMPLATE, has_smollm3, qwen3, smollm2, smollm3
 from proxy.errors import UserError
 
 # Left to itself the server takes the model's whole context, which can be gigabytes, and never cuts a reply off.
@@ -31,12 +32,22 @@ class DemoModel:
     arguments: tuple[str, ...] = _BOUNDED
 
 
-def fetch_demo_model(say: Say) -> DemoModel:
+def fetch_demo_model(say: Say, confirm: Callable[[str], bool]) -> DemoModel:
+    """The first that can be had of Qwen3, SmolLM3 and SmolLM2."""
     try:
         return DemoModel(qwen3(say))
     except UserError as error:
-        say(f"Using SmolLM2-135M instead: {error}.")
-    say("SmolLM2 is not a reasoning model. It imitates a think block; its text and probabilities are real.")
+        say(f"Qwen3 is not available: {error}.")
+    if has_smollm3() or confirm(
+        "Fetch SmolLM3-3B, another reasoning model? It is a 6 GB download and takes 8 GB of disk"
+    ):
+        try:
+            return DemoModel(smollm3(say))
+        except UserError as error:
+            say(f"SmolLM3 is not available: {error}.")
+    say(
+        "Using SmolLM2-135M instead. SmolLM2 is not a reasoning model. It imitates a think block; its text and probabilities are real."
+    )
     return DemoModel(smollm2(say), _smollm2_arguments())
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from introspection.launcher.cache import Say, cached, first_sentence
+from introspection.launcher.cache import Say, cache_folder, cached, first_sentence
 from proxy.errors import UserError
 
 # Makes llama-server run its reasoning and tool parsers on SmolLM2, which was trained for neither.
 THINKING_TEMPLATE = Path(__file__).with_name("thinking.jinja")
+_SMOLLM3 = "SmolLM3-3B"
 
 
 def qwen3(say: Say) -> Path:
@@ -22,12 +23,25 @@ def qwen3(say: Say) -> Path:
 
 def smollm2(say: Say, size: Literal["135M", "360M"] = "135M") -> Path:
     """SmolLM2, converted on first use."""
-    name = f"SmolLM2-{size}-Instruct"
+    return _converted(f"SmolLM2-{size}-Instruct", ["model.safetensors"], "Q8_0", say)
 
+
+def smollm3(say: Say) -> Path:
+    """SmolLM3-3B, a real reasoning model, converted on first use."""
+    files = ["chat_template.jinja", "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
+    return _converted(_SMOLLM3, files, "Q4_0", say)
+
+
+def has_smollm3() -> bool:
+    return (cache_folder() / _SMOLLM3).exists()
+
+
+def _converted(name: str, files: Sequence[str], quantization: str, say: Say) -> Path:
     def fill(draft: Path) -> None:
-        from introspection.launcher.convert import CHECKPOINT_FILES, convert
+        from introspection.launcher.convert import convert
 
-        convert(_download(f"HuggingFaceTB/{name}", CHECKPOINT_FILES, say), draft / f"{name}.gguf")
+        wanted = ["config.json", "tokenizer_config.json", "tokenizer.json", *files]
+        convert(_download(f"HuggingFaceTB/{name}", wanted, say), draft / f"{name}.gguf", quantization)
 
     return cached(name, fill) / f"{name}.gguf"
 

@@ -28,6 +28,18 @@ def find_program(name: str, say: Say) -> Path:
     return Path(on_path) if on_path else pinned_program(name, say)
 
 
+def fastest_server(say: Say) -> Path | Command:
+    """The downloaded server that suits this machine. On macOS and on Arm, conda-forge's needs no replacing."""
+    import archspec.cpu
+
+    if sys.platform != "darwin" and "avx2" in archspec.cpu.host():
+        try:
+            return current_server(say)
+        except UserError as error:
+            say(f"Using the slower build {BUILD} instead: {error}.")
+    return pinned_program("llama-server", say)
+
+
 def pinned_program(name: str, say: Say) -> Path:
     """A program of llama.cpp build `BUILD`, downloaded on first use."""
     prefix = conda_package("llama.cpp", BUILD, _SPEC, say, advice="check the network, or put a llama-server on PATH")

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import archspec.cpu
 import pytest
 import rattler
 from rattler.exceptions import GatewayError
@@ -14,7 +15,7 @@ from proxy.errors import UserError
 
 FETCH_MODEL = """
 from introspection.launcher.demo_model import fetch_demo_model
-print(fetch_demo_model(print).file)
+print(fetch_demo_model(print, lambda question: print(question) or True).file)
 """
 
 
@@ -65,9 +66,31 @@ def test_a_downloaded_reasoning_model_is_used_without_the_network(tmp_path):
     assert fetch_model_offline(tmp_path).stdout == f"{model}\n"
 
 
+def test_smollm3_is_not_asked_about_once_it_is_there(tmp_path):
+    (tmp_path / "thinktap/SmolLM3-3B").mkdir(parents=True)
+    said = fetch_model_offline(tmp_path).stdout
+    assert said.endswith("SmolLM3-3B.gguf\n")
+    assert "Fetch SmolLM3" not in said
+
+
+@pytest.mark.parametrize("processor", ["nehalem", "haswell"])
+def test_the_older_build_serves_without_avx2_or_without_the_wheel(tmp_path, monkeypatch, processor):
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(archspec.cpu, "host", lambda: archspec.cpu.TARGETS[processor])
+    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    (tmp_path / "llama.cpp-9222").mkdir()
+    said = []
+    assert programs.fastest_server(said.append) == tmp_path / "llama.cpp-9222/bin/llama-server"
+    assert any("slower build 9222 instead: cannot fetch xllamacpp" in line for line in said) == (processor == "haswell")
+    assert not (tmp_path / "llama.cpp-11549").exists()
+
+
 def test_each_missing_model_is_named(tmp_path):
     result = fetch_model_offline(tmp_path)
     assert "cannot fetch Qwen/Qwen3-0.6B-GGUF" in result.stdout
+    assert "Fetch SmolLM3-3B" in result.stdout
+    assert "cannot fetch HuggingFaceTB/SmolLM3-3B" in result.stdout
     assert "SmolLM2 is not a reasoning model" in result.stdout
     assert "UserError: cannot fetch HuggingFaceTB/SmolLM2-135M-Instruct" in result.stderr
 

@@ -14,6 +14,7 @@ import httpx
 import psutil
 import pytest
 
+from introspection.launcher.cache import cache_folder
 from tests.support.ports import spare_port
 
 pytestmark = pytest.mark.real
@@ -70,10 +71,26 @@ class Command:
 
 
 @pytest.fixture
-def thinktap(tmp_path, llama_program, llama_model):
-    """Runs a command with the pinned server on PATH. The hub is shut off, so the demo's model is always SmolLM2."""
+def cache(tmp_path, monkeypatch, llama_program, current_llama_program, llama_model):
+    """The commands' own cache, with both servers and SmolLM2."""
+    entries = [llama_program.parents[1], current_llama_program[-1], llama_model.parent]
+    with monkeypatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        folder = cache_folder()
+    folder.mkdir(parents=True)
+    for entry in entries:
+        (folder / entry.name).symlink_to(entry)
+    return folder
+
+
+@pytest.fixture
+def thinktap(tmp_path, cache):
+    """Runs a command with no llama-server on PATH. The hub is shut off, so the model is one from the cache."""
     variables = {
-        "PATH": f"{llama_program.parent}{os.pathsep}{os.environ['PATH']}",
+        "PATH": str(tmp_path),
+        "HOME": str(tmp_path),
+        "XDG_CACHE_HOME": str(tmp_path),
         "HF_HUB_OFFLINE": "1",
         "HF_HUB_CACHE": str(tmp_path / "hub"),
         "THINKTAP_UPSTREAM_PORTS": "[]",
@@ -96,14 +113,26 @@ def assert_thought_and_answered(turn):
     assert {token["part"] for token in round_["tokens"] if token["logprob"] is not None} >= {"thinking", "answer"}
 
 
-def test_a_first_message_gives_reasoning_an_answer_and_probabilities(thinktap):
-    demo = thinktap("demo").wait_until_serving()
+@pytest.mark.parametrize("own_server", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["fetched", "on PATH"])
+def test_a_first_message_gives_reasoning_an_answer_and_probabilities(thinktap, llama_program, own_server):
+    demo = thinktap("demo", **({"PATH": str(llama_program.parent)} if own_server else {})).wait_until_serving()
+    assert (demo.server_arguments()[0] == str(llama_program)) == own_server
     assert "<html" in httpx.get(demo.proxy_url, trust_env=False).text
     # Left alone, SmolLM2 tends to answer the short ones inside the think block and stop there.
     for text in ("What is the capital of France?", "Hi", "Say yes."):
         assert_thought_and_answered(demo.chat(text))
     assert "SmolLM2 is not a reasoning model" in demo.output
     assert f"Open {demo.proxy_url}" in demo.output
+
+
+@pytest.mark.slow
+def test_smollm3_comes_before_the_imitation(thinktap, cache, smollm3_model):
+    (cache / smollm3_model.parent.name).symlink_to(smollm3_model.parent)
+    demo = thinktap("demo").wait_until_serving()
+    assert "SmolLM2" not in demo.output
+    turn = demo.chat("What is the capital of France?", max_tokens=12, temperature=0)
+    assert "SmolLM3" in turn["model"]
+    assert "user" in turn["rounds"][0]["reasoning"] or "France" in turn["rounds"][0]["reasoning"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM], ids=lambda ending: ending.name)
@@ -146,25 +175,25 @@ def test_an_unwritable_data_folder_gives_one_line_before_anything_is_fetched(thi
 
 
 @pytest.mark.parametrize("how", ["given", "configured", "found"])
-def test_start_serves_a_server_that_is_already_there(thinktap, llama_url, how):
-    arguments = ["--upstream", llama_url] if how == "given" else []
+def test_start_serves_a_server_that_is_already_there(thinktap, current_llama_url, how):
+    arguments = ["--upstream", current_llama_url] if how == "given" else []
     variables = {
-        "configured": {"THINKTAP_UPSTREAM_URL": llama_url},
-        "found": {"THINKTAP_UPSTREAM_PORTS": f"[{httpx.URL(llama_url).port}]"},
+        "configured": {"THINKTAP_UPSTREAM_URL": current_llama_url},
+        "found": {"THINKTAP_UPSTREAM_PORTS": f"[{httpx.URL(current_llama_url).port}]"},
     }
     start = thinktap("start", *arguments, **variables.get(how, {})).wait_until_serving()
-    assert start.chat("Hi", max_tokens=2)["upstream"] == llama_url
+    assert start.chat("Hi", max_tokens=2)["upstream"] == current_llama_url
     assert not start.children()
 
 
-@pytest.mark.parametrize(("typed", "runs_demo"), [(b"\n", True), (b"n\n", False)])
+@pytest.mark.parametrize(("typed", "runs_demo"), [(b"\nn\n", True), (b"n\n", False)])
 def test_start_asks_on_a_terminal(thinktap, typed, runs_demo):
     keyboard, terminal = pty.openpty()
     with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal) as stdin:
         keys.write(typed)
         start = thinktap("start", stdin=stdin).wait_until_serving()
         assert "Run the demo?" in start.output
-        assert bool(start.children()) == runs_demo
+        assert bool(start.children()) == ("Fetch SmolLM3" in start.output) == runs_demo
 
 
 def test_a_wheel_starts_the_demo_outside_the_checkout(thinktap, tmp_path, wheel):

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from introspection.launcher.models import THINKING_TEMPLATE, smollm2
+from introspection.launcher.models import THINKING_TEMPLATE, smollm2, smollm3
 from introspection.launcher.programs import conda_package, current_server, pinned_program
 from introspection.launcher.server import llama_server, running
 from proxy.errors import UserError
@@ -52,6 +52,31 @@ def current_llama_url(current_llama_program, llama_model, tmp_path_factory):
     """The root URL of b11549 with SmolLM2."""
     log = tmp_path_factory.mktemp("llama") / "log"
     with llama_server(current_llama_program, llama_model, THINKING, log=log) as url:
+        yield url
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(fixture, id=build, marks=pytest.mark.xdist_group(fixture))
+        for build, fixture in [("b9222", "llama_url"), ("b11549", "current_llama_url")]
+    ]
+)
+def each_llama_url(request):
+    """Runs a test once on each build."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def smollm3_model():
+    """For slow tests only: the first use downloads 6 GB."""
+    return fetched(smollm3)
+
+
+@pytest.fixture(scope="session")
+def smollm3_url(current_llama_program, smollm3_model, tmp_path_factory):
+    """The root URL of b11549 with SmolLM3 and its own template."""
+    log = tmp_path_factory.mktemp("llama") / "log"
+    with llama_server(current_llama_program, smollm3_model, ["--ctx-size", "2048"], log=log) as url:
         yield url
 
 

@@ -1,5 +1,6 @@
 """`thinktap demo` and `thinktap start`: a first turn on a machine with no model server."""
 
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import click
 
 from introspection.launcher.demo_model import DemoModel, fetch_demo_model
-from introspection.launcher.programs import find_program, pinned_program
+from introspection.launcher.programs import fastest_server
 from introspection.launcher.server import llama_server
 from proxy.config.loader import ConfigFile
 from proxy.upstream.discovery import find_servers_now
@@ -57,11 +58,20 @@ def start(**given: Any) -> None:
         _serve_demo(config_file, data_dir)
 
 
+def _confirm(question: str) -> bool:
+    if sys.stdin.isatty():
+        return click.confirm(question, default=True)
+    click.echo(f"{question}. Run this on a terminal to say yes.")
+    return False
+
+
 def _serve_demo(config_file: ConfigFile, data_dir: Path, model: Path | None = None, fetch_server: bool = False) -> None:
     rehearse(config_file, data_dir)
-    program = (pinned_program if fetch_server else find_program)("llama-server", click.echo)
-    chosen = DemoModel(model) if model else fetch_demo_model(click.echo)
+    own = None if fetch_server else shutil.which("llama-server")
+    program = Path(own) if own else fastest_server(click.echo)
+    chosen = DemoModel(model) if model else fetch_demo_model(click.echo, _confirm)
     log = data_dir / "llama-server.log"
-    click.echo(f"Starting {program} with {chosen.file.name}; its log is {log}")
-    with llama_server(program, chosen.file, chosen.arguments, log=log) as url:
+    click.echo(f"Starting {own or 'llama-server'} with {chosen.file.name}; its log is {log}")
+    # Without an alias, some builds name the model by its whole path.
+    with llama_server(program, chosen.file, [*chosen.arguments, "--alias", chosen.file.name], log=log) as url:
         serve(with_upstream(config_file, url), data_dir, hint=HINT)
