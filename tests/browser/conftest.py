@@ -5,7 +5,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import Error, async_playwright, expect
+from playwright.sync_api import sync_playwright
 
 from tests.support.script import PATIENCE
 
@@ -22,13 +23,24 @@ UNWANTED_FEATURES = [
 expect.set_options(timeout=PATIENCE * 1000)
 
 
-@pytest.fixture
-async def page(start_tap):  # after start_tap, so that the browser closes before thinktap does
+@pytest.fixture(scope="session")
+def chromium():
+    """The program on PATH, or else None, which to Playwright means its own download."""
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert program, "the browser tests need Chromium on PATH"
+    if not program:
+        try:
+            with sync_playwright() as playwright:
+                playwright.chromium.launch(args=QUIET).close()
+        except Error:  # It was not downloaded, or it lacks system libraries.
+            pytest.skip("needs Chromium")
+    return program
+
+
+@pytest.fixture
+async def page(chromium, start_tap):  # after start_tap, so that the browser closes before thinktap does
     async with async_playwright() as playwright:
         switches = [*QUIET, "--disable-features=" + ",".join(UNWANTED_FEATURES)]
-        browser = await playwright.chromium.launch(executable_path=program, args=switches)
+        browser = await playwright.chromium.launch(executable_path=chromium, args=switches)
         permissions = ["clipboard-read", "clipboard-write"]
         page = await (
             await browser.new_context(viewport={"width": 1440, "height": 900}, permissions=permissions)
@@ -48,6 +60,8 @@ async def page(start_tap):  # after start_tap, so that the browser closes before
 @pytest.fixture
 def axe(page):
     """Gives the serious and critical faults of the page as it stands, in light and in dark."""
+    if not AXE.exists():
+        pytest.skip("needs axe-core from npm")
 
     async def faults():
         await page.evaluate(AXE.read_text(encoding="utf-8"))
