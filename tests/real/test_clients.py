@@ -19,8 +19,8 @@ BRIEF_THINKING = {"thinking_budget_tokens": 6, "temperature": 0}
 
 
 @pytest.fixture
-async def tap(start_tap, llama_url):
-    return await start_tap(llama_url)
+async def tap(start_tap, each_llama_url):
+    return await start_tap(each_llama_url)
 
 
 @pytest.fixture
@@ -152,7 +152,7 @@ async def test_the_llm_command(tap, tmp_path):
     await assert_shown(tap, turn)
 
 
-async def test_the_servers_own_chat_page_loads(tap, llama_url):
-    page, direct = [await tap.http.get(root + "/") for root in (tap.proxy_url, llama_url)]
+async def test_the_servers_own_chat_page_loads(tap, each_llama_url):
+    page, direct = [await tap.http.get(root + "/") for root in (tap.proxy_url, each_llama_url)]
     assert (page.status_code, page.content) == (200, direct.content)
     assert page.headers["Content-Type"].startswith("text/html")

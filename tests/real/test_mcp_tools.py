@@ -22,9 +22,9 @@ def led_to(tool, arguments, question):
     return [*(each | thought if each["role"] == "assistant" else each for each in messages), user(question)]
 
 
-async def test_a_server_from_a_registry_is_called_for_a_client_without_tools(start_tap, llama_url):
+async def test_a_server_from_a_registry_is_called_for_a_client_without_tools(start_tap, each_llama_url):
     clock = settings("clock", args=["-m", "mcp_server_time"], tools=["get_current_time"], approve=False)
-    tap = await start_tap(llama_url, config=ONE_CALL + clock)
+    tap = await start_tap(each_llama_url, config=ONE_CALL + clock)
     await connected(tap)
     turn = await tap.record(led_to("clock__get_current_time", {"timezone": "Asia/Tokyo"}, "Time in Tokyo?"), **PLAIN)
     assert turn["status"] == "complete" and len(turn["rounds"]) == 2
@@ -34,8 +34,8 @@ async def test_a_server_from_a_registry_is_called_for_a_client_without_tools(sta
     assert [(group["name"], group["calls"], group["failures"]) for group in agent["groups"]] == [("MCP: clock", 1, 0)]
 
 
-async def test_the_total_is_what_the_tools_add_to_a_real_prompt(start_tap, llama_url):
-    tap = await start_tap(llama_url)
+async def test_the_total_is_what_the_tools_add_to_a_real_prompt(start_tap, each_llama_url):
+    tap = await start_tap(each_llama_url)
     fields = PLAIN | {"max_tokens": 1}
     turns = [await tap.record(tools=tools, **fields) for tools in ([], ["get_time", "ls"])]
     bare, full = (turn["rounds"][0]["usage"]["prompt_tokens"] for turn in turns)

@@ -10,8 +10,8 @@ sentence ::= "The Orvane bridge was built in 1" [0-9]{3} "."
 """
 
 
-async def test_a_year_that_was_guessed_in_the_thinking_is_flagged(start_tap, llama_url):
-    tap = await start_tap(llama_url)
+async def test_a_year_that_was_guessed_in_the_thinking_is_flagged(start_tap, each_llama_url):
+    tap = await start_tap(each_llama_url)
     turn = await tap.record("When was the Orvane bridge built?", grammar=GRAMMAR, temperature=0, max_tokens=80)
     [round_], [year] = turn["rounds"], turn["specifics"]
     assert re.findall(r"\d{4}", round_["reasoning"]) == [year["text"]]
