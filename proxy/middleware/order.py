@@ -1,6 +1,7 @@
 """Every middleware, in the order in which its hooks run."""
 
 from proxy.middleware.base import Middleware
+from proxy.middleware.context_window import ContextWindow
 from proxy.middleware.follow_through import FollowThrough
 from proxy.middleware.offer_tools import OfferTools
 from proxy.middleware.prompt_notes import PromptNotes
@@ -18,6 +19,7 @@ from proxy.middleware.tool_results import ToolResults
 from proxy.middleware.unsourced_details import UnsourcedDetails
 
 ORDER: list[type[Middleware]] = [
+    ContextWindow,
     ApplyToolHistory,
     ApplyEdits,
     PromptNotes,

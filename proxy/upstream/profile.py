@@ -31,6 +31,10 @@ class Profile:
     may_resume_streams: bool = False
     # A route of its own that tells which models are in memory.
     loaded_models_route: Literal["/api/ps", "/api/v0/models"] | None = None
+    # Routes that tell the context size of each loaded model. Such a server cuts a prompt to fit, and says nothing.
+    context_size_routes: tuple[str, ...] = ()
+    # It shows the prompt that it makes of a chat, without running the model.
+    renders_prompts: bool = False
     # Asked for embeddings from a chat model, it loads another model.
     loads_an_embedder: bool = False
 
@@ -49,7 +53,11 @@ LLAMA_SERVER = Profile(
 # It passes requests on to a llama-server, but a call to a route of that server's own would load a model.
 LLAMA_SWAP = replace(LLAMA_SERVER, name="llama-swap", has_token_routes=False, may_resume_streams=False)
 LM_STUDIO = Profile(
-    "LM Studio", thinking_switch="ignored", loaded_models_route="/api/v0/models", loads_an_embedder=True
+    "LM Studio",
+    thinking_switch="ignored",
+    loaded_models_route="/api/v0/models",
+    loads_an_embedder=True,
+    context_size_routes=("/api/v1/models", "/api/v0/models"),
 )
 OLLAMA = Profile(
     "Ollama",
@@ -57,5 +65,7 @@ OLLAMA = Profile(
     switches_by_effort=True,
     reasoning_field="reasoning",
     loaded_models_route="/api/ps",
+    context_size_routes=("/api/ps",),
+    renders_prompts=True,
 )
 ANY_SERVER = Profile()

@@ -8,13 +8,16 @@ from rich.text import Text
 
 from proxy.analysis.confidence import probability
 from proxy.analysis.omitted_thoughts import unsaid
+from proxy.analysis.speculation import speculation_note
+from proxy.analysis.truncation import in_words, left_out
 from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Flag, Json, Part, Round, Token, Turn
+from proxy.wire.stored_request import stored_request
 from thinktap.output.terminal import one_line, printable, sureness
 from viewer.reports.shades import LEGEND, shade_of
 
 _STYLES = {"p90": "", "p60": "cyan", "p30": "yellow underline", "p0": "red reverse", "unmeasured": "dim italic"}
-_LEAST_LIKELY_SHOWN = 5
+_LEAST_LIKELY_SHOWN = _LEFT_OUT_SHOWN = 5
 
 
 def summary_line(summary: Json, width: int) -> Text:
@@ -54,6 +57,7 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
         yield from _section("Concluded", Text(printable(turn.highlight), "italic"))
     for number, round_ in enumerate(turn.rounds, 1):
         yield Text(f"\n── Round {number} of {len(turn.rounds)} · {printable(outcomes[number - 1])} ──", "bold blue")
+        yield from _truncation(round_, turn.server)
         if round_.reasoning.strip():
             yield from _section("Thinking", _shaded(round_, "thinking", round_.reasoning))
         if round_.answer.strip():
@@ -83,6 +87,8 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
         decided = f" on {turn.decided_at.astimezone():%Y-%m-%d %H:%M:%S}" if turn.decided_at else ""
         yield from _section("Receipt", Text(turn.receipt + decided, "" if turn.receipt == "approved" else "yellow"))
     yield from _confidence(turn)
+    if note := speculation_note(turn):
+        yield Text(note, "yellow")
     if turn.note:
         yield from _section("Note", Text(printable(turn.note)))
 
@@ -90,6 +96,19 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
 def _section(title: str, body: Text) -> Iterator[Text]:
     yield Text("\n").append(title, "bold")
     yield body
+
+
+def _truncation(round_: Round, server: str | None) -> Iterator[Text]:
+    if not round_.truncation:
+        return
+    yield from _section("What the model saw", Text(printable(in_words(round_.truncation, server)), "yellow"))
+    messages = request.messages if (request := stored_request(round_)) else []
+    unseen = [messages[position] for position in left_out(messages, round_.truncation)]
+    for message in unseen[:_LEFT_OUT_SHOWN]:
+        said = message.text or ", ".join(call.name for call in message.calls)
+        yield Text(f"  Not read: {message.role}: {one_line(said, 80)}", "dim")
+    if len(unseen) > _LEFT_OUT_SHOWN:
+        yield Text(f"  and {len(unseen) - _LEFT_OUT_SHOWN} more", "dim")
 
 
 def _flag_line(flag: Flag) -> Text:

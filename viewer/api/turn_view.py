@@ -7,6 +7,7 @@ from aiohttp import web
 from sqlite_utils import Database
 
 from proxy.analysis.omitted_thoughts import unsaid
+from proxy.analysis.speculation import speculation_note
 from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Json, Round, Turn, to_json
 from proxy.store.read.filters import TurnFilter
@@ -28,7 +29,7 @@ async def turn_for_page(request: web.Request) -> web.Response:
         return to_json(
             _fields(turn)
             | {"rounds": [_round(*each) for each in rounds], "introspected": turn.introspected, "unsaid": unsaid(turn)}
-            | {"received": received(turn).as_json()}
+            | {"received": received(turn).as_json(), "speculation": speculation_note(turn)}
             | {"children": children.turns, "more_children": children.next is not None}
         )
 

@@ -7,6 +7,7 @@ from proxy.analysis.check import Check
 
 # Each is a file in this folder that defines a check of the same name. Flags are shown in this order.
 _FILES = (
+    "prompt_truncated",
     "promised_tool",
     "guessed",
     "date_math",

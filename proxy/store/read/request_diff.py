@@ -8,6 +8,7 @@ from typing import NamedTuple
 import orjson
 from rapidfuzz.distance import Prefix
 
+from proxy.analysis.truncation import in_words, left_out
 from proxy.records import Json, Round, Usage
 from proxy.wire.dialects.base import Message, Request
 from proxy.wire.stored_request import route_of, stored_request
@@ -22,11 +23,15 @@ class Earlier(NamedTuple):
     round: Round
 
 
-def describe_request(round_: Round, request: Request, upstream: str, model: str, earlier: Earlier | None) -> Json:
+def describe_request(
+    round_: Round, request: Request, upstream: str, server: str | None, model: str, earlier: Earlier | None
+) -> Json:
     system, history = _split(request)
     change = _change(round_, request, earlier) if earlier else None
     known = (change["history_kept"] or 0) if change else 0
+    unseen = set(left_out(history, round_.truncation))
     return {
+        "truncated": round_.truncation and in_words(round_.truncation, server),
         "system": system,
         "messages": [
             {
@@ -34,6 +39,7 @@ def describe_request(round_: Round, request: Request, upstream: str, model: str,
                 "text": message.text,
                 "calls": [{"name": call.name, "arguments": call.arguments} for call in message.calls],
                 "is_new": position >= known,
+                "left_out": position in unseen,
             }
             for position, message in enumerate(history)
         ],

@@ -19,11 +19,11 @@ def request_view(db: Database, turn_id: str, number: int) -> Json:
             raise NotStoredError(
                 "this request was not stored: thoughts.keep_context was off, or the turn was imported without it"
             )
-        (upstream,) = db.execute("SELECT upstream FROM details WHERE seq = ?", [seq]).fetchone()
+        upstream, server = db.execute("SELECT upstream, server FROM details WHERE seq = ?", [seq]).fetchone()
         (model,) = db.execute("SELECT model FROM turns WHERE seq = ?", [seq]).fetchone()
         place = (turn_id, seq, number - 1) if number else _end_of_previous_turn(db, seq)
         earlier = Earlier(place[0], before) if place and (before := load_round(db, *place[1:])) else None
-    return describe_request(round_, request, upstream, model, earlier)
+    return describe_request(round_, request, upstream, server, model, earlier)
 
 
 def _end_of_previous_turn(db: Database, seq: int) -> tuple[str, int, int] | None:

@@ -31,21 +31,25 @@ function changes(change) {
   ];
 }
 
-function message({ role, text, calls, is_new: isNew }) {
+function message({ role, text, calls, is_new: isNew, left_out: isLeftOut }) {
   const said = [text, ...calls.map((call) => `${call.name}(${call.arguments})`)].filter(Boolean).join("\n");
   return el(
     "div",
     { class: "message" },
-    el("div", { class: "eyebrow" }, role, " ", isNew && tag("new")),
-    el("pre", { dir: "auto" }, said),
+    el("div", { class: "eyebrow" }, role, " ", isLeftOut ? tag("not read by the model", "warning") : isNew && tag("new")),
+    el("pre", { dir: "auto", class: isLeftOut ? "quiet" : "" }, said),
   );
 }
 
 function seen(request) {
+  const sent = request.messages.length;
+  const read = request.messages.filter((each) => !each.left_out).length;
+  const title = read < sent ? `${read} of ${plural(sent, "message")}` : plural(sent, "message");
   return [
+    request.truncated && el("p", { class: "amber" }, `${request.truncated} Below is all that was sent.`),
     changes(request.change),
     request.system && foldable({}, "System prompt", () => el("pre", { dir: "auto" }, request.system)),
-    foldable({}, plural(request.messages.length, "message"), () => request.messages.map(message)),
+    foldable({}, title, () => request.messages.map(message)),
     request.tools.length > 0 &&
       foldable({}, plural(request.tools.length, "tool"), () =>
         request.tools.map(({ name, description }) =>

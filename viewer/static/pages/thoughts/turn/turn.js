@@ -132,6 +132,7 @@ function answer() {
       : passage(view, answerRound, "answer"),
     factButtons(view),
     isMeasured(turn) ? !markdown && legend() : el("p", { class: "legend quiet" }, `No token probabilities: ${why}.`),
+    turn.speculation && el("p", { class: "legend amber" }, turn.speculation),
   );
 }
 
