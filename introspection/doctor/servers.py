@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import httpx
 
-from introspection.doctor.abilities import check_abilities
+from introspection.doctor.abilities import check_abilities, speculation_gap
 from introspection.doctor.findings import Finding, Section
 from introspection.doctor.trial import BusyError, NoAnswerError, RefusedError, Trial, fetch
 from proxy.config.schema import Config
@@ -61,6 +61,9 @@ async def check_servers(config: Config, thorough: bool, model: str | None, say: 
                 server, listing = await _reach(client, target, own_ports)
                 listed.update(server.models)
                 findings.append(_described(server))
+                # The thorough test says so itself, with a count.
+                if server.speculates and not thorough:
+                    findings.append(speculation_gap(server, "most tokens get no probability"))
                 if thorough:
                     findings += await _test(Trial(client, server, model or "", config.thoughts), listing, say)
             except RefusedError as error:

@@ -72,6 +72,7 @@ def _as_ollama_chat(request: Request) -> Json:
 
 def _as_ollama_message(message: Message) -> Json:
     calls = [
-        {"function": {"name": call.name, "arguments": load_object(call.arguments) or {}}} for call in message.calls
+        {"function": {"name": call.name, "arguments": load_object(call.arguments.encode()) or {}}}
+        for call in message.calls
     ]
     return {"role": message.role, "content": message.text, "tool_calls": calls}

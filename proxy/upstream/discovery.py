@@ -15,7 +15,7 @@ from proxy.upstream.llama_api import LlamaRoutes, RouteError
 from proxy.upstream.profile import ANY_SERVER, LLAMA_SERVER, LLAMA_SWAP, LM_STUDIO, OLLAMA, Profile, ServerKind
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text, load_object
 
-_PROBE_S, _HOSTED_PROBE_S = 2.0, 5.0
+_PROBE_S, _HOSTED_PROBE_S, _SLOTS_S = 2.0, 5.0, 0.5
 _PROMPT_ENDING = 100
 _THINKING_MARKS = ("think", "reasoning", "<|channel|>")
 
@@ -34,6 +34,8 @@ class Server:
     # How the template ends a prompt, which shows whether it opens the thinking. None until the server was asked.
     prompt_ending: str | None = None
     template_hash: int | None = None
+    # Whether it uses speculative decoding. None until the server has said.
+    speculates: bool | None = None
 
     @property
     def kind(self) -> ServerKind:
@@ -109,6 +111,15 @@ async def _as_llama(client: httpx.AsyncClient, server: Server, known: Server | N
     # Asking would load a router's model, or wake a sleeping one.
     if thinks and prompt_ending is None and props.get("role") != "router" and not props.get("is_sleeping"):
         prompt_ending = await _prompt_ending(LlamaRoutes.at(client, server.url))
+    speculates = known.speculates if known and known.template_hash == template_hash else None
+    # Only the slots show it. Asking for them wakes a sleeping server, and asking often hides a client's hang-up.
+    if (
+        speculates is None
+        and props.get("endpoint_slots")
+        and not props.get("is_sleeping")
+        and props.get("role") != "router"
+    ):
+        speculates = await _speculates(client, server.url)
     return replace(
         server,
         profile=LLAMA_SERVER,
@@ -118,7 +129,20 @@ async def _as_llama(client: httpx.AsyncClient, server: Server, known: Server | N
         thinks=thinks,
         prompt_ending=prompt_ending,
         template_hash=template_hash,
+        speculates=speculates,
     )
+
+
+async def _speculates(client: httpx.AsyncClient, url: str) -> bool | None:
+    """A busy server answers only between two batches, and is asked again later."""
+    try:
+        async with asyncio.timeout(_SLOTS_S):
+            slots = (await client.send(httpx.Request("GET", f"{url}/slots"))).json()
+    except TimeoutError:
+        return None
+    except ValueError:
+        return False
+    return any(slot.get("speculative") is True for slot in as_objects(slots))
 
 
 async def _prompt_ending(llama: LlamaRoutes) -> str | None:

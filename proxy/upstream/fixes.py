@@ -39,10 +39,14 @@ _FIXES: dict[str, dict[ServerKind | None, str]] = {
         None: "Use a reasoning model. On vLLM add --reasoning-parser; for unusual tags, set thoughts.tags.",
     },
     "probabilities": {
-        "llama-server": "Update llama.cpp, and start it without speculative decoding (--model-draft).",
+        "llama-server": "Update llama.cpp.",
         "LM Studio": "Use a frontend that calls /v1/responses (LM Studio 0.3.39 or later), or use llama-server.",
         "Ollama": "Update Ollama to a release that has logprobs, and use a local model.",
         None: "Switch logprobs on in the server (on vLLM, --max-logprobs), or serve the model with llama-server.",
+    },
+    "probabilities with tools": {
+        "llama-server": "Update llama.cpp.",
+        None: "For confidence in chats with tools, serve the model with llama-server, or switch the tools off.",
     },
     "thinking budget": {
         "llama-server": "Update llama.cpp, and start it without --reasoning-budget, which beats a request's budget.",
@@ -66,4 +70,6 @@ _FIXES: dict[str, dict[ServerKind | None, str]] = {
 def fix_for(problem: str, kind: str | None) -> str:
     """`kind` is a profile's name. An imported turn may give any other, or none."""
     fixes = _FIXES[problem]
+    # Its models run in llama-server, whose options stand in its config.
+    kind = "llama-server" if kind == "llama-swap" and kind not in fixes else kind
     return next((fix for name, fix in fixes.items() if name == kind), fixes[None])

@@ -17,6 +17,13 @@ Send = Callable[[str, str, Headers, bytes], Awaitable[httpx.Response]]
 _PATIENCE_S = 600
 
 
+def sender(client: httpx.AsyncClient, url: str) -> Send:
+    def send(method: str, route: str, headers: Headers, body: bytes) -> Awaitable[httpx.Response]:
+        return asyncio.wait_for(client.send(new_request(method, url + route, headers, body)), _PATIENCE_S)
+
+    return send
+
+
 class RouteError(UserError):
     """The server answered, but not with what was asked for."""
 
@@ -29,10 +36,7 @@ class LlamaRoutes:
 
     @classmethod
     def at(cls, client: httpx.AsyncClient, url: str) -> "LlamaRoutes":
-        def send(method: str, route: str, headers: Headers, body: bytes) -> Awaitable[httpx.Response]:
-            return asyncio.wait_for(client.send(new_request(method, url + route, headers, body)), _PATIENCE_S)
-
-        return cls(send)
+        return cls(sender(client, url))
 
     async def templated(self, chat: Json) -> str:
         return str(await self._post("/apply-template", chat, "prompt"))

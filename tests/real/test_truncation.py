@@ -52,6 +52,7 @@ async def test_a_chat_that_overflows_is_flagged_and_one_that_fits_is_not(ask, ro
         assert (await ask(route, fits))[1:] == (None, [])
 
 
+@pytest.mark.slow
 async def test_a_small_overflow_and_a_message_that_is_too_long_by_itself(ask):
     turn, cut, _ = await ask("/api/chat", chat(STORY * 7, "Noted.", STORY * 7))
     assert (cut["dropped_messages"], cut["cut_inside"]) == (1, False)

@@ -18,6 +18,7 @@ from proxy.config.schema import Config
 from proxy.events import ServerChanged, TurnEnded
 from proxy.runtime import Runtime
 from proxy.upstream.discovery import Server
+from proxy.upstream.fixes import fix_for
 from thinktap.output.terminal import one_line, sureness
 
 log = logging.getLogger("thinktap")
@@ -135,6 +136,10 @@ class Announcer:
             ports = ", ".join(map(str, config.upstream.ports))
             return [("Server", f"no model server found on ports {ports}; start one, or try `thinktap demo`")]
         asking = f"{_PROBABILITIES[server.kind]} ({_SWITCH})"
+        if server.speculates:
+            asking = (
+                f"for few tokens: the server uses speculative decoding. {fix_for('speculative decoding', server.kind)}"
+            )
         return [
             ("Server", _name(server)),
             ("Reasoning", _REASONING[server.thinks]),

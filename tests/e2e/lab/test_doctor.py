@@ -48,8 +48,8 @@ async def test_a_server_that_gives_everything(tap, upstream):
     upstream.queue(*[able] * 20)
     upstream.pages["/v1/embeddings"] = raw_json({"data": [{"embedding": [0.1, 0.2]}]})
     found = await from_viewer(tap)
-    abilities = ["reasoning", "probabilities", "thinking budget", "tools", "embeddings"]
-    assert [found[check]["status"] for check in abilities] == ["ok"] * 5
+    abilities = ["reasoning", "probabilities", "thinking budget", "tools", "embeddings", "context"]
+    assert [found[check]["status"] for check in abilities] == ["ok"] * 6
     assert "ms a token" in found["cost of probabilities"]["detail"]
     assert all(asked.json["stream"] and asked.json["max_tokens"] <= 256 for asked in upstream.asked)
     assert await tap.turns(kind="all", origin="all") == []
@@ -63,6 +63,17 @@ async def test_a_refusal_is_told_from_a_model_that_did_not(tap, upstream):
     upstream.personality.refusal = lambda api, body: "tools need --jinja" if "tools" in body else None
     tools = (await from_viewer(tap))["tools"]
     assert (tools["cause"], "tools need --jinja" in tools["detail"]) == ("refused", True)
+
+
+@pytest.mark.parametrize("personality", [Ollama()])
+async def test_a_small_context_and_probabilities_that_are_refused_beside_tools(tap, upstream):
+    upstream.pages["/api/ps"] = raw_json({"models": [{"name": "tiny", "context_length": 4096}]})
+    upstream.personality.refusal = lambda api, body: (
+        "not with tools" if "tools" in body and "logprobs" in body else None
+    )
+    found = await from_viewer(tap)
+    assert (found["probabilities"]["status"], found["probabilities with tools"]["cause"]) == ("ok", "refused")
+    assert (found["context"]["status"], "num_ctx" in found["context"]["fix"]) == ("gap", True)
 
 
 @pytest.mark.parametrize("personality", [LMStudio()])
