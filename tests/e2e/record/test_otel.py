@@ -114,6 +114,15 @@ async def test_a_tool_loop_is_a_span_with_a_child_for_each_round(collector, tap,
     assert output["finish_reason"] == "stop"
 
 
+@pytest.mark.parametrize("stream", [False, True])
+async def test_only_a_stream_has_a_time_to_its_first_chunk(collector, tap, stream):
+    tap.configure(collector.config(""))
+    turn = await tap.record(stream=stream)
+    _, round_ = await collector.spans(turn)
+    seconds = round_.attributes.get("gen_ai.response.time_to_first_chunk")
+    assert (seconds, seconds is not None) == (turn["rounds"][0]["first_token_s"], stream)
+
+
 @pytest.mark.parametrize("include_text", [False, True])
 async def test_text_is_sent_only_when_asked_for(collector, tap, upstream, include_text):
     tap.configure(collector.config(f"otel.include_text = {str(include_text).lower()}"))
@@ -125,7 +134,6 @@ async def test_text_is_sent_only_when_asked_for(collector, tap, upstream, includ
 
     assert (whole.attributes["thinktap.flags"], whole.attributes["thinktap.flagged"]) == (["cut_off"], True)
     assert round_.attributes["gen_ai.response.finish_reasons"] == ["length"]
-    assert round_.attributes["gen_ai.response.time_to_first_chunk"] == cut_off["rounds"][0]["first_token_s"]
     assert round_.attributes["gen_ai.usage.output_tokens"] == cut_off["rounds"][0]["usage"]["completion_tokens"]
     assert (failed.span.status.code, failed.attributes["error.type"]) == (Status.STATUS_CODE_ERROR, "upstream_error")
     assert "thinktap.confidence" not in failed.attributes

@@ -55,6 +55,17 @@ async def test_it_resumes_at_the_clients_own_offset(tap, upstream, record):
     ]
 
 
+async def test_a_withheld_reply_cannot_be_had_by_resuming(tap, upstream):
+    tap.configure("receipts = { mode = 'hold', wait_s = 0.05 }")
+    upstream.queue(Reply(["Canberra", gate := Gate()]))
+    async with tap.asking(headers=NAMED):
+        await gate.reached()
+    gate.open()
+    resumed = (await stream(tap)).text
+    assert "nobody decided" in resumed
+    assert "Canberra" not in resumed
+
+
 async def test_stop_hangs_up_on_the_server(tap, upstream):
     live, _ = await hang_up_midway(tap, upstream)
     assert (await stream(tap, "DELETE")).status_code == 204
