@@ -39,15 +39,14 @@ def fetch_demo_model(say: Say, confirm: Callable[[str], bool]) -> DemoModel:
     except UserError as error:
         say(f"Qwen3 is not available: {error}.")
     if has_smollm3() or confirm(
-        "Fetch SmolLM3-3B, another reasoning model? It is a 6 GB download and takes 8 GB of disk"
+        "Fetch SmolLM3-3B, another reasoning model? It is a 6 GB download, and takes 8 GB of disk"
     ):
         try:
             return DemoModel(smollm3(say))
         except UserError as error:
             say(f"SmolLM3 is not available: {error}.")
-    say(
-        "Using SmolLM2-135M instead. SmolLM2 is not a reasoning model. It imitates a think block; its text and probabilities are real."
-    )
+    say("Using SmolLM2-135M instead.")
+    say("SmolLM2 is not a reasoning model. It imitates a think block; its text and probabilities are real.")
     return DemoModel(smollm2(say), _smollm2_arguments())
 
 
