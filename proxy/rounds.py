@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 from proxy.analysis.confidence import mark_forced
+from proxy.analysis.thinking_budget import mark_closing
 from proxy.analysis.tool_use.errors import error_line
 from proxy.assist.reply_plan import Hold
 from proxy.exchange import Exchange
@@ -148,6 +149,7 @@ def _round(exchange: Exchange, choice: Choice) -> Round:
     at_limit = request.max_tokens and (reply.usage.completion_tokens or 0) >= request.max_tokens
     if at_limit and round_.api in ("responses", "lmstudio_chat") and round_.finish_reason == "stop":
         round_.finish_reason = "length"
+    mark_closing(round_)
     return round_
 
 

@@ -120,7 +120,8 @@ async def _budget(trial: Trial, plain: Round) -> Finding:
     check, free = "thinking budget", len(plain.reasoning.strip())
     if free < _ENOUGH_THINKING:
         return Finding(check, "untested", "This model thought too little for a budget to show.")
-    limited = (await trial.chat(_QUESTION, _TOKENS, {"thinking_budget_tokens": _BUDGET})).round
+    field = trial.server.profile.chat_budget_field or "thinking_budget_tokens"
+    limited = (await trial.chat(_QUESTION, _TOKENS, {field: _BUDGET})).round
     thought = len(limited.reasoning.strip())
     detail = f"It thought {thought} characters on a budget of {_BUDGET} tokens, and {free} without."
     if thought <= free / 2:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from introspection.launcher.cache import Say
 from introspection.launcher.models import THINKING_TEMPLATE, has_smollm3, qwen3, smollm2, smollm3
+from proxy.assist.prompts import CLOSING_SENTENCE
 from proxy.errors import UserError
 
 # Left to itself the server takes the model's whole context, which can be gigabytes, and never cuts a reply off.
@@ -61,6 +62,7 @@ def _smollm2_arguments() -> tuple[str, ...]:
         *("--chat-template-kwargs", json.dumps({"example_messages": messages})),
         *("--grammar", _NO_EARLY_STOP),
         *("--reasoning-budget", "32"),
+        *("--reasoning-budget-message", CLOSING_SENTENCE),
         *("--predict", "256"),
         *("--threads", "1"),  # More are slower on a busy machine, and one is enough for a model this small.
     )

@@ -132,10 +132,12 @@ def _is_in_thinking(round_: Round, count: int, pairs: TagPairs) -> bool:
 def _with_budget(settings: Json, prefix: Prefix, in_thinking: bool, spent: int) -> Json:
     """`/completion` has no template to tell it where thinking begins and ends, so it is told."""
     budget = next((value for name in _BUDGET_FIELDS if (value := as_count(settings.get(name))) is not None), None)
+    closing = {name: value for name, value in settings.items() if name == "reasoning_budget_message"}
     settings = {name: value for name, value in settings.items() if not name.startswith("reasoning_budget")}
     if budget is None or not in_thinking:
         return settings
     return settings | {
+        **closing,
         "thinking_budget_tokens": budget,
         "reasoning_budget_tokens": max(0, budget - spent),
         "reasoning_budget_start_tag": prefix.tags[0],

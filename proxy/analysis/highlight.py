@@ -6,6 +6,7 @@ from itertools import islice
 from proxy.analysis.text.patterns import phrases
 from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
+from proxy.analysis.thinking_budget import thinking_cut_in
 from proxy.records import Round
 
 _LONGEST = 200
@@ -32,15 +33,25 @@ _CONCLUDES = phrases(
     r"|\b(?:answer|result|conclusion)(?: here)?(?: is|:| should be| would be| must be)"
     r"|\b(?:go with|(?:'ll|will|should|need to|must) (?:call|use|say|tell))\b"
 )
+_DECIDES = phrases(
+    r"^(?:therefore|thus|hence|in conclusion)\b|\b(?:answer|result)(?: here)?(?: is|:| should be| would be| must be)"
+    r"|\b(?:'ll|will) go with\b"
+)
 _DOUBTS = phrases(r"^(?:but )?(?:wait|hmm|maybe|perhaps|alternatively|if)\b")
 _MARKUP = Regex(r"^(?:[-*#>]+|\d+\.) |\*\*")
 
 
 def highlight(rounds: Sequence[Round]) -> str:
-    """Thinking that only restates the question, or is only filler, is shown by its last sentence."""
+    """Thinking that only restates the question, or is only filler, is shown by its last sentence.
+
+    Thinking that was cut short has a highlight only if it had come to an answer.
+    """
     fallback = ""
-    for thinking in islice((round_.reasoning for round_ in reversed(rounds) if round_.reasoning), _MOST_ROUNDS):
-        sentences = _closing_sentences(thinking.rstrip())
+    for round_ in islice((round_ for round_ in reversed(rounds) if round_.reasoning), _MOST_ROUNDS):
+        cut = thinking_cut_in(round_)
+        sentences = _closing_sentences(round_.reasoning[: cut.at if cut else None].rstrip())
+        if cut:
+            sentences = list(filter(_decides, sentences))
         scored = [(_score(text) - 0.4 * age, text) for age, text in enumerate(reversed(sentences))]
         if best := next((text for _, text in sorted(scored, reverse=True) if _tells(text)), None):
             return _shortened(best)
@@ -56,12 +67,18 @@ def _closing_sentences(thinking: str) -> list[str]:
     return [" ".join(_MARKUP.sub("", prose.original[start:end]).split()) for start, end in spans[-12:]]
 
 
+def _decides(sentence: str) -> bool:
+    is_whole = sentence.rstrip("\"'”’)").endswith((".", "!")) and not sentence.endswith("...")
+    return is_whole and bool(_DECIDES.search(sentence)) and _tells(sentence) and not _DOUBTS.match(sentence)
+
+
 def _tells(sentence: str) -> bool:
     if sentence.endswith(("?", '?"', ":")) or "```" in sentence or not any(map(str.isalnum, sentence)):
         return False
     if _FILLER.search(sentence):
         return bool(_CONCLUDES.search(sentence)) and any(map(str.isdigit, sentence))
-    return not _RESTATES.match(sentence) or ", so " in sentence
+    restates = _RESTATES.match(sentence)
+    return not restates or ", so " in sentence[restates.end() :]
 
 
 def _score(sentence: str) -> float:

@@ -64,6 +64,7 @@ def _switch(settings: Json) -> str | None:
         "chat_template_kwargs.enable_thinking": False,
         "thinking_budget_tokens": 0,
         "reasoning_budget_tokens": 0,
+        "thinking_token_budget": 0,
         "reasoning_effort": "none",
         "reasoning.effort": "none",
         "reasoning.enabled": False,

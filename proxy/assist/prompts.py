@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from proxy.records import Fact, Turn
+from proxy.records import Fact, Json, Turn
 
 _OPENING = "[Automatic note, not from the user: "
 _NOTE = re.compile(re.escape(_OPENING) + r".*\]")
@@ -14,6 +14,8 @@ ELICIT = (
     f"{_OPENING}before you reply, work the matter out between <think> and </think>. "
     "Put your reply after the closing tag.]"
 )
+# The server ends the thinking with this when a budget runs out. Cut with no ending, a model often starts a new turn.
+CLOSING_SENTENCE = "...\n\nMy time to think is up, so I will now go on with what I have.\n"
 EXAMPLE_ASKED = f"{_OPENING}this is only an example of how a tool is called. Call one now.]"
 EXAMPLE_RESULT = "This was only an example, so nothing was run."
 EXAMPLE_SAID = "Understood. When something needs a tool, I make the call like that before I say that it is done."
@@ -32,6 +34,11 @@ If the reply contradicts itself, has a plain mistake or misses what was asked, w
 sentence. Details that may come from earlier in their conversation are no problem. Otherwise write only "Fine"."""
 _COLD_VERDICT = re.compile(r"\W*(?:(?:fine|ok|okay|no problems?)\b|problem\W*:\W*(?!none\b|no\b)(\w.*))", re.I | re.S)
 _LONGEST_PROBLEM = 400
+
+
+def with_closing_sentence(body: Json, budget: int | None) -> Json:
+    """The client's own sentence stays. With a budget of 0 there is no thinking to close."""
+    return {"reasoning_budget_message": CLOSING_SENTENCE} | body if budget and budget > 0 else body
 
 
 def cold_reading(question: str, answer: str) -> str:

@@ -12,7 +12,7 @@ from proxy.hashing import hash_of
 from proxy.records import Json
 from proxy.upstream.http_client import NETWORK_ERRORS, Client
 from proxy.upstream.llama_api import LlamaRoutes, RouteError
-from proxy.upstream.profile import ANY_SERVER, LLAMA_SERVER, LLAMA_SWAP, LM_STUDIO, OLLAMA, Profile, ServerKind
+from proxy.upstream.profile import ANY_SERVER, LLAMA_SERVER, LLAMA_SWAP, LM_STUDIO, OLLAMA, VLLM, Profile, ServerKind
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text, load_object
 
 _PROBE_S, _HOSTED_PROBE_S, _SLOTS_S = 2.0, 5.0, 0.5
@@ -64,6 +64,8 @@ async def probe(client: httpx.AsyncClient, url: str, known: Server | None = None
             server = Server(url, models=models, recognised="data" in listing)
             if any(model.get("owned_by") == "llama-swap" for model in as_objects(listing.get("data"))):
                 return replace(server, profile=LLAMA_SWAP)
+            if any(model.get("owned_by") == "vllm" for model in as_objects(listing.get("data"))):
+                return replace(server, profile=VLLM)
             if is_llama(response.headers):
                 return await _as_llama(client, server, known) or replace(server, profile=LLAMA_SERVER, recognised=True)
             if is_hosted(url) and not server.recognised and (gemini := await _as_gemini(client, server)):

@@ -2,7 +2,7 @@
 
 from proxy.upstream.profile import ServerKind
 
-_NO_BUDGET = "thinktap sets a budget only on llama-server. Here, choose a lower reasoning effort in your frontend."
+_NO_BUDGET = "thinktap sets a budget only on llama-server and vLLM. Here, lower the reasoning effort in your frontend."
 # The entry under None serves every kind that has none of its own.
 _FIXES: dict[str, dict[ServerKind | None, str]] = {
     "context": {
@@ -16,6 +16,33 @@ _FIXES: dict[str, dict[ServerKind | None, str]] = {
         "LM Studio": "Switch off Limit Response Length in the model's settings.",
         "Ollama": "Raise num_predict in the frontend or the Modelfile.",
         None: "Raise the server's limit on the length of a reply.",
+    },
+    "template": {
+        "llama-server": "Start it with --jinja and no --chat-template or --special, or get a newer GGUF file.",
+        "LM Studio": "Reset the Prompt Template in the model's settings, or download the model again.",
+        "Ollama": "Check TEMPLATE and stop in `ollama show --modelfile NAME`, or pull the model again.",
+        None: "Serve the model with its own chat template and stop tokens.",
+    },
+    "soup": {
+        "llama-server": "Lower the temperature; then try --flash-attn off, no --cache-type-k, and another GGUF file.",
+        "LM Studio": "Lower the temperature; then switch off Flash Attention and K/V cache quantization.",
+        "Ollama": "Lower the temperature; then unset OLLAMA_KV_CACHE_TYPE, update Ollama and pull the model again.",
+        None: "Lower the temperature; then update the server and try other weights.",
+    },
+    "format": {
+        "llama-server": "Update llama.cpp, and send the schema in response_format without tools.",
+        "LM Studio": "Send response_format with the type json_schema to /v1/chat/completions.",
+        "Ollama": "Update Ollama, use a local model, and send the schema as format or response_format.",
+        None: "Check that the server has structured output for this model.",
+    },
+    "bare cut": {
+        "llama-server": 'Start it with --reasoning-budget-message "... I will answer now."',
+        "vLLM": "Put a sentence before the closing tag in reasoning_end_str of --reasoning-config.",
+        None: "Raise the budget, or have the server end the thinking with a sentence.",
+    },
+    "server budget": {
+        "llama-server": "For more, raise --reasoning-budget.",
+        None: "For more, raise the server's thinking budget.",
     },
     "speculative decoding": {
         "llama-server": "Start it without --model-draft, --spec-type and --spec-default.",
@@ -49,7 +76,8 @@ _FIXES: dict[str, dict[ServerKind | None, str]] = {
         None: "For confidence in chats with tools, serve the model with llama-server, or switch the tools off.",
     },
     "thinking budget": {
-        "llama-server": "Update llama.cpp, and start it without --reasoning-budget, which beats a request's budget.",
+        "llama-server": "Update llama.cpp, and start it without --reasoning-budget, which wins on older builds.",
+        "vLLM": "Update vLLM, and start it with --reasoning-parser and --reasoning-config.",
         None: _NO_BUDGET,
     },
     "tools": {

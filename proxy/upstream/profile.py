@@ -5,7 +5,7 @@ from typing import Literal
 
 from proxy.records import Api
 
-ServerKind = Literal["llama-server", "llama-swap", "LM Studio", "Ollama", "OpenAI-compatible"]
+ServerKind = Literal["llama-server", "llama-swap", "LM Studio", "Ollama", "vLLM", "OpenAI-compatible"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,8 @@ class Profile:
     takes_n_probs: bool = False
     apis_without_probs: tuple[Api, ...] = ("ollama_chat", "ollama_generate")
     takes_thinking_budget: bool = False
+    # It takes one on chat alone, and under this name of its own.
+    chat_budget_field: str | None = None
     # What becomes of a request to switch the thinking off.
     thinking_switch: Literal["obeyed", "ignored", "unknown"] = "unknown"
     # On chat, that request is `reasoning_effort`, and not an argument for the template.
@@ -68,4 +70,5 @@ OLLAMA = Profile(
     context_size_routes=("/api/ps",),
     renders_prompts=True,
 )
+VLLM = Profile("vLLM", chat_budget_field="thinking_token_budget")
 ANY_SERVER = Profile()

@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass, field
 
+from proxy.assist.prompts import with_closing_sentence
 from proxy.records import Json
 from proxy.upstream.connection import Upstream
 from proxy.upstream.discovery import Server
@@ -39,8 +40,12 @@ class Route:
 
     def with_budget(self, body: Json, tokens: int) -> Json:
         """Unchanged for a server that takes no thinking budget."""
-        takes_one = self.server.profile.takes_thinking_budget
-        return self.editor.with_budget(body, tokens) if self.editor and takes_one else body
+        profile = self.server.profile
+        if (name := profile.chat_budget_field) and self.dialect.api == "chat":
+            return body | {name: tokens} if tokens >= 0 else {key: body[key] for key in body if key != name}
+        if not self.editor or not profile.takes_thinking_budget:
+            return body
+        return with_closing_sentence(self.editor.with_budget(body, tokens), tokens)
 
     def with_first_budget(self, body: Json, tokens: int) -> Json:
         """A budget that the request has already stays, and a negative one is none."""

@@ -6,11 +6,12 @@ from typing import Any
 from proxy.records import Json
 from proxy.wire.redact import DEEPEST, NOT_STORED, scrub
 
+BUDGET_FIELDS = ("thinking_budget_tokens", "reasoning_budget_tokens", "thinking_token_budget")
 # In any API's spelling, and at any depth. All that is below one of them is kept too.
 _NAMES = """
     model stop stop_sequences samplers dry_sequence_breakers logit_bias lora preserved_tokens bos_token eos_token
-    grammar grammar_triggers json_schema response_format format text output_config structured_outputs guided_json
-    guided_regex guided_choice guided_grammar response_mime_type response_schema response_json_schema
+    grammar grammar_triggers json_schema response_format format text output_config output_format structured_outputs
+    guided_json guided_regex guided_choice guided_grammar response_mime_type response_schema response_json_schema
     response_modalities modalities type $ref
     tool_choice tool_config function_call functions
     reasoning reasoning_effort reasoning_format reasoning_budget_message think thinking thinking_config verbosity

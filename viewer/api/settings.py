@@ -40,7 +40,7 @@ SWITCHES: dict[str, dict[str, tuple[str, str]]] = {
         "grounding.mode": ("On a detail with no source", "Only flag it, add a hedge, or send the model to check."),
         "grounding.remind": ("Remind the model of such details", "With the next message."),
         "adaptive.speak_corrections": ("Change replies", "Off, all of this is measured and recorded, but not said."),
-        "adaptive.first_budget": ("Thinking budget", "Tokens, on llama-server; -1 sets none."),
+        "adaptive.first_budget": ("Thinking budget", "Tokens, on llama-server and vLLM; -1 sets none."),
         "adaptive.quiet_background": ("No thinking in background requests", "Titles, tags and summaries."),
     },
     "Traces": {

@@ -8,6 +8,9 @@ from proxy.analysis.check import Check
 # Each is a file in this folder that defines a check of the same name. Flags are shown in this order.
 _FILES = (
     "prompt_truncated",
+    "garbled",
+    "bad_format",
+    "wrong_language",
     "promised_tool",
     "guessed",
     "date_math",
@@ -16,6 +19,7 @@ _FILES = (
     "bad_tool_call",
     "no_answer",
     "cut_off",
+    "thinking_cut",
     "looped",
     "broke_character",
     "low_confidence",

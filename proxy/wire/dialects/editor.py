@@ -11,6 +11,7 @@ from proxy.records import Json, Round, ToolCall
 from proxy.wire.dialects.base import Tool
 from proxy.wire.loose_json import as_object, as_objects, as_text, load_object, text_of
 from proxy.wire.reply import Reply
+from proxy.wire.settings import BUDGET_FIELDS
 from proxy.wire.sse import payload
 
 _THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking")
@@ -128,7 +129,7 @@ class Editor(ABC):
         return None
 
     def has_budget(self, body: Json) -> bool:
-        return any(name in body for name in ("thinking_budget_tokens", "reasoning_budget_tokens"))
+        return any(name in body for name in BUDGET_FIELDS)
 
     def with_budget(self, body: Json, tokens: int) -> Json:
         return body | {"thinking_budget_tokens": tokens}

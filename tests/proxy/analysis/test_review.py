@@ -25,12 +25,13 @@ TOOLS = [Tool("get_date"), Tool("send_email"), Tool("search", schema={"type": "o
 THOUGHTS = [
     *("", "", "So the answer is clear.", "I don't know the exact price.", "Maybe $499, said Anna Veltri."),
     *("I should call send_email.", "Today is May 3, so 10 days from now is May 13.", "I am sorry.", "12 * 20 = 240."),
-    "I have to check this once more. " * 9,
+    *("I have to check this once more. " * 9, "It may be one of"),
 ]
 ANSWERS = [
     *("", "", "It costs $499.", "It is $20, or $77 with tax.", "See src/app.py in v1.2.3.", "Ask Anna Veltri."),
     *("I'll send the email now.", "I've sent the email.", "Okay, the user wants a price.", "As an AI, I cannot."),
     *("12 × $20 = $240.", "That is $240.", "Done </think>", '<tool_call>{"name": "search"}</tool_call>', "I am sorry."),
+    *("Done.<|im_end|>", "Das kostet nicht sehr viel, und wir haben es auch noch auf Lager."),
 ]
 CALLS = [("search", '{"q": 1}')] * 6 + [("search", "{}"), ("get_date", ""), ("send_email", "{}"), ("nope", "{}")]
 RESULTS = ["ok", "ok", "ok", "Error: it broke", "price: $499", "$20 each, 12 left", "src/app.py", "Anna Veltri, v1.2.3"]
@@ -68,6 +69,8 @@ def random_round(rng, last):
         round_.tool_calls = [ToolCall(*rng.choice(CALLS)) for _ in range(rng.choice((1, 1, 1, 2)))]
     elif rng.random() < 0.2:
         round_.finish_reason = "length"
+    if rng.random() < 0.1:
+        round_.settings = {"format": "json"}
     for part, text in (("thinking", round_.reasoning), ("answer", round_.answer)):
         pieces = re.finditer(r"\s*\S+", text)
         round_.tokens += [Token(piece[0], part, piece.start(), -rng.expovariate(0.9)) for piece in pieces]

@@ -11,6 +11,7 @@ from typing import TypeVar
 import click
 
 from introspection.evaluation.questions import Question
+from proxy.assist.prompts import with_closing_sentence
 from proxy.recorder import Recorder
 from proxy.records import Json
 from proxy.runtime import Runtime
@@ -64,7 +65,8 @@ class Asking:
             "thinking_budget_tokens": self.budget,
             "chat_template_kwargs": None if self.thinking is None else {"enable_thinking": self.thinking},
         }
-        return {name: value for name, value in settings.items() if value is not None}
+        given = {name: value for name, value in settings.items() if value is not None}
+        return with_closing_sentence(given, self.budget)
 
     def choose(self, rows: list[Question]) -> list[Question]:
         return random.Random(0).sample(rows, self.limit) if self.limit and self.limit < len(rows) else rows

@@ -44,12 +44,13 @@ class MessagesEditor(Editor):
         return named_event({"type": "ping"})
 
     def has_budget(self, body: Json) -> bool:
-        return "thinking" in body
+        thinking = as_object(body.get("thinking"))
+        return "budget_tokens" in thinking or thinking.get("type") == "disabled"
 
     def with_budget(self, body: Json, tokens: int) -> Json:
         if tokens < 0:
             return {name: value for name, value in body.items() if name != "thinking"}
-        return body | {"thinking": {"type": "enabled", "budget_tokens": tokens}}
+        return body | {"thinking": as_object(body.get("thinking")) | {"type": "enabled", "budget_tokens": tokens}}
 
     def amend_stream(self, events: list[bytes], amendment: Amendment, reply: Reply) -> bytes:
         text, out = amendment.text, []

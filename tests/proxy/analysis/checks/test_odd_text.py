@@ -10,12 +10,14 @@ from proxy.wire.dialects.base import Tool
 from tests.proxy.analysis.checks.cases import calling, case, reply
 from tests.support.properties import seeded
 
-CODES = "promised_tool guessed date_math leaked tool_failed bad_tool_call no_answer cut_off looped broke_character"
+CODES = """promised_tool guessed date_math leaked tool_failed bad_tool_call no_answer cut_off looped broke_character
+garbled bad_format wrong_language thinking_cut"""
 CHECKS = {code: getattr(import_module(f"proxy.analysis.checks.{code}"), code) for code in CODES.split()}
 PIECES = [
     *(" ", "\n", ". ", "a", "1", '"', "“", "`", "```", "{", "[", "İ", "Okay, ", "the user wants ", "</think>"),
     *("I'll call ", "clock ", "I've sent ", "the email ", "I don't know ", "in 3 days ", "is Friday", "As an AI, I "),
     *("<tool_call>", '{"name":', '"clock"', "}", "<function=clock>", "<parameter=a>", "Error: ", '{"error":'),
+    *("<|im_end|>", "user\n", "\nUser: ", "aя ", "层"),
 ]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=30).map("".join)
 
