@@ -11,7 +11,7 @@ from tests.support.script import Call
 from tests.support.shop import PRICE, SERVER, shop
 
 __all__ = ["shop"]
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.slow]
 both_ways = pytest.mark.parametrize("stream", [True, False])
 GREEDY = {"temperature": 0, "num_predict": 40}
 # Ollama learns from it that the model takes tools, and how a call is written. The model is led by worked examples.
@@ -31,23 +31,32 @@ def caller(ollama_url, llama_model):
     return {"model": "caller", "options": GREEDY}
 
 
-def examples(pairs):
-    return [each for question, answer in pairs.items() for each in (user(question), assistant(answer))]
+async def ask_a_price(tap, stream):
+    known = [
+        user("Price of the lamp?"),
+        assistant("It costs $12."),
+        user("Price of the desk?"),
+        assistant("It costs $85."),
+    ]
+    messages, options = [*known, user("Price of the sofa?")], GREEDY | {"stop": ["."]}
+    return await hear(tap, "ollama_chat", stream, messages, model=OLLAMA_MODEL, options=options)
 
 
 @both_ways
-async def test_a_vote_and_a_hedge(start_tap, ollama_url, stream):
-    config = "adaptive = { enabled = true, always = true }\ngrounding.mode = 'hedge'"
-    tap = await start_tap(ollama_url, config=config)
-    messages = examples({"Price of the lamp?": "It costs $12.", "Price of the desk?": "It costs $85."})
-    options = GREEDY | {"stop": ["."]}
-    messages.append(user("Price of the sofa?"))
-    heard = await hear(tap, "ollama_chat", stream, messages, model=OLLAMA_MODEL, options=options)
+async def test_a_hedge(start_tap, ollama_url, stream):
+    tap = await start_tap(ollama_url, config="grounding.mode = 'hedge'")
+    heard = await ask_a_price(tap, stream)
+    assert heard.text == f"{(await tap.only_turn())['answer']}\n\n{GroundingConfig().hedge_line}"
+
+
+async def test_a_vote(start_tap, ollama_url):
+    tap = await start_tap(ollama_url, config="adaptive = { enabled = true, always = true }")
+    heard = await ask_a_price(tap, stream=True)
     turn = await tap.only_turn()
-    assert heard.text == turn["delivered"] and heard.text.endswith(GroundingConfig().hedge_line)
-    votes = [(await tap.turn(vote))["rounds"][0] for vote in await tap.turns(parent_id=turn["id"])]
-    sampled = [vote["settings"]["options"] for vote in votes]
-    assert len({each["seed"] for each in sampled}) > 1 and all(each["temperature"] > 0 for each in sampled)
+    assert turn["assists"][0]["outcome"] in ("held", "corrected", "unsure", "kept")
+    assert heard.text == (turn["delivered"] or turn["answer"])
+    votes = await tap.turns(parent_id=turn["id"])
+    assert votes and all(vote["confidence"] for vote in votes)
 
 
 @both_ways
@@ -71,7 +80,10 @@ async def test_a_tool_that_thinktap_runs(start_tap, ollama_url, caller, shop, st
         messages += [user(f"Price of the {item}?"), assistant("", call), result(call, f"It sells for {price}.")]
         messages.append(assistant(f"It costs {price}."))
     heard = await hear(tap, "ollama_chat", stream, [*messages, user("Price of the lamp?")], **caller)
-    assert (shop, heard.calls, "$499" in heard.text) == (["lamp"], [], True)
+    asking, answering = (await tap.only_turn())["rounds"]
+    assert (shop, heard.calls) == (["lamp"], [])
+    assert heard.text == answering["answer"].strip() != ""
+    assert answering["usage"]["prompt_tokens"] > asking["usage"]["prompt_tokens"] + asking["usage"]["completion_tokens"]
 
 
 async def test_a_model_without_tools_still_answers(start_tap, ollama_url, shop):

@@ -140,9 +140,12 @@ class Announcer:
             asking = (
                 f"for few tokens: the server uses speculative decoding. {fix_for('speculative decoding', server.kind)}"
             )
+        takes_budget = server.profile.takes_thinking_budget or server.profile.chat_budget_field
+        lacks_budget = config.adaptive.first_budget >= 0 and not takes_budget
         return [
             ("Server", _name(server)),
             ("Reasoning", _REASONING[server.thinks]),
+            *([("", "this server takes no thinking budget")] if lacks_budget else []),
             (
                 "Probabilities",
                 asking if config.thoughts.token_probs else "not asked for (thoughts.token_probs = false)",

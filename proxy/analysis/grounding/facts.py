@@ -67,6 +67,8 @@ class Facts:
         with_verdicts = case.config.grounding.enabled and "sources" not in case.missing
         # What a server's own search found never passes through us, so we cannot say that a detail had no source.
         unseen = any(not tool.schema and _HOSTED_TOOL.fullmatch(tool.name) for tool in case.tools)
+        # Nor does a history that it keeps.
+        unseen |= bool(case.turn.rounds[number].settings.get("previous_response_id"))
         grounded = ground(answer.prose, self._claims[number], sources, partial(self._sure, number), thinking, results)
         for specific, verdict, source, severity in grounded:
             fact = Fact(specific.text, specific.kind, number, specific.start, specific.end)

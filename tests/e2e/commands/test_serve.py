@@ -11,6 +11,12 @@ from tests.support.script import Gate, Raw, Reply, content, eventually
 from tests.support.tap import Tap
 
 
+async def test_it_says_where_the_assists_work(start_tap, start_upstream):
+    tap = await start_tap((await start_upstream(Ollama())).url, config="adaptive.first_budget = 64", process=True)
+    await tap.prints("/api/chat; other routes are never edited")
+    await tap.prints("this server takes no thinking budget")
+
+
 async def test_it_says_what_it_found_and_then_prints_a_line_a_turn(start_tap, start_upstream, upstream):
     others = [await start_upstream(LMStudio()), await start_upstream(Ollama())]
     tap = await start_tap(ports=[server.port for server in (upstream, *others)], process=True)

@@ -92,6 +92,12 @@ async def test_the_servers_calls_are_rounds_of_one_turn_and_their_results_are_so
     assert b"OKAPI" not in tap.stored_bytes() and (keep or b"ZEBRA" not in tap.stored_bytes())
 
 
+async def test_a_detail_that_may_be_in_the_servers_history_gets_no_warning(tap, upstream):
+    for fields, severity in ({}, "warning"), ({"previous_response_id": "resp_1"}, "note"):
+        turn = await chat(tap, upstream, False, message("It costs $499."), **fields)
+        assert [(flag["code"], flag["severity"]) for flag in turn["flags"]] == [("ungrounded", severity)]
+
+
 @both_ways
 async def test_a_reply_that_ends_on_a_call_waits_for_nothing(tap, upstream, stream):
     turn = await chat(tap, upstream, stream, PRICE)
