@@ -71,7 +71,7 @@ async def _context(trial: Trial) -> Finding:
     )
     if not size:
         return Finding("context", "untested", "The server does not say how many tokens a request may have.")
-    detail = f"A request and its reply may have {size:,} tokens."
+    detail = f"The context in effect is {size:,} tokens, for a prompt and its reply."
     if not server.profile.context_size_routes:
         return Finding("context", "ok", detail)
     detail += " The server may cut a longer prompt without saying so."

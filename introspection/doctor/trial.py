@@ -86,7 +86,9 @@ class Trial:
             raise NoAnswerError("The server ended its reply early.")
         tags, in_field = self.thoughts.tags, any(delta.reasoning for delta in choice.deltas)
         opened = not in_field and opens_thinking(self.server.prompt_ending or "", tags)
-        return Outcome(choice.to_round(tags, opened), arrivals)
+        round_ = choice.to_round(tags, opened)
+        round_.usage, round_.timings = tap.reply.usage, tap.reply.timings
+        return Outcome(round_, arrivals)
 
 
 async def fetch(client: httpx.AsyncClient, url: str, patience_s: float, body: Json | None = None) -> Json:

@@ -10,6 +10,6 @@ def speculation_note(turn: Turn) -> str | None:
     asked = [round_ for round_ in turn.rounds if round_.probs in ("raw", "post_sampling", "absent")]
     if not any(as_count(round_.timings.get("draft_n")) for round_ in asked):
         return None
-    return "The server used speculative decoding, which leaves most tokens without a probability. " + fix_for(
+    return "The server used speculative decoding, which leaves drafted tokens without a probability. " + fix_for(
         "speculative decoding", turn.server
     )

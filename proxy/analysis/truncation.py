@@ -23,7 +23,7 @@ _CONTROL_TOKEN = re.compile(r"<\|[^|\s]{1,40}\|>")
 _MARGIN = 1.1
 # A template's tokens around a message: as a rule, and at most.
 _USUAL_MARKUP, _MOST_MARKUP = 4, 64
-# Characters between two messages in a prompt. Thinking and calls may stand there.
+# How far a search passes over text of the template's own, so that a message which it skips costs little.
 _FARTHEST_GAP = 20_000
 
 
@@ -54,7 +54,7 @@ def truncation(
 
 
 def in_words(cut: Truncation, server: str | None) -> str:
-    amount = f"only {cut.read_tokens:,} tokens of a longer prompt"
+    amount = f"{cut.read_tokens:,} of at least {cut.context_size:,} tokens"
     if cut.sent_tokens:
         lost = cut.sent_tokens - cut.read_tokens
         amount = (
@@ -87,19 +87,29 @@ def _from_prompts(messages: Sequence[Message], read: int, size: int, whole: str,
 
 def _count_within(messages: Sequence[Message], whole: str, parting: int, missing: int) -> int:
     """How many of the first messages lie in the `missing` characters, which begin by where the prompts part."""
-    # From the end, since the system prompt and the tools may hold any text.
-    at, ends = len(whole), {}
-    for number, message in reversed([*enumerate(messages, 1)]):
-        # The search is kept near, so that a text which the template skips is not sought in the whole prompt.
-        reach, text = max(0, at - len(_said(message)) - _FARTHEST_GAP), message.text.strip()
-        # A template may drop the thinking before an answer, and writes calls in its own way.
-        for piece in filter(None, (text, text.rpartition("\n")[2], *(call.name for call in message.calls))):
-            if (found := whole.rfind(piece, reach, at)) >= 0:
-                at, ends[number] = found, found + len(piece)
-                break
+    places = _places(messages, whole)
     # The prompts part later than the gap begins if the messages that were kept begin like the first ones.
-    gap_end = min(at, parting) + missing
-    return max((number for number, end in ends.items() if end < gap_end and number < len(messages)), default=0)
+    gap_end = min([parting, *(start for start, _ in places.values())]) + missing
+    count = max((index + 1 for index, (_, end) in places.items() if end < gap_end), default=0)
+    # A template may skip calls and results, or rewrite them, so they are sought only where they would have to stand.
+    at = places[count - 1][1] if count else gap_end - missing
+    for index in range(count, min((index for index in places if index >= count), default=len(messages))):
+        message = messages[index]
+        last_line = message.text.strip().rpartition("\n")[2]
+        piece = message.calls[-1].name if message.calls else last_line
+        if piece and (found := whole.find(piece, at, gap_end)) >= 0:
+            at, count = found + len(piece), index + 1
+    return min(count, len(messages) - 1)
+
+
+def _places(messages: Sequence[Message], whole: str) -> dict[int, tuple[int, int]]:
+    """Where the questions and answers stand. Sought from the end, since a system prompt may hold any text."""
+    at, reach, places = len(whole), len(whole), {}
+    for index, message in reversed([*enumerate(messages)]):
+        text, reach = message.text.strip(), reach - len(_said(message))
+        if text and message.role != "tool" and (found := whole.rfind(text, max(0, reach - _FARTHEST_GAP), at)) >= 0:
+            at, reach, places[index] = found, found, (found, found + len(text))
+    return places
 
 
 def _goes(message: Message) -> bool:

@@ -1,7 +1,7 @@
 """Asks a server that sizes the context for each model how large it is, and which prompt it makes of a chat."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import aclosing, suppress
 
 from proxy.records import Json, to_json
@@ -19,9 +19,12 @@ async def loaded_context_size(send: Send, profile: Profile, *names: str) -> int 
     with suppress(UnreachableError, *NETWORK_ERRORS):
         async with asyncio.timeout(_LISTING_S):
             for route in profile.context_size_routes:
-                sizes = {_plain(name): size for name, size in _sizes(await _ask(send, "GET", route)) if name and size}
+                listing = await _ask(send, "GET", route)
+                sizes = {_plain(name): size for name, size in _sizes(listing) if name and size}
                 if size := next(filter(None, (sizes.get(_plain(name)) for name in names)), None):
                     return size
+                if route == "/api/ps" and sizes:
+                    return _size_of_twin(listing, await _ask(send, "GET", "/api/tags"), names)
     return None
 
 
@@ -59,6 +62,19 @@ def _sizes(listing: Json) -> Iterator[tuple[str, int | None]]:
             yield as_text(instance.get("id")), as_count(as_object(instance.get("config")).get("context_length"))
     for model in as_objects(listing.get("data")):
         yield as_text(model.get("id")), as_count(model.get("loaded_context_length"))
+
+
+def _size_of_twin(loaded: Json, stored: Json, names: Sequence[str]) -> int | None:
+    """Models that share their weights run in one process, which Ollama lists under the name that started it."""
+
+    def weights(model: Json) -> list[str]:
+        details = as_object(model.get("details"))
+        return [as_text(details.get(key)) for key in ("format", "family", "parameter_size", "quantization_level")]
+
+    wanted = {*map(_plain, names)}
+    own = [weights(model) for model in as_objects(stored.get("models")) if _plain(as_text(model.get("name"))) in wanted]
+    twins = [model for model in as_objects(loaded.get("models")) if all(weights(model)) and weights(model) in own]
+    return as_count(twins[0].get("context_length")) if len(twins) == 1 else None
 
 
 def _plain(name: str) -> str:

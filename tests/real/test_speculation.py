@@ -13,6 +13,8 @@ async def test_speculative_decoding_is_named_wherever_probabilities_are_promised
     turn = await tap.record("Count from 1 to 20.", max_tokens=12, temperature=0)
     assert "speculative decoding" in (await thinktap(tap, "show", turn["id"])).out
     assert "--model-draft" in (await tap.get(f"/thoughts/turn/{turn['id']}")).json()["speculation"]
-    findings = (await tap.get("/api/doctor")).json()["sections"][1]["findings"]
-    assert [each["status"] for each in findings if "speculative decoding" in each["detail"]] == ["gap"]
+    for method, effect in (("GET", "most tokens"), ("POST", "of 16 tokens")):
+        response = await tap.http.request(method, tap.viewer_url + "/api/doctor", json={}, timeout=300)
+        [gap] = [each for each in response.json()["sections"][1]["findings"] if "speculative" in each["detail"]]
+        assert (gap["status"], effect in gap["detail"]) == ("gap", True), gap
     await tap.prints("for few tokens: the server uses speculative decoding")

@@ -24,8 +24,8 @@ async def ask(start_tap, ollama_url, monkeypatch):
     small = {"model": "small", "from": OLLAMA_MODEL, "parameters": {"num_ctx": SIZE}, "stream": False}
     (await tap.http.post(f"{ollama_url}/api/create", json=small)).raise_for_status()
 
-    async def ask(route, messages):
-        body = {"model": "small", "messages": messages, "stream": True, "max_tokens": 1, "options": {"num_predict": 1}}
+    async def ask(route, messages, model="small"):
+        body = {"model": model, "messages": messages, "stream": True, "max_tokens": 1, "options": {"num_predict": 1}}
         turn = await tap.turn(await tap.http.post(tap.proxy_url + route, json=body, timeout=120))
         assert (turn["server"], turn["context_size"]) == ("Ollama", SIZE)
         flags = [flag["detail"] for flag in turn["flags"] if flag["code"] == "prompt_truncated"]
@@ -36,7 +36,7 @@ async def ask(start_tap, ollama_url, monkeypatch):
 
 
 @pytest.mark.parametrize("route", ["/api/chat", "/v1/chat/completions"])
-async def test_a_chat_that_overflows_is_flagged_and_one_that_fits_is_not(ask, route):
+async def test_a_chat_that_overflows_is_flagged_and_one_that_fits_is_not(ask, route, ollama_url):
     turn, cut, [flag] = await ask(route, chat("Hello.", "Hello.", STORY * 50, "Noted.", "When does it leave?"))
     read = turn["rounds"][0]["usage"]["prompt_tokens"]
     assert (cut["read_tokens"], cut["dropped_messages"], cut["cut_inside"]) == (read, 3, False)
@@ -45,6 +45,10 @@ async def test_a_chat_that_overflows_is_flagged_and_one_that_fits_is_not(ask, ro
     assert "num_ctx" in flag
     seen = (await ask.tap.get(f"/api/turns/{turn['id']}/request")).json()
     assert [message["left_out"] for message in seen["messages"]] == [True, True, True, False, False]
+
+    # Ollama goes on listing the loaded weights under their first name.
+    await ask.tap.http.post(f"{ollama_url}/api/copy", json={"source": "small", "destination": "twin"})
+    assert (await ask(route, chat(STORY * 20, "Noted.", "When?"), "twin"))[1]["dropped_messages"] == 1
 
     # Long in characters but not in tokens, and the second time from the cache.
     fits = chat("a" + " " * 1500 + "b", "Noted.", "When does it leave?")

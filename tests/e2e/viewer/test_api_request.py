@@ -33,7 +33,7 @@ def asked(*said, system="Be brief.", tools=None, **fields):
 async def test_a_first_request_has_no_change(seen):
     view = await seen(make_turn(rounds=[asked("one", tools={"clock": "Tells the time"})]))
     assert (view["system"], view["change"]) == ("Be brief.", None)
-    assert view["messages"] == [{"role": "user", "text": "one", "calls": [], "is_new": True}]
+    assert view["messages"] == [{"role": "user", "text": "one", "calls": [], "is_new": True, "left_out": False}]
     assert view["tools"] == [{"name": "clock", "description": "Tells the time"}]
 
 

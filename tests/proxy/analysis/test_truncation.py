@@ -3,6 +3,7 @@ import random
 import pytest
 
 from proxy.analysis.truncation import truncation
+from proxy.records import ToolCall
 from proxy.wire.dialects.base import Message, Request, Tool
 
 TAGS = [("<think>", "</think>")]
@@ -46,3 +47,18 @@ def test_the_messages_that_are_missing_from_the_prompt_are_counted(seed):
         prompts = render(system + chat), render(system + chat[dropped:])
         cut = truncation(Request({}, system + chat), 500, 4096, TAGS, prompts)
         assert (cut.dropped_messages if cut else 0) == dropped
+
+
+@pytest.mark.parametrize(
+    ("shows_tools", "dropped"), [(False, 1), (False, 2), (False, 3), *((True, n) for n in range(1, 6))]
+)
+def test_calls_and_results_are_not_mistaken_for_earlier_words(shows_tools, dropped):
+    chat = [Message("user", "Please read the notes. Done."), Message("assistant", "Which?"), Message("user", "Mine.")]
+    chat += [Message("assistant", "", [ToolCall("read", "{}")]), Message("tool", "Done."), Message("assistant", "Ok.")]
+
+    def prompt(messages):
+        shown = [each for each in messages if shows_tools or (each.text and each.role != "tool")]
+        return render([Message(each.role, each.text or "<call>read()</call>") for each in shown])
+
+    cut = truncation(Request({}, chat), 500, 4096, TAGS, (prompt(chat), prompt(chat[dropped:])))
+    assert cut.dropped_messages == dropped
