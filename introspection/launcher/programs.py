@@ -30,7 +30,7 @@ def find_program(name: str, say: Say) -> Path:
 
 def fastest_server(say: Say) -> Path | Command:
     """The downloaded server that suits this machine. On macOS and on Arm, conda-forge's needs no replacing."""
-    import archspec.cpu
+    import archspec.cpu  # type: ignore[import-untyped]
 
     if sys.platform != "darwin" and "avx2" in archspec.cpu.host():
         try:

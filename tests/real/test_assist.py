@@ -10,7 +10,9 @@ from tests.support.messages import result, user
 from tests.support.script import Call
 
 pytestmark = pytest.mark.real
-PLAIN = {"temperature": 0, "max_tokens": 40, "extra_body": {"chat_template_kwargs": {"enable_thinking": False}}}
+# The model is as likely to open a tag as to follow the examples, and each build's rounding tips it another way.
+NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}, "logit_bias": [["<", -1]]}
+PLAIN = {"temperature": 0, "max_tokens": 40, "extra_body": NO_THINKING}
 
 
 def assistant(text, *calls):
@@ -30,8 +32,8 @@ async def assert_cache_survived(tap, first, messages, **fields):
     assert latest["rounds"][-1]["timings"]["cache_n"] >= first["rounds"][0]["usage"]["prompt_tokens"] - 12 > 40
 
 
-async def test_a_vote(start_tap, llama_url):
-    tap = await start_tap(llama_url, config="adaptive = { enabled = true, rethink_below = 1 }")
+async def test_a_vote(start_tap, each_llama_url):
+    tap = await start_tap(each_llama_url, config="adaptive = { enabled = true, rethink_below = 1 }")
     known = {"Peru": "Lima", "Japan": "Tokyo", "Kenya": "Nairobi"}
     messages = [each for land, city in known.items() for each in example(f"Capital of {land}?", f"It is {city}.")]
     messages.append(user("Capital of France?"))
@@ -44,8 +46,8 @@ async def test_a_vote(start_tap, llama_url):
     await assert_cache_survived(tap, turn, [*messages, assistant(heard.text), user("And Italy?")])
 
 
-async def test_a_hedge(start_tap, llama_url):
-    tap = await start_tap(llama_url, config="grounding = { mode = 'hedge', remind = true }")
+async def test_a_hedge(start_tap, each_llama_url):
+    tap = await start_tap(each_llama_url, config="grounding = { mode = 'hedge', remind = true }")
     messages = [*example("Price of the lamp?", "It costs $12."), *example("Price of the desk?", "It costs $85.")]
     messages.append(user("Price of the sofa?"))
     heard = await hear(tap, "chat", True, messages, **PLAIN)
@@ -54,8 +56,8 @@ async def test_a_hedge(start_tap, llama_url):
     await assert_cache_survived(tap, turn, [*messages, assistant(heard.text), user("And the rug?")])
 
 
-async def test_follow_through(start_tap, llama_url):
-    tap = await start_tap(llama_url, config="adaptive.follow_through = true")
+async def test_follow_through(start_tap, each_llama_url):
+    tap = await start_tap(each_llama_url, config="adaptive.follow_through = true")
     messages = []
     for city in ("Tokyo", "Lima", "Oslo"):
         call = Call("get_time", f'{{"city": "{city}"}}', city)
@@ -73,8 +75,8 @@ async def test_follow_through(start_tap, llama_url):
 
 
 @pytest.mark.parametrize("api", ["responses", "messages"])
-async def test_the_server_accepts_a_nudge_on_the_other_apis(start_tap, llama_url, api):
-    tap = await start_tap(llama_url, config="adaptive.follow_through = true")
+async def test_the_server_accepts_a_nudge_on_the_other_apis(start_tap, each_llama_url, api):
+    tap = await start_tap(each_llama_url, config="adaptive.follow_through = true")
     said = "Let me check the time."
     if api == "responses":
         thought = {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": " "}]}

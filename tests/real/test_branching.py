@@ -27,17 +27,17 @@ def sent(turn):
 
 
 @pytest.fixture
-async def tap(start_tap, llama_url):
-    return await start_tap(llama_url)
+async def tap(start_tap, each_llama_url):
+    return await start_tap(each_llama_url)
 
 
-async def test_a_branch_and_its_branch_are_sent_exactly_their_parents_ids(tap, llama_url):
+async def test_a_branch_and_its_branch_are_sent_exactly_their_parents_ids(tap, each_llama_url):
     parent = await run(
         tap, "generate", prompt=ASKED[0]["content"], thinking=False, max_tokens=10, temperature=0, seed=7
     )
     chat = {"messages": ASKED, "chat_template_kwargs": {"enable_thinking": False}}
-    text = (await tap.http.post(f"{llama_url}/apply-template", json=chat)).json()["prompt"]
-    prompt = (await tap.http.post(f"{llama_url}/tokenize", json={"content": text, "add_special": True})).json()[
+    text = (await tap.http.post(f"{each_llama_url}/apply-template", json=chat)).json()["prompt"]
+    prompt = (await tap.http.post(f"{each_llama_url}/tokenize", json={"content": text, "add_special": True})).json()[
         "tokens"
     ]
     assert len(prompt) == parent["rounds"][0]["usage"]["prompt_tokens"]
@@ -52,13 +52,15 @@ async def test_a_branch_and_its_branch_are_sent_exactly_their_parents_ids(tap, l
     assert " 紫 and" in typed["answer"] and typed["meta"]["branch"]["why"] == []
 
 
-async def test_a_clients_streamed_turn_inside_and_after_its_thinking(tap):
+async def test_a_clients_streamed_turn_inside_and_after_its_thinking(tap, request):
     parent = await tap.record(ASKED, thinking_budget_tokens=6, max_tokens=18, temperature=0, logit_bias=[[2, False]])
     parts = [token["part"] for token in tokens(parent)]
     inside = await run(tap, "branch", turn_id=parent["id"], index=2, alternative=0)
     assert inside["meta"]["branch"]["why"] == []
     assert sent(inside)[-3:] == [*ids(parent, 2), tokens(parent)[2]["alternatives"][0]["id"]]
-    assert inside["rounds"][0]["reasoning"] and inside["answer"], "the parent's budget ends the thinking"
+    assert inside["rounds"][0]["reasoning"]
+    if "b9222" in request.node.name:  # b11549 starts a budget only at a think tag that it generates itself.
+        assert inside["answer"], "the parent's budget ends the thinking"
     at = parts.index("answer") + 1
     after = await run(tap, "branch", turn_id=parent["id"], index=at, max_tokens=2)
     assert after["meta"]["branch"]["approximate"] and after["meta"]["branch"]["unchanged"]
@@ -71,9 +73,9 @@ async def test_a_raw_prompt(tap):
     assert (sent(child)[-3:], child["meta"]["branch"]["why"]) == (ids(parent, 3), [])
 
 
-async def test_a_character_of_several_tokens_is_sent_once_or_not_at_all(tap, llama_url):
+async def test_a_character_of_several_tokens_is_sent_once_or_not_at_all(tap, each_llama_url):
     async def text_sent(turn):
-        return (await tap.http.post(f"{llama_url}/detokenize", json={"tokens": sent(turn)})).json()["content"]
+        return (await tap.http.post(f"{each_llama_url}/detokenize", json={"tokens": sent(turn)})).json()["content"]
 
     parent = await run(tap, "generate", prompt="紫紫紫紫紫紫", raw=True, max_tokens=6, temperature=0)
     assert tokens(parent)[0]["text"] == "紫"

@@ -74,9 +74,9 @@ def smollm3_model():
 
 @pytest.fixture(scope="session")
 def smollm3_url(current_llama_program, smollm3_model, tmp_path_factory):
-    """The root URL of b11549 with SmolLM3 and its own template."""
+    """The root URL of b11549 with SmolLM3. With the model's own template, the server leaves tool calls as text."""
     log = tmp_path_factory.mktemp("llama") / "log"
-    with llama_server(current_llama_program, smollm3_model, ["--ctx-size", "2048"], log=log) as url:
+    with llama_server(current_llama_program, smollm3_model, [*THINKING, "--ctx-size", "2048"], log=log) as url:
         yield url
 
 
