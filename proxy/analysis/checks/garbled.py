@@ -34,6 +34,7 @@ _NEXT_SPEAKER = Regex(
 _WANTS_TURNS = phrases(
     r"\b(?:dialog(?:ue)?|conversation|transcript|chat|script|role|example|sample|data ?set|prompt|interview|whoami)s?\b"
 )
+_WANTS_A_ROLE = phrases(r"\b(?:dialog(?:ue)?|conversation|transcript|whoami|classify|label|user|assistant)s?\b")
 _SPEAKERS = ("Human:", "User:", "USER:", "### Instruction:")
 _WANTS_NONSENSE = phrases(
     r"\b(?:nonsens\w+|gibberish|random\w*|garbled?|word salad|token soup|glitch\w*|zalgo"
@@ -108,7 +109,8 @@ def _another_turn(case: Case, answer: Passage) -> Span | None:
         before = text[: found.start()].rstrip()
         if not before.endswith((".", "!", "?")) or case.is_fiction or any(_was_given(case, each) for each in _SPEAKERS):
             return None
-    if not found or (not found[0].endswith(">") and _WANTS_TURNS.search(case.turn.user_text, 0, _READ)):
+    excuse = _WANTS_A_ROLE if found and found.re is _OPENS_AS_A_ROLE.compiled else _WANTS_TURNS
+    if not found or (not found[0].endswith(">") and excuse.search(case.turn.user_text, 0, _READ)):
         return None
     start = found.end() - len(found[0].lstrip())
     return None if _is_copy(case, answer, (start, start + 30)) else (start, start)

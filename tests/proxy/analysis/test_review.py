@@ -14,7 +14,7 @@ from proxy.analysis.confidence import mean_confidence
 from proxy.analysis.review import review
 from proxy.analysis.tool_use.errors import error_line
 from proxy.config.schema import Config
-from proxy.records import Token, ToolCall, Turn, joined_answer
+from proxy.records import Token, ToolCall, Truncation, Turn, joined_answer
 from proxy.wire.dialects.base import Message, Tool
 from tests.proxy.analysis.checks.cases import calling, reply
 
@@ -70,7 +70,7 @@ def random_round(rng, last):
     elif rng.random() < 0.2:
         round_.finish_reason = "length"
     if rng.random() < 0.1:
-        round_.settings = {"format": "json"}
+        round_.settings, round_.truncation = {"format": "json"}, Truncation(512, 500)
     for part, text in (("thinking", round_.reasoning), ("answer", round_.answer)):
         pieces = re.finditer(r"\s*\S+", text)
         round_.tokens += [Token(piece[0], part, piece.start(), -rng.expovariate(0.9)) for piece in pieces]

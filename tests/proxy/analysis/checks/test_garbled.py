@@ -72,5 +72,5 @@ def test_innocent_twins(asked, answer):
 
 def test_a_bare_cut_is_named_as_the_cause():
     derailed = reply("user\nWho wrote it?", "It may be a musical based on", settings={"thinking_budget_tokens": 7})
-    [flag] = garbled(case(derailed, server="llama-server"))
+    [flag] = garbled(case(derailed, user="Who played the role of Fagin?", server="llama-server"))
     assert "--reasoning-budget-message" in flag.detail
