@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
@@ -14,6 +15,13 @@ from tests.support.ports import spare_port
 
 # No thinking budget, because on b9222 that would beat each request's own.
 THINKING = ["--chat-template-file", THINKING_TEMPLATE]
+REPLY_WITH_CALLS = r"""{{- content.lstrip("\n") -}}
+{%- for call in message.tool_calls or [] -%}
+{{- '<tool_call>\n{"name": "' + call.function.name + '", "arguments": ' -}}
+{{- call.function.arguments if call.function.arguments is string else call.function.arguments | tojson -}}
+{{- '}\n</tool_call>' -}}
+{%- endfor -%}
+{{- "<|im_end|>\n" -}}"""
 OLLAMA_VERSION = "0.24.0"
 OLLAMA_MODEL = "smollm2"
 
@@ -74,9 +82,19 @@ def smollm3_model():
 
 @pytest.fixture(scope="session")
 def smollm3_url(current_llama_program, smollm3_model, tmp_path_factory):
-    """The root URL of b11549 with SmolLM3. With the model's own template, the server leaves tool calls as text."""
-    log = tmp_path_factory.mktemp("llama") / "log"
-    with llama_server(current_llama_program, smollm3_model, [*THINKING, "--ctx-size", "2048"], log=log) as url:
+    """The root URL of b11549 with SmolLM3.
+
+    The server learns to parse tool calls from how a template writes them, so we add that to the model's own.
+    """
+    from huggingface_hub import hf_hub_download
+
+    folder = tmp_path_factory.mktemp("llama")
+    own = Path(hf_hub_download("HuggingFaceTB/SmolLM3-3B", "chat_template.jinja")).read_text(encoding="utf-8")
+    before, reply, after = own.partition(r"""{{- content.lstrip("\n") + "<|im_end|>\n" -}}""")
+    assert reply, "SmolLM3's template has changed"
+    (template := folder / "template.jinja").write_text(before + REPLY_WITH_CALLS + after, encoding="utf-8")
+    arguments = ["--chat-template-file", template, "--ctx-size", "2048"]
+    with llama_server(current_llama_program, smollm3_model, arguments, log=folder / "log") as url:
         yield url
 
 
