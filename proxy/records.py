@@ -43,6 +43,8 @@ AssistKind = Literal[
     "rescue",
     "no_tools",
 ]
+StepOutcome = Literal["worked", "failed", "unknown"]
+RunKind = Literal["tests", "build", "lint"]
 Rating = Literal["good", "bad"]
 Receipt = Literal["tainted", "pending", "approved", "rejected"]
 Decision = Literal["approved", "rejected", "timed_out", "hung_up", "stopped"]
@@ -103,6 +105,21 @@ class Token:
 
 
 @dataclass(slots=True)
+class Digest:
+    """What is kept of a result even when results are not: how the step went, and the line that shows it."""
+
+    outcome: StepOutcome = "unknown"
+    line: str = ""
+    # What a command ran. Null for other commands and other steps.
+    kind: RunKind | None = None
+    exit_code: int | None = None
+    # Tests, as the runner counted them. Those that ended in an error count as failed.
+    passed: Count | None = None
+    failed: Count | None = None
+    skipped: Count | None = None
+
+
+@dataclass(slots=True)
 class ToolCall:
     name: str
     arguments: str = ""
@@ -122,6 +139,8 @@ class ToolCall:
     # How its wait for approval ended. `decided_at` is when a person approved or rejected it.
     decision: Decision | None = None
     decided_at: datetime | None = None
+    # Null until there is a result, and in older records.
+    digest: Digest | None = None
 
     @property
     def is_for_client(self) -> bool:

@@ -4,9 +4,9 @@ import asyncio
 import time
 from dataclasses import replace
 
+from proxy.analysis.agent.digests import note_result
 from proxy.analysis.confidence import mark_forced
 from proxy.analysis.thinking_budget import mark_closing
-from proxy.analysis.tool_use.errors import error_line
 from proxy.assist.reply_plan import Hold
 from proxy.exchange import Exchange
 from proxy.received import HUNG_UP, STOPPED, error_in_words, would_change_reply
@@ -119,7 +119,7 @@ def _rounds(exchange: Exchange, choice: Choice) -> list[Round]:
     for call in calls:
         if call.result is not None:
             call.result = scrub_text(call.result)
-            call.error = error_line(call.result)
+            note_result(call, call.result)
     # Review looks in the request for a fact's source.
     exchange.request = replace(exchange.request, messages=[*exchange.request.messages, *server_steps(rounds)])
     for call in () if thoughts.keep_tool_results else calls:

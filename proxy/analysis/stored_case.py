@@ -1,7 +1,7 @@
 """A case made from a stored turn, which may lack some of what the model saw."""
 
+from proxy.analysis.agent.digests import note_result
 from proxy.analysis.case import Case, Missing
-from proxy.analysis.tool_use.errors import error_line
 from proxy.assist.prompts import without_notes
 from proxy.config.schema import Config
 from proxy.records import Turn
@@ -16,7 +16,7 @@ def stored_case(turn: Turn, config: Config) -> Case:
     calls = [call for round_ in turn.rounds for call in round_.tool_calls]
     for call in calls:
         if call.result is not None and not call.is_unapproved:
-            call.error = error_line(call.result)
+            note_result(call, call.result)
     missing: set[Missing] = set()
     if turn.rounds and (request := stored_request(turn.rounds[-1])):
         request.messages += server_steps(turn.rounds)

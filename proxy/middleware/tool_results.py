@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from proxy.analysis.tool_use.errors import error_line
+from proxy.analysis.agent.digests import note_result
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
 from proxy.records import ToolCall
@@ -26,7 +26,9 @@ class ToolResults(Middleware):
 
 
 def _answered(call: ToolCall, result: str, keep: bool) -> ToolCall:
-    return replace(call, result=result if keep else None, error=error_line(result))
+    call = replace(call, result=result if keep else None)
+    note_result(call, result)
+    return call
 
 
 def _in_call_order(calls: list[ToolCall], results: list[Message]) -> list[str | None]:

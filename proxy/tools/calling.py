@@ -5,12 +5,12 @@ import logging
 import re
 import time
 
+from proxy.analysis.agent.digests import note_result
 from proxy.analysis.missing_reasoning import has_trace
 from proxy.analysis.tool_use.arguments import argument_problem
-from proxy.analysis.tool_use.errors import error_line
 from proxy.assist.approvals import Approval
 from proxy.exchange import Exchange
-from proxy.records import Decision, Json, ToolCall
+from proxy.records import Decision, Digest, Json, ToolCall
 from proxy.runtime import Runtime
 from proxy.tools.own_tool import OwnTool, ToolFailedError
 from proxy.wire.loose_json import load_object
@@ -46,7 +46,7 @@ async def answer_call(runtime: Runtime, exchange: Exchange, call: ToolCall, refu
         arguments = _arguments(call, own)
         await _approval(runtime, exchange, call, own)
         text = _limited(await _run(runtime, exchange, call, own, arguments), limit)
-        call.error = error_line(text)
+        note_result(call, text)
     except _AbandonedError:
         return "Error: there is no result, because nobody was waiting for the reply any more."
     except RefusedError as error:
@@ -55,6 +55,8 @@ async def answer_call(runtime: Runtime, exchange: Exchange, call: ToolCall, refu
     except ToolFailedError as error:
         text = f"Error: {_limited(str(error), limit)}"
         call.error = text.partition("\n")[0][:_LONGEST_ERROR]
+    if call.error and not call.digest:
+        call.digest = Digest("failed", call.error)
     call.result = text if exchange.config.thoughts.keep_tool_results else None
     return _OUTSIDE.format(name=call.name, text=_FENCE.sub("&lt;", text)) if own and own.server else text
 

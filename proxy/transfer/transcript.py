@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from datetime import datetime
 
-from proxy.analysis.tool_use.errors import error_line
+from proxy.analysis.agent.digests import note_result
 from proxy.records import Round, ToolCall, Turn
 from proxy.transfer.source import Found
 from proxy.wire.dialects.base import Message, Role
@@ -35,7 +35,8 @@ class Thread:
             self.turn.duration_s = max(self.turn.duration_s or 0, elapsed)
 
     def answer(self, call: ToolCall, result: str, failed: bool) -> None:
-        call.result, call.error = result, error_line(result)
+        call.result = result
+        note_result(call, result)
         if failed and not call.error:
             call.error = result.strip().partition("\n")[0][:_LONGEST_ERROR] or "The tool failed."
 
