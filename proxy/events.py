@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from proxy.records import Turn
+from proxy.records import Flag, Turn
 from proxy.upstream.discovery import Server
 
 log = logging.getLogger(__name__)
@@ -18,6 +18,14 @@ class TurnEnded:
     """Published once for a turn, however many rounds it took."""
 
     turn: Turn
+
+
+@dataclass(frozen=True)
+class Warned:
+    """A client's turn, which may still be running, has warnings of a kind that it did not have before."""
+
+    turn: Turn
+    flags: list[Flag]
 
 
 @dataclass(frozen=True)

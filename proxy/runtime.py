@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from cachetools import LRUCache
 from sqlite_utils import Database
 
 from proxy.assist.approvals import Approvals
@@ -18,9 +19,9 @@ from proxy.conversation.history_edits import Edit, Edits, save_edit
 from proxy.conversation.matching import Matcher, without_context
 from proxy.conversation.omissions import Omissions
 from proxy.conversation.screening import Source, hashes_of_news, save_screened
-from proxy.events import EventBus, TurnEnded
+from proxy.events import EventBus, TurnEnded, Warned
 from proxy.exchange import Exchange
-from proxy.records import Turn
+from proxy.records import Flag, Turn
 from proxy.reviewer import Reviewer
 from proxy.snapshot import Snapshot, snapshot
 from proxy.store.database import opened
@@ -43,6 +44,7 @@ _COMMIT_WAIT_S = 0.22
 _REVIEW_AT_EXIT_S = 1.0
 _BYTES_PER_TOKEN = 500
 _RECENT_TURNS = 6
+_MOST_OPEN_TURNS = 256
 _SWITCH_WATCH_S = 0.2
 
 
@@ -71,6 +73,8 @@ class Runtime:
             self.omissions = Omissions(self.readers, db)
         self._tasks: set[asyncio.Task[None]] = set()
         self._late_reviews: set[asyncio.Task[None]] = set()
+        # For a turn that goes on: the codes of the warnings that were announced.
+        self._warned = LRUCache[str, set[str]](_MOST_OPEN_TURNS)
         self.bus.subscribe(TurnEnded, self.metrics.count_turn)
         self.metrics.watch_upstreams(lambda: {each.name: bool(each.server) for each in self.upstreams.all})
         self.metrics.waiting.set_function(lambda: len(self.writer))
@@ -90,6 +94,8 @@ class Runtime:
         self.under_way.append(exchange)
         if not exchange.turn.rounds:
             self._first.add(exchange)
+        else:  # a restart does not make its warnings new
+            self._warned.setdefault(exchange.turn.id, set(_warnings(exchange.turn)))
         if exchange.record and not self._switch_watch:
             self.follow_switch()
 
@@ -176,7 +182,12 @@ class Runtime:
         self.recent.append(without_context(turn))
 
     def _announce(self, turn: Turn) -> None:
-        if turn.status != "awaiting_tools":
+        known, warnings = self._warned.pop(turn.id, set()), _warnings(turn)
+        if turn.origin == "client" and (new := [flag for code, flag in warnings.items() if code not in known]):
+            self.bus.publish(Warned(turn, new))
+        if turn.status == "awaiting_tools":
+            self._warned[turn.id] = known | warnings.keys()
+        else:
             self.bus.publish(TurnEnded(turn))
 
     def remember_edit(self, exchange: Exchange, fingerprint: int, edit: Edit, stored: Edit | None = None) -> None:
@@ -215,6 +226,10 @@ class Runtime:
 
     def _upkeep(self, db: Database) -> bool:
         return upkeep(db, self.config_file.current().thoughts)
+
+
+def _warnings(turn: Turn) -> dict[str, Flag]:
+    return {flag.code: flag for flag in turn.flags if flag.severity == "warning" and not flag.dismissed}
 
 
 def _source_of(exchange: Exchange) -> Source:

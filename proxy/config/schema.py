@@ -1,6 +1,7 @@
 """Every setting, with its default. `config.example.toml` explains them."""
 
 import re
+import shlex
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import SplitResult, urlsplit
@@ -110,6 +111,15 @@ class OtelConfig(Table):
     @classmethod
     def _is_an_address(cls, endpoint: str) -> str:
         return endpoint and _http_address(endpoint.strip(), "http://127.0.0.1:4318").geturl()
+
+
+class NotifyConfig(Table):
+    command: tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...] = Field((), repr=False)
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _as_words(cls, command: object) -> object:
+        return shlex.split(command) if isinstance(command, str) else command
 
 
 class ThoughtsConfig(Table):
@@ -257,6 +267,7 @@ class Config(AgentConfig):
     viewer: ViewerConfig = ViewerConfig()
     upstreams: dict[str, NamedUpstream] = Field(default_factory=dict)
     otel: OtelConfig = OtelConfig()
+    notify: NotifyConfig = NotifyConfig()
     embeddings: EmbeddingsConfig = EmbeddingsConfig()
     mcp: McpConfig = McpConfig()
     agents: dict[str, AgentConfig] = Field(default_factory=dict)

@@ -29,6 +29,7 @@ from proxy.store.writer import Writer
 from proxy.telemetry.otel.export import TraceExport
 from thinktap.runtime import sd_notify
 from thinktap.runtime.console import Announcer, console_logging, log
+from thinktap.runtime.notify import Notifier
 from thinktap.runtime.ports import listen, serve_and_drain, serve_on, url_of
 from thinktap.runtime.tuning import keep_pauses_short, share_one_heap
 from viewer.app import application
@@ -144,6 +145,7 @@ async def running(
         if was_damaged:
             runtime.metrics.recording_failed("damaged")
         stack.push_async_callback(TraceExport(runtime).aclose)
+        stack.push_async_callback(Notifier(runtime, url_of(viewer_socket)).aclose)
         stack.push_async_callback(_close_patiently, runtime, hurry)
         readers = stack.enter_context(closing(Readers(path, 3, on_damage=runtime.writer.report_damage)))
         runtime.upstreams.own_ports |= {proxy_socket.getsockname()[1], viewer_socket.getsockname()[1]}

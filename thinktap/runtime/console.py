@@ -15,7 +15,8 @@ from typing import TextIO
 
 from proxy.assist.approvals import Approval
 from proxy.config.schema import Config
-from proxy.events import ServerChanged, TurnEnded
+from proxy.events import ServerChanged, TurnEnded, Warned
+from proxy.records import Flag, Turn
 from proxy.runtime import Runtime
 from proxy.upstream.discovery import Server
 from proxy.upstream.fixes import fix_for
@@ -125,6 +126,7 @@ class Announcer:
         ]
         log.info("thinktap is running.\n%s\n%s", _table(rows), hint.replace("{proxy}", self._proxy_url))
         self._runtime.bus.subscribe(TurnEnded, self._turn_ended)
+        self._runtime.bus.subscribe(Warned, self._warned)
         self._runtime.bus.subscribe(ServerChanged, self._server_changed)
         self._runtime.bus.subscribe(Approval, self._approval_needed)
 
@@ -158,20 +160,26 @@ class Announcer:
     def _approval_needed(self, approval: Approval) -> None:
         log.info("%s is waiting for your decision: %s/approvals/", one_line(approval.agent, 24), self._viewer_url)
 
+    def _warned(self, event: Warned) -> None:
+        if event.turn.status == "awaiting_tools":
+            self._print(event.turn, event.flags, f"still running, in round {len(event.turn.rounds)}")
+
     def _turn_ended(self, event: TurnEnded) -> None:
         turn = event.turn
-        if turn.origin != "client":
-            return
+        if turn.origin == "client":
+            self._print(turn, turn.flags, "" if turn.status == "complete" else turn.status)
+
+    def _print(self, turn: Turn, flags: list[Flag], status: str) -> None:
         facts = [
             f"{turn.started_at.astimezone():%H:%M:%S}",
             one_line(turn.agent, 24),
             one_line(turn.model, 40),
             f"{turn.duration_s:.1f} s",
             sureness(turn.confidence),
-            " ".join(dict.fromkeys(f"[{flag.code}]" for flag in turn.flags if flag.severity == "warning")),
+            " ".join(dict.fromkeys(f"[{flag.code}]" for flag in flags if flag.severity == "warning")),
             ", ".join(f"{assist.kind}: {assist.outcome}" for assist in turn.assists),
             "background" if turn.kind == "background" else "",
-            "" if turn.status == "complete" else turn.status,
+            status,
             f"{self._viewer_url}/thoughts/?turn={turn.id}",
         ]
         log.info("%s", "  ".join(filter(None, facts)))

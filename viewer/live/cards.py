@@ -24,7 +24,8 @@ class Card:
         self._facts: Json = {}
         self._calls: dict[int, list[Json]] = {}
 
-    async def follow_live(self, now: Snapshot) -> Json:
+    async def follow_live(self, now: Snapshot, stored: Turn | None) -> Json:
+        """`stored` is the turn before this round. Its review may have ended after the round began."""
         turn = now.turn
         if self._live is None or not self.follows(now):
             self._live, self._stored = LiveRound(now), None
@@ -38,6 +39,7 @@ class Card:
             "speed": live.speed,
             "context_used": _context_used(now.usage),
             "context_size": now.context_size,
+            "flags": [asdict(flag) for flag in (stored or turn).flags],
         }
         return self._update(facts, rounds)
 

@@ -64,7 +64,7 @@ class Watcher:
             if now is None:
                 update = await card.follow_stored(recent[turn_id])
             elif card.follows(now) or not now.finished:
-                update = await card.follow_live(now)
+                update = await card.follow_live(now, recent.get(turn_id))
             else:
                 continue  # its round may have joined the turn already, and is about to be stored
             self._cards[turn_id] = card

@@ -39,7 +39,7 @@ export class Card {
     this.node =
       facts.kind === "background"
         ? el("p", { class: "background" })
-        : el("article", {}, head, this.#question, this.#earlier, this.#body, this.#flags, this.#foot);
+        : el("article", {}, head, this.#question, this.#flags, this.#earlier, this.#body, this.#foot);
   }
 
   update({ facts, rounds = [] }) {
