@@ -44,7 +44,7 @@ _COMMIT_WAIT_S = 0.22
 _REVIEW_AT_EXIT_S = 1.0
 _BYTES_PER_TOKEN = 500
 _RECENT_TURNS = 6
-_MOST_OPEN_TURNS = 256
+_MOST_WARNED_TURNS = 256
 _SWITCH_WATCH_S = 0.2
 
 
@@ -73,8 +73,8 @@ class Runtime:
             self.omissions = Omissions(self.readers, db)
         self._tasks: set[asyncio.Task[None]] = set()
         self._late_reviews: set[asyncio.Task[None]] = set()
-        # For a turn that goes on: the codes of the warnings that were announced.
-        self._warned = LRUCache[str, set[str]](_MOST_OPEN_TURNS)
+        # By turn: the codes of the warnings that were announced.
+        self._warned = LRUCache[str, set[str]](_MOST_WARNED_TURNS)
         self.bus.subscribe(TurnEnded, self.metrics.count_turn)
         self.metrics.watch_upstreams(lambda: {each.name: bool(each.server) for each in self.upstreams.all})
         self.metrics.waiting.set_function(lambda: len(self.writer))
@@ -182,12 +182,11 @@ class Runtime:
         self.recent.append(without_context(turn))
 
     def _announce(self, turn: Turn) -> None:
-        known, warnings = self._warned.pop(turn.id, set()), _warnings(turn)
+        known, warnings = self._warned.get(turn.id, set()), _warnings(turn)
         if turn.origin == "client" and (new := [flag for code, flag in warnings.items() if code not in known]):
-            self.bus.publish(Warned(turn, new))
-        if turn.status == "awaiting_tools":
             self._warned[turn.id] = known | warnings.keys()
-        else:
+            self.bus.publish(Warned(turn, new))
+        if turn.status != "awaiting_tools":
             self.bus.publish(TurnEnded(turn))
 
     def remember_edit(self, exchange: Exchange, fingerprint: int, edit: Edit, stored: Edit | None = None) -> None:

@@ -3,6 +3,7 @@
 import re
 import shlex
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import SplitResult, urlsplit
 
@@ -120,6 +121,11 @@ class NotifyConfig(Table):
     @classmethod
     def _as_words(cls, command: object) -> object:
         return shlex.split(command) if isinstance(command, str) else command
+
+    @field_validator("command")
+    @classmethod
+    def _from_home(cls, command: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(str(Path(word).expanduser()) if word.startswith("~/") else word for word in command)
 
 
 class ThoughtsConfig(Table):

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Sequence
 from contextlib import suppress
@@ -75,7 +74,7 @@ async def _run(command: Sequence[str], finding: Json) -> None:
     try:
         # What it prints may quote the finding, and our own output holds no prompt text.
         process = await asyncio.create_subprocess_exec(
-            os.path.expanduser(program), *arguments, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL
+            program, *arguments, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL
         )
     except OSError as error:
         log.warning("notify.command could not start %s: %s.", program, error.strerror)
