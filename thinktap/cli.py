@@ -17,6 +17,7 @@ SECTIONS = {
         "open": "open_view",
         "log": "log_show",
         "show": "log_show",
+        "session": "session",
         "stats": "review_stats",
         "review": "review_stats",
         "report": "report",

@@ -12,7 +12,7 @@ from proxy.errors import UserError, first_problem
 from proxy.http.auth import CHALLENGE, denial
 from proxy.store.database import NotStoredError
 from viewer import pages
-from viewer.api import approvals, jobs, mcp, stats, turn_edits, turn_view, turns
+from viewer.api import approvals, conversations, jobs, mcp, stats, turn_edits, turn_view, turns
 from viewer.context import POLICY, SITE, Site, TooLargeError, error_response, json_response, lazy_handler
 from viewer.lab import routes as lab
 from viewer.live import routes as live
@@ -20,6 +20,7 @@ from viewer.reports import turns as report
 
 ROUTES: list[Iterable[web.AbstractRouteDef]] = [
     *(each.routes for each in (approvals, jobs, lab, live, mcp, pages, report, stats, turn_edits, turn_view, turns)),
+    conversations.routes,
     [
         web.get("/api/compare", lazy_handler("viewer.api.compare", "get_comparison")),
         web.get("/api/doctor", lazy_handler("viewer.api.doctor", "quick_checks")),

@@ -2,7 +2,8 @@
 
 from dataclasses import asdict
 
-from introspection.mcp_server.wording import answered, clipped, conclusion, warnings
+from introspection.mcp_server.wording import answered, clipped, conclusion, warnings, work_lines
+from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.omitted_thoughts import unsaid
 from proxy.received import received, round_outcomes
 from proxy.records import Json, Turn
@@ -32,12 +33,20 @@ def handoff(turns: list[Turn]) -> Json:
     points = {point.text: (point.kind, turn) for turn in turns for point in unsaid(turn)}
     listed = [_about(turn, text) | {"kind": kind} for text, (kind, turn) in points.items()]
     return {
+        "work": _work(turns),
         "decisions": conclusions(turns),
         "open_questions": [point for point in listed if point["kind"] != "alternative"],
         "alternatives": [point for point in listed if point["kind"] == "alternative"],
         "warnings": [_about(turn, ", ".join(codes)) for turn in turns if (codes := warnings(turn))],
         "last_turn": _where_it_stopped(turns[-1]) if turns else None,
     }
+
+
+def _work(turns: list[Turn]) -> list[str]:
+    """Of the last conversation in which an agent worked. Another one may have been about other files."""
+    last = next(filter(is_agents_work, reversed(turns)), None)
+    own = [turn for turn in turns if last and turn.conversation == last.conversation]
+    return work_lines(summarise(own), 20) if own else []
 
 
 def _where_it_stopped(turn: Turn) -> Json:

@@ -1,17 +1,20 @@
 """Several turns at a time, each in a few short lines."""
 
 import re
+from itertools import groupby
 
 from sqlite_utils import Database
 
 from introspection.mcp_server.finding import calling_turn
-from introspection.mcp_server.wording import answered, clipped, conclusion, first_of, heading, warnings
+from introspection.mcp_server.wording import answered, clipped, conclusion, first_of, heading, warnings, work_lines
+from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.highlight import highlight
 from proxy.analysis.omitted_thoughts import unsaid
 from proxy.errors import UserError
 from proxy.received import round_outcomes
 from proxy.records import Turn
 from proxy.store.read import feed
+from proxy.store.read.conversations import conversation_turns
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import count_turns
 from proxy.store.search import match_in, search_terms
@@ -67,6 +70,8 @@ def conversation_trace(db: Database, conversation: str | None, limit: int, skip:
     earlier = total - skip - len(turns)
     title = f"Conversation {clipped(conversation, 200)}: turns {earlier + 1} to {total - skip} of {total}."
     title += f" For earlier ones, set skip to {skip + len(turns)}." if earlier > 0 else ""
+    if any(map(is_agents_work, turns)):
+        title += "\nIn all its turns: " + "\n".join(work_lines(summarise(conversation_turns(db, conversation, agent)), 4))
     return "\n\n".join([title, *map(_steps, turns)])
 
 
@@ -81,9 +86,12 @@ def _steps(turn: Turn) -> str:
     lines = [heading(turn), _asked(turn)]
     if len(turn.rounds) > _LAST_STEPS:
         lines.append(f"The last {_LAST_STEPS} of {len(turn.rounds)} rounds:")
-    for round_, outcome in zip(turn.rounds[-_LAST_STEPS:], round_outcomes(turn)[-_LAST_STEPS:], strict=True):
+    outcomes = [clipped(outcome, 60) for outcome in round_outcomes(turn)]
+    for number, steps in groupby(summarise([turn]).steps if is_agents_work(turn) else (), lambda step: step.round):
+        outcomes[number] = first_of([clipped(step.line, 120) for step in steps], 3)
+    for round_, outcome in zip(turn.rounds[-_LAST_STEPS:], outcomes[-_LAST_STEPS:], strict=True):
         thought = highlight([round_])
-        lines.append(f"- {f'Thought: {thought}' if thought else 'No thinking.'} Then {clipped(outcome, 60)}.")
+        lines.append(f"- {f'Thought: {thought}' if thought else 'No thinking.'} Then {outcome}.")
     return "\n".join(lines + _result(turn))
 
 
@@ -94,4 +102,5 @@ def _asked(turn: Turn) -> str:
 def _result(turn: Turn) -> list[str]:
     measured = "not measured" if turn.confidence is None else f"{turn.confidence:.0%}"
     flags = f". Flags: {clipped(first_of(codes, 4, ', '), 100)}" if (codes := warnings(turn)) else ""
-    return [f"Answered: {answered(turn, 100) or '-'}", f"Confidence: {measured}{flags}"]
+    judged = f"Did: {summarise([turn]).headline[:-1]}" if is_agents_work(turn) else f"Confidence: {measured}"
+    return [f"Answered: {answered(turn, 100) or '-'}", judged + flags]

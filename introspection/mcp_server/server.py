@@ -67,7 +67,7 @@ def make_server(readers: Readers, agent: str | None) -> MCPServer:
         limit: Limit = 3,
         skip: Annotated[int, Field(ge=0, le=10**9, description="How many of the latest turns to pass over.")] = 0,
     ) -> str:
-        """What was asked, thought and done in a conversation's latest turns, round by round."""
+        """What was asked, thought and done in a conversation: files changed, test results, the latest rounds."""
         return await read(listings.conversation_trace, conversation, limit, skip)
 
     return server

@@ -2,6 +2,7 @@
 
 from datetime import UTC
 
+from proxy.analysis.agent.summary.build import Summary
 from proxy.analysis.highlight import highlight
 from proxy.received import received
 from proxy.records import Turn
@@ -40,3 +41,19 @@ def answered(turn: Turn, length: int) -> str:
     else:
         text = clipped(text, length)
     return f"{text} ({clipped(got.shortfall, 160)})".lstrip() if got.shortfall else text
+
+
+def work_lines(summary: Summary, most: int) -> list[str]:
+    """What an agent did, for a reader with little room. Each list names `most` items."""
+    test = summary.last_test
+    lists = {
+        "Last test run": [f"{clipped(test.command, 80)}: {test.result}"] if test else [],
+        "It said at the end": [f"“{summary.closing}”"] if summary.closing else [],
+        "Warnings": [f"{each.code}: {each.detail}" for each in summary.findings if each.severity == "warning"],
+        "Files": [f"{file.path} ({file.remark or f'+{file.added} -{file.removed}'})" for file in summary.files],
+        "Commands": [f"{clipped(each.command, 80)} ({each.outcome})" for each in summary.commands],
+        "Dependencies added": [f"{each.name} ({each.how})" for each in summary.dependencies],
+        "Failed or repeated": [f"{clipped(each.line, 160)} ({each.remark})" for each in summary.troubles],
+    }
+    named = (f"{title}: {first_of([clipped(item, 240) for item in items], most)}" for title, items in lists.items() if items)
+    return [summary.headline, *named]

@@ -50,6 +50,7 @@ def reflection_sections(conclusions: list[Json]) -> Iterator[Section]:
 def handoff_sections(handoff: Json) -> Iterator[Section]:
     if last := handoff["last_turn"]:
         yield Section("Handoff")
+        yield Section("What the agent did", handoff["work"])
         for key, title in _HANDOFF.items():
             yield Section(title, list(map(_point, handoff[key])) or "None found.")
         stop = [f"Turn {last['turn']} ({last['status']}) {last['outcome']}.", f"Asked: {last['asked']}"]

@@ -33,8 +33,12 @@ export const stands = (flag) => flag.severity === "warning" && !flag.dismissed;
 export const flagTags = (flags) =>
   [...new Set(flags.filter(stands).map((flag) => flag.label || flag.code))].map((label) => tag(label, "warning"));
 
-export const sureness = ({ confidence }) =>
-  confidence != null && el("span", { class: confidence < UNSURE ? "amber" : "quiet" }, `${percent(confidence)} sure`);
+/** How sure the wording of an agent's report was says nothing about its work, so that is left out. */
+export const sureness = ({ confidence, kind, summary }) =>
+  confidence != null &&
+  kind !== "agent" &&
+  !summary &&
+  el("span", { class: confidence < UNSURE ? "amber" : "quiet" }, `${percent(confidence)} sure`);
 
 export const weakFact = ({ fact_confidence: weakest }) =>
   weakest != null && weakest < UNSURE && el("span", { class: "amber" }, `a fact at ${percent(weakest)}`);

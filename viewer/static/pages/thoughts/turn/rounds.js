@@ -41,7 +41,7 @@ function call({ name, arguments: given, result, error, proxied, rescued }, index
   );
 }
 
-function roundBody(view, number) {
+export function roundBody(view, number) {
   const round = view.turn.rounds[number];
   return [
     round.reasoning.trim()
@@ -49,7 +49,7 @@ function roundBody(view, number) {
       : el("p", { class: "quiet" }, "No thinking came with this round."),
     round.answer.trim() &&
       number !== view.answerRound && [el("h3", { class: "eyebrow" }, "Said"), passage(view, number, "answer")],
-    round.tool_calls.map((each, index) => call(each, index, round.call_remarks[index])),
+    round.tool_calls.map((each, index) => call(each, index, round.call_remarks?.[index])),
     round.error && el("pre", { class: "call failed" }, round.error),
   ];
 }

@@ -2,7 +2,7 @@
 
 import { linkTo, param } from "../../../lib/address.js";
 import { byId, el, fill, refill } from "../../../lib/dom.js";
-import { dayAndTime, metaText, seconds } from "../../../lib/format.js";
+import { dayAndTime, metaText, plural, seconds } from "../../../lib/format.js";
 import { markTerms, unitsBefore, unwrap, wrapRanges } from "../../../lib/marks.js";
 import { Newest } from "../../../lib/newest.js";
 import { api } from "../../../lib/requests.js";
@@ -15,9 +15,11 @@ import { searchTerms } from "../list.js";
 import { factButtons, flagItems } from "./findings.js";
 import { passage, textOf } from "./passage.js";
 import { requestSection } from "./request.js";
-import { foldable, roundSections } from "./rounds.js";
+import { foldable, roundBody, roundSections } from "./rounds.js";
 import { hideToken, showToken, tokenOf, watchTokens } from "./runners_up.js";
+import { showAllSteps, showStep, stepFilter, stepRows } from "./steps.js";
 import { subrequestsSection } from "./subrequests.js";
+import { summarySections } from "./summary.js";
 import { unpackTokens } from "./tokens.js";
 import { compareLink, receiptBar, subAgentsSection, unsaidSection } from "./traces.js";
 
@@ -27,6 +29,8 @@ const [head, story, rounds, flagList] = [el("header"), el("div"), el("div"), el(
 /** For whatever is opened in the pane: a turn, or a thread. */
 export const newestPane = new Newest();
 const [newestMode, newestRefresh] = [new Newest(), new Newest()];
+/** For an agent: what follows its steps. */
+const afterSteps = el("div");
 let view = null;
 let opening;
 
@@ -136,24 +140,40 @@ function answer() {
   );
 }
 
+function stepsSection() {
+  const { summary } = view.turn;
+  const title = el("h2", { class: "eyebrow" }, plural(summary.steps.length, "step"));
+  return el(
+    "section",
+    { class: "steps" },
+    el("div", { class: "title" }, title, stepFilter(summary, rounds)),
+    stepRows(summary, summary.turns[0], (number) => roundBody(view, number), view.unfolded),
+  );
+}
+
+/** An agent's turn leads with what it did, and any other with what it said. */
 function drawBody() {
   const { turn, terms } = view;
   hideToken();
   fill(flagList, flagItems(view));
-  refill(
-    story,
-    receiptBar(turn, decide),
-    section("Asked", asked(view)),
+  const reply = [
     turn.highlight &&
       section("The thinking concluded", markTerms(el("p", { class: "concluded", dir: "auto" }, turn.highlight), terms)),
     whatTheClientGot(view),
     answer(),
-    turn.flags.length > 0 && section("Flags", flagList),
+    !turn.summary && turn.flags.length > 0 && section("Flags", flagList),
     unsaidSection(view),
     subrequestsSection(turn),
     subAgentsSection(turn),
+  ];
+  refill(
+    story,
+    receiptBar(turn, decide),
+    section(turn.summary ? "Task" : "Asked", asked(view)),
+    turn.summary ? summarySections(turn.summary, flagList, (number) => showStep(rounds, number)) : reply,
   );
-  fill(rounds, roundSections(view));
+  fill(rounds, turn.summary ? stepsSection() : roundSections(view));
+  refill(afterSteps, turn.summary && reply);
 }
 
 const unfoldedRounds = () => [...rounds.querySelectorAll(".round")].map((round) => round.hasAttribute("open"));
@@ -185,6 +205,7 @@ async function reveal({ round: number, part, start, end }) {
   root.querySelector(".evidence")?.classList.remove("evidence");
   /** @type {ReturnType<typeof foldable> | null} */
   const round = rounds.querySelector(`.round[data-round="${number}"]`);
+  showAllSteps(rounds);
   if (part !== "answer" || number !== view.answerRound) round?.unfold();
   const node = inText && root.querySelector(`.passage[data-round="${number}"][data-part="${part}"]`);
   let pieces = [];
@@ -257,7 +278,9 @@ async function fetchView(id) {
   turn.note = draft?.text ?? turn.note;
   const rendered = (localStorage.getItem(`markdown-${isMeasured(turn)}`) ?? `${!isMeasured(turn)}`) === "true";
   const markdown = rendered ? await api(`${pagePath(id)}/markdown`) : null;
-  const answerRound = turn.rounds.findLastIndex((round) => round.answer.trim());
+  // What an agent says on the way stays with its step.
+  const isAnswer = (round) => round.answer.trim() && (!turn.summary || round === turn.rounds.at(-1));
+  const answerRound = turn.rounds.findLastIndex(isAnswer);
   return { turn, markdown, answerRound, terms: searchTerms(), reveal, followFact, dismiss };
 }
 
@@ -279,11 +302,12 @@ async function drawTurn(id) {
   if (!isNewest()) return loaded;
   if (loaded instanceof Error) return showFailure(loaded);
   view = loaded;
+  delete rounds.dataset.only;
   drawHead();
   drawBody();
   fill(
     root,
-    el("div", { class: "sheet" }, head, story, noteBox(view.turn), rounds, requestSection(view.turn)),
+    el("div", { class: "sheet" }, head, story, noteBox(view.turn), rounds, afterSteps, requestSection(view.turn)),
   ).scrollTop = 0;
   return loaded;
 }

@@ -1,0 +1,1 @@
+"""What an agent did in a turn or a conversation. `build.summarise` makes it for every view."""

@@ -1,0 +1,161 @@
+"""The summary that the page, the API, the command line and MCP all show. Its field names are those of the API."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from proxy.analysis.agent.steps import step_of
+from proxy.analysis.agent.summary.costs import ContextUse, Cost, context_of, cost_of
+from proxy.analysis.agent.summary.dependencies import Dependency, dependencies_of
+from proxy.analysis.agent.summary.files import File, files_of
+from proxy.analysis.agent.summary.outcomes import Command, LastTest, Trouble, commands_of, last_test, troubles_of
+from proxy.analysis.agent.summary.step_list import StepLine, clipped, counted, list_steps
+from proxy.received import received
+from proxy.records import Round, Severity, Status, Turn
+
+_LONGEST_CLOSING, _MOST_NAMED = 400, 3
+_ENDINGS = {
+    "awaiting_tools": "It waits for a tool's result.",
+    "cancelled": "It was stopped before the end.",
+    "interrupted": "It broke off before the end.",
+    "error": "It ended in an error.",
+}
+
+
+@dataclass(slots=True)
+class Finding:
+    """A flag that nobody has dismissed."""
+
+    turn: str
+    round: int
+    code: str
+    label: str
+    severity: Severity
+    detail: str
+    evidence: str
+
+
+@dataclass(slots=True)
+class TurnOutline:
+    id: str
+    started_at: datetime
+    status: Status
+    task: str
+    closing: str
+    # Why the client got no whole reply, if so.
+    shortfall: str
+    # How many rounds came before it in the summary.
+    first_round: int
+    # For each round without a step, what it said instead.
+    rounds: list[str]
+
+
+@dataclass(slots=True)
+class Summary:
+    conversation: str
+    agent: str
+    model: str
+    # False for a chat, of which there is little to say.
+    is_agent: bool
+    task: str
+    headline: str
+    findings: list[Finding]
+    last_test: LastTest | None
+    closing: str
+    # Paths within this folder are given without it.
+    folder: str
+    files: list[File]
+    commands: list[Command]
+    dependencies: list[Dependency]
+    troubles: list[Trouble]
+    cost: Cost
+    context: ContextUse
+    turns: list[TurnOutline]
+    steps: list[StepLine]
+
+
+def is_agents_work(turn: Turn) -> bool:
+    """A client that is not known as an agent counts too, once it edits files or runs commands."""
+    calls = (call for round_ in turn.rounds for call in round_.tool_calls)
+    return any(turn.kind == "agent" or step_of(call).action in ("edit", "write", "run") for call in calls)
+
+
+def summarise(turns: Sequence[Turn]) -> Summary:
+    """Of one turn or more, oldest first. They need neither tokens nor contexts."""
+    listed, folder = list_steps(turns)
+    steps, files, test, outlines = [each.shown for each in listed], files_of(listed), last_test(listed), _outlines(turns)
+    working = [index for index, turn in enumerate(turns) if is_agents_work(turn)]
+    findings = [
+        Finding(turn.id, flag.round, flag.code, flag.label or flag.code, flag.severity, flag.detail, flag.evidence)
+        for turn in turns
+        for flag in turn.flags
+        if not flag.dismissed
+    ]
+    return Summary(
+        conversation=turns[-1].conversation,
+        agent=turns[-1].agent,
+        model=turns[-1].model,
+        is_agent=bool(working),
+        task=next((turn.user_text.strip() for turn in turns if turn.user_text.strip()), ""),
+        headline=_headline(steps, files, test, turns[-1].status),
+        findings=sorted(findings, key=lambda finding: finding.severity != "warning"),
+        last_test=test,
+        closing=_final_claim(outlines[working[-1] :] if working else outlines[-1:]),
+        folder=folder,
+        files=files,
+        commands=commands_of(listed),
+        dependencies=dependencies_of(listed),
+        troubles=troubles_of(listed),
+        cost=cost_of(turns),
+        context=context_of(turns),
+        turns=outlines,
+        steps=steps,
+    )
+
+
+def _outlines(turns: Sequence[Turn]) -> list[TurnOutline]:
+    outlines, rounds = [], 0
+    for turn in turns:
+        said = ["" if round_.tool_calls else _said(round_) for round_ in turn.rounds]
+        task, shortfall = turn.user_text.strip(), received(turn).shortfall
+        outlines.append(TurnOutline(turn.id, turn.started_at, turn.status, task, _closing(turn), shortfall, rounds, said))
+        rounds += len(turn.rounds)
+    return outlines
+
+
+def _said(round_: Round) -> str:
+    return f"{round_.outcome}: {clipped(round_.error or round_.answer, 160)}".removesuffix(": ")
+
+
+def _closing(turn: Turn) -> str:
+    return turn.rounds[-1].answer.strip() if turn.rounds and not turn.rounds[-1].tool_calls else ""
+
+
+def _final_claim(outlines: list[TurnOutline]) -> str:
+    return clipped(outlines[0].closing, _LONGEST_CLOSING)
+
+
+def _headline(steps: list[StepLine], files: list[File], test: LastTest | None, status: Status) -> str:
+    """Facts only. Whether they contradict the agent is for the checks to say."""
+    failed = sum(step.outcome == "failed" for step in steps)
+    sentences = [counted(len(steps), "step") + (f", of which {failed:,} failed." if failed else ".")]
+    changed, unconfirmed, unchanged = (
+        _named([file.path for file in files if file.outcome == outcome]) for outcome in ("worked", "unknown", "failed")
+    )
+    sentences += [
+        changed and f"It changed {changed}.",
+        unconfirmed and f"It set out to change {unconfirmed}, but no result confirms that.",
+        unchanged and f"Every edit of {unchanged} failed.",
+        "" if files else "No edit of a file is in the record.",
+    ]
+    if test and test.outcome != "unknown":
+        since = f", and {_named(test.changed_after)} changed after it" if test.changed_after else ""
+        sentences.append(f"The last test run {'passed' if test.outcome == 'worked' else 'failed'}{since}.")
+    return " ".join(filter(None, [*sentences, _ENDINGS.get(status)]))
+
+
+def _named(paths: list[str]) -> str:
+    names = [clipped(path, 120) for path in paths]
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} other files"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

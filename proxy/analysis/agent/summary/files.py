@@ -1,0 +1,105 @@
+"""The files that an agent changed or tried to, with diffs made from its calls' arguments."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from rapidfuzz.distance import Indel
+
+from proxy.analysis.agent.steps import Change
+from proxy.analysis.agent.summary.step_list import Listed, counted
+from proxy.records import StepOutcome
+
+_AROUND, _MOST_LINES, _LONGEST_LINE = 2, 200, 400
+# Comparing takes time and memory by the product of the two lengths.
+_MOST_PAIRS = 10**8
+
+
+@dataclass(slots=True)
+class Edit:
+    """One change. It has several `steps` if it was tried again with the same outcome."""
+
+    steps: list[int]
+    outcome: StepOutcome
+    remark: str
+    # Each line starts with "+", "-" or a space. "…" stands for unchanged lines.
+    diff: list[str]
+    more_lines: int
+
+
+@dataclass(slots=True)
+class File:
+    """It `failed` if every change to it did. `added` and `removed` count the lines of those that did not fail."""
+
+    path: str
+    outcome: StepOutcome = "failed"
+    remark: str = ""
+    added: int = 0
+    removed: int = 0
+    edits: list[Edit] = field(default_factory=list)
+
+
+def change_outcome(listed: Listed) -> StepOutcome:
+    """A command that edits a file and then fails may have failed in a later part."""
+    step = listed.step
+    return "unknown" if step.action == "run" and step.outcome == "failed" else step.outcome
+
+
+def files_of(steps: Sequence[Listed]) -> list[File]:
+    changes: dict[str, list[tuple[Listed, Change]]] = {}
+    for listed in steps:
+        for change in listed.step.changes:
+            changes.setdefault(change.path, []).append((listed, change))
+    return [_file(path, own) for path, own in changes.items()]
+
+
+def _file(path: str, changes: list[tuple[Listed, Change]]) -> File:
+    file, written, is_deleted = File(path), None, False
+    failures: dict[tuple[Change, str], Edit] = {}
+    for listed, change in changes:
+        outcome, number, why = change_outcome(listed), listed.shown.number, listed.step.detail
+        if outcome == "failed" and (same := failures.get((change, why))):
+            same.steps.append(number)
+            continue
+        is_whole = listed.step.action == "write" and not change.old and not change.deleted
+        lines = list(_diff(written if is_whole and written is not None else change.old, change.new))
+        shown = [line if len(line) <= _LONGEST_LINE else line[:_LONGEST_LINE] + "…" for line in lines[:_MOST_LINES]]
+        remark = _remark(listed, change, outcome, is_whole and written is None)
+        file.edits.append(Edit([number], outcome, remark, shown, len(lines) - len(shown)))
+        if outcome == "failed":
+            failures[change, why] = file.edits[-1]
+            continue
+        file.outcome = "worked" if "worked" in (outcome, file.outcome) else "unknown"
+        file.added += sum(line[0] == "+" for line in lines)
+        file.removed += sum(line[0] == "-" for line in lines)
+        written, is_deleted = change.new if is_whole else None, change.deleted
+    failed = counted(len({number for edit in failures.values() for number in edit.steps}), "edit") + " failed"
+    remarks = ["deleted" * is_deleted, failed * bool(failures), "not confirmed" * (file.outcome == "unknown")]
+    file.remark = f"not changed: {failed}" if file.outcome == "failed" else ", ".join(filter(None, remarks))
+    return file
+
+
+def _remark(listed: Listed, change: Change, outcome: StepOutcome, is_whole: bool) -> str:
+    if outcome == "failed":
+        return f"not applied: {listed.step.detail or 'it failed'}"
+    how = "deleted" if change.deleted else "written whole" * is_whole or "by a command" * (listed.step.action == "run")
+    return ", ".join(filter(None, [how, "not confirmed" * (outcome == "unknown")]))
+
+
+def _diff(old: str, new: str) -> Iterator[str]:
+    before, after = old.splitlines(), new.splitlines()
+    blocks: list[tuple[str, int, int, int, int]] = [("replace", 0, len(before), 0, len(after))]
+    if len(before) * len(after) <= _MOST_PAIRS:
+        blocks = Indel.opcodes(before, after).as_list()
+    removed: list[str] = []
+    added: list[str] = []
+    for index, (kind, start, end, new_start, new_end) in enumerate(blocks):
+        if kind != "equal":
+            removed += (f"-{line}" for line in before[start:end])
+            added += (f"+{line}" for line in after[new_start:new_end])
+            continue
+        yield from (*removed, *added)
+        removed, added = [], []
+        same = [f" {line}" for line in before[start:end]]
+        head, tail = _AROUND * (index > 0), _AROUND * (index < len(blocks) - 1)
+        yield from same if len(same) <= head + tail + 1 else [*same[:head], "…", *same[len(same) - tail :]]
+    yield from (*removed, *added)

@@ -1,0 +1,104 @@
+"""Steps grouped for a reader: the commands, the last test run, and whatever failed or was repeated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from proxy.analysis.agent.summary.files import change_outcome
+from proxy.analysis.agent.summary.step_list import Listed
+from proxy.records import StepOutcome
+
+
+@dataclass(slots=True)
+class Command:
+    """The `outcome` and `result` are those of its last run."""
+
+    command: str
+    outcome: StepOutcome
+    result: str
+    steps: list[int]
+
+
+@dataclass(slots=True)
+class LastTest:
+    command: str
+    outcome: StepOutcome
+    result: str
+    step: int
+    changed_after: list[str]
+
+
+@dataclass(slots=True)
+class Trouble:
+    """The `outcome` is that of the last such step, so a failure that was mended has `worked`."""
+
+    line: str
+    outcome: StepOutcome
+    remark: str
+    steps: list[int]
+
+
+def commands_of(steps: Sequence[Listed]) -> list[Command]:
+    """Tests, builds and linters come first, since a reader looks for those."""
+    runs: dict[str, list[Listed]] = {}
+    for listed in steps:
+        if listed.step.action == "run":
+            runs.setdefault(listed.step.target, []).append(listed)
+    ordered = sorted(runs.values(), key=lambda own: not any(map(_kind, own)))
+    return [
+        Command(last.target, last.outcome, last.result, [listed.shown.number for listed in own])
+        for own in ordered
+        for last in [own[-1].shown]
+    ]
+
+
+def last_test(steps: Sequence[Listed]) -> LastTest | None:
+    run = next((listed.shown for listed in reversed(steps) if _kind(listed) == "tests"), None)
+    if run is None:
+        return None
+    later = [listed for listed in steps[run.number :] if change_outcome(listed) != "failed"]
+    changed = dict.fromkeys(change.path for listed in later for change in listed.step.changes)
+    result = run.result or ("Its result is not in the record." if run.outcome == "unknown" else f"It {run.outcome}.")
+    return LastTest(run.target, run.outcome, result, run.number, list(changed))
+
+
+def troubles_of(steps: Sequence[Listed]) -> list[Trouble]:
+    """Failures that stand come first, then repeats, then failures that were mended."""
+    tries: dict[tuple[str, str], list[Listed]] = {}
+    repeats: dict[tuple[int, str, str], list[Listed]] = {}
+    changes = 0
+    for listed in steps:
+        step = listed.step
+        tries.setdefault(("edit" if step.action == "write" else listed.shown.verb, step.target), []).append(listed)
+        if step.outcome != "failed":
+            asked = step.target if step.action == "run" else listed.call.arguments
+            repeats.setdefault((changes, listed.call.name, asked), []).append(listed)
+        changes += bool(step.changes) and change_outcome(listed) != "failed"
+    failures = [trouble for own in tries.values() if (trouble := _failure(own))]
+    repeated = [
+        Trouble(own[-1].shown.line, "unknown", f"{len(own)} times, with no edit in between", _numbers(own))
+        for own in repeats.values()
+        if len(own) > 1
+    ]
+    order = ("failed", "unknown", "worked")
+    return sorted(failures + repeated, key=lambda trouble: (order.index(trouble.outcome), -len(trouble.steps)))
+
+
+def _failure(tries: list[Listed]) -> Trouble | None:
+    failed = [listed for listed in tries if listed.step.outcome == "failed"]
+    if not failed:
+        return None
+    later = [listed.shown for listed in tries if listed.shown.number > failed[-1].shown.number]
+    mended = next((step for step in later if step.outcome == "worked"), None)
+    remark = {1: "failed", 2: "failed twice"}.get(len(failed), f"failed {len(failed)} times")
+    if mended:
+        return Trouble(failed[-1].shown.line, "worked", f"{remark}, then worked in step {mended.number}", _numbers(failed))
+    remark += f", and was tried again in step {later[-1].number}" if later else ""
+    return Trouble(failed[-1].shown.line, "unknown" if later else "failed", remark, _numbers(failed))
+
+
+def _numbers(steps: list[Listed]) -> list[int]:
+    return [listed.shown.number for listed in steps]
+
+
+def _kind(listed: Listed) -> str | None:
+    return listed.call.digest.kind if listed.call.digest else None

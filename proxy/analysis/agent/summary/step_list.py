@@ -1,0 +1,90 @@
+"""The steps of some turns in one numbered list, with paths as short as a reader needs them."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from proxy.analysis.agent.steps import Action, Step, step_of
+from proxy.received import call_remarks, received
+from proxy.records import StepOutcome, ToolCall, Turn
+
+_ON_FILES = ("read", "edit", "write")
+_LONGEST_TARGET = 300
+
+
+@dataclass(slots=True)
+class StepLine:
+    """Steps count from 1 through the whole summary. `round` and `call` count from 0 within the `turn`."""
+
+    number: int
+    turn: str
+    round: int
+    call: int
+    action: Action
+    # The action, or for one of no known kind the tool's name.
+    verb: str
+    target: str
+    outcome: StepOutcome
+    result: str
+    line: str
+
+
+class Listed(NamedTuple):
+    shown: StepLine
+    step: Step
+    call: ToolCall
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def clipped(text: str, width: int) -> str:
+    line = " ".join(text[: width * 10].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def list_steps(turns: Sequence[Turn]) -> tuple[list[Listed], str]:
+    """The steps, and the folder that their paths are relative to."""
+    found = []
+    for turn in turns:
+        withheld, remarks = set(received(turn).withheld_calls), call_remarks(turn)
+        for number, round_ in enumerate(turn.rounds):
+            for position, call in enumerate(round_.tool_calls):
+                step = step_of(call)
+                if (number, position) in withheld or call.is_unapproved or call.progress == "not_run":
+                    step = replace(step, outcome="unknown", changes=(), detail=remarks[number][position])
+                found.append((turn.id, number, position, call, step))
+    folder = _folder([step.target for *_, step in found if step.action in _ON_FILES])
+    listed = []
+    for number, (turn_id, round_number, position, call, whole) in enumerate(found, 1):
+        step = _within(folder, whole)
+        verb = call.name if step.action == "other" else step.action
+        target = "" if step.target == verb else clipped(step.target, _LONGEST_TARGET)
+        line = f"{verb} {clipped(target, 120)}".rstrip() + (f": {step.detail}" if step.detail else "")
+        place = (number, turn_id, round_number, position)
+        listed.append(Listed(StepLine(*place, step.action, verb, target, step.outcome, step.detail, line), step, call))
+    return listed, folder
+
+
+def _folder(paths: list[str]) -> str:
+    """The deepest that holds the files in the place where most work was done. A stray file in /tmp has no say."""
+    folders = [posixpath.dirname(posixpath.normpath(path)) for path in paths if path.startswith("/")]
+    deep = [folder for folder in folders if folder.count("/") > 1] or folders
+    if not deep:
+        return ""
+    ((top, _),) = Counter(tuple(folder.split("/")[:3]) for folder in deep).most_common(1)
+    return posixpath.commonpath([folder for folder in deep if tuple(folder.split("/")[:3]) == top]).rstrip("/")
+
+
+def _within(folder: str, step: Step) -> Step:
+    def short(path: str) -> str:
+        return (path.removeprefix(f"{folder}/") if folder else path).removeprefix("./") or "."
+
+    target = step.target if step.action in ("run", "fetch") else short(step.target)
+    if step.action == "run" and folder:
+        target = re.sub(rf"\Acd {re.escape(folder)}/? *&& *|(?<= ){re.escape(folder)}/(?=\w)", "", target)
+    return replace(step, target=target, changes=tuple(replace(each, path=short(each.path)) for each in step.changes))
