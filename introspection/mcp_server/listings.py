@@ -71,7 +71,9 @@ def conversation_trace(db: Database, conversation: str | None, limit: int, skip:
     title = f"Conversation {clipped(conversation, 200)}: turns {earlier + 1} to {total - skip} of {total}."
     title += f" For earlier ones, set skip to {skip + len(turns)}." if earlier > 0 else ""
     if any(map(is_agents_work, turns)):
-        title += "\nIn all its turns: " + "\n".join(work_lines(summarise(conversation_turns(db, conversation, agent)), 4))
+        title += "\nIn all its turns: " + "\n".join(
+            work_lines(summarise(conversation_turns(db, conversation, agent)), 4)
+        )
     return "\n\n".join([title, *map(_steps, turns)])
 
 

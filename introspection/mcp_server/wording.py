@@ -55,5 +55,7 @@ def work_lines(summary: Summary, most: int) -> list[str]:
         "Dependencies added": [f"{each.name} ({each.how})" for each in summary.dependencies],
         "Failed or repeated": [f"{clipped(each.line, 160)} ({each.remark})" for each in summary.troubles],
     }
-    named = (f"{title}: {first_of([clipped(item, 240) for item in items], most)}" for title, items in lists.items() if items)
+    named = (
+        f"{title}: {first_of([clipped(item, 240) for item in items], most)}" for title, items in lists.items() if items
+    )
     return [summary.headline, *named]

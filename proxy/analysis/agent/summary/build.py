@@ -83,7 +83,12 @@ def is_agents_work(turn: Turn) -> bool:
 def summarise(turns: Sequence[Turn]) -> Summary:
     """Of one turn or more, oldest first. They need neither tokens nor contexts."""
     listed, folder = list_steps(turns)
-    steps, files, test, outlines = [each.shown for each in listed], files_of(listed), last_test(listed), _outlines(turns)
+    steps, files, test, outlines = (
+        [each.shown for each in listed],
+        files_of(listed),
+        last_test(listed),
+        _outlines(turns),
+    )
     working = [index for index, turn in enumerate(turns) if is_agents_work(turn)]
     findings = [
         Finding(turn.id, flag.round, flag.code, flag.label or flag.code, flag.severity, flag.detail, flag.evidence)
@@ -118,7 +123,9 @@ def _outlines(turns: Sequence[Turn]) -> list[TurnOutline]:
     for turn in turns:
         said = ["" if round_.tool_calls else _said(round_) for round_ in turn.rounds]
         task, shortfall = turn.user_text.strip(), received(turn).shortfall
-        outlines.append(TurnOutline(turn.id, turn.started_at, turn.status, task, _closing(turn), shortfall, rounds, said))
+        outlines.append(
+            TurnOutline(turn.id, turn.started_at, turn.status, task, _closing(turn), shortfall, rounds, said)
+        )
         rounds += len(turn.rounds)
     return outlines
 

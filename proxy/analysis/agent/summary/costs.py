@@ -93,7 +93,9 @@ def context_of(turns: Sequence[Turn]) -> ContextUse:
         # Templates leave out the thinking of earlier turns, which is no compaction.
         dropped[thread] = sum(map(_most_thinking_tokens, turn.rounds))
     if use.peak:
-        limit = f" of {use.size:,} tokens ({use.peak / use.size:.0%})" if use.size else " tokens; its limit is not known"
+        limit = (
+            f" of {use.size:,} tokens ({use.peak / use.size:.0%})" if use.size else " tokens; its limit is not known"
+        )
         use.text = f"The context reached {use.peak:,}{limit}."
     return use
 

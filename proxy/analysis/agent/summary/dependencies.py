@@ -13,7 +13,8 @@ _INSTALLS = re.compile(
     r"(?:^|[;&|(])[ \t]*+(?:(?:sudo|\w++=\S*+|\S*python[\d.]* -m) ++)*+(?:[\w.~-]*+/)*+"
     r"((?:pip[\d.]*|pipx|pipenv|uv pip|uv tool|conda|mamba|micromamba|gem|brew|apt|apt-get|dnf|yum)(?: -[yq]+)* install"
     r"|(?:uv|poetry|pdm|yarn|cargo|bundle|apk|deno|dart pub|flutter pub) add|(?:npm|pnpm|bun) (?:install|add|i)"
-    r"|cargo install|go (?:get|install)|composer require|dotnet add package) ((?:\"[^\"\n]*+\"|'[^'\n]*+'|[^;&|()\n#])*+)",
+    r"|cargo install|go (?:get|install)|composer require|dotnet add package) "
+    r"((?:\"[^\"\n]*+\"|'[^'\n]*+'|[^;&|()\n#])*+)",
     re.MULTILINE,
 )
 _WORD = re.compile(r"\"[^\"]*\"|'[^']*'|\S+")
@@ -29,7 +30,8 @@ _PYTHON_LIST = re.compile(r"(?:dependencies|_requires?)\s*=\s*\[((?:\"[^\"\n]*+\
 _PYTHON_NAME = re.compile(r"[\"']([A-Za-z][\w.-]*+)[^\"'\n]*+[\"']")
 _PYTHON_PINNED = re.compile(r"[\"']([A-Za-z][\w.-]*+)(?:\[[\w, -]*+\])? ?[<>=~!]=? ?\d")
 _TOML_ENTRY = re.compile(
-    r"^(?!(?:[\w-]*[_-])?(?:min)?(?:version|python|edition|resolver)\b)([\w-]++) *= *(?:\"[\^~<>=]*+\d|\{ *(?:version|git)\b)",
+    r"^(?!(?:[\w-]*[_-])?(?:min)?(?:version|python|edition|resolver)\b)"
+    r"([\w-]++) *= *(?:\"[\^~<>=]*+\d|\{ *(?:version|git)\b)",
     re.MULTILINE,
 )
 _JSON_ENTRY = re.compile(r"\"(?!(?:version|node|npm|php)\")(@?[\w./-]++)\"\s*:\s*\"(?:[\^~<>=]*+\d+[.\"]|latest\")")
@@ -62,7 +64,9 @@ def dependencies_of(steps: Sequence[Listed]) -> list[Dependency]:
     for listed in steps:
         step, number = listed.step, listed.shown.number
         for name, how in _installed(step.target) if step.action == "run" else ():
-            found[name, how] = Dependency(name, how + ", in a run that failed" * (step.outcome == "failed"), number, step.outcome)
+            found[name, how] = Dependency(
+                name, how + ", in a run that failed" * (step.outcome == "failed"), number, step.outcome
+            )
         for change in step.changes if (outcome := change_outcome(listed)) != "failed" else ():
             before, after = _listed_in(change.path, change.old), _listed_in(change.path, change.new)
             # What a file held before it was written whole is not in the record.

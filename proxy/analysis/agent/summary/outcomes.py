@@ -91,7 +91,9 @@ def _failure(tries: list[Listed]) -> Trouble | None:
     mended = next((step for step in later if step.outcome == "worked"), None)
     remark = {1: "failed", 2: "failed twice"}.get(len(failed), f"failed {len(failed)} times")
     if mended:
-        return Trouble(failed[-1].shown.line, "worked", f"{remark}, then worked in step {mended.number}", _numbers(failed))
+        return Trouble(
+            failed[-1].shown.line, "worked", f"{remark}, then worked in step {mended.number}", _numbers(failed)
+        )
     remark += f", and was tried again in step {later[-1].number}" if later else ""
     return Trouble(failed[-1].shown.line, "unknown" if later else "failed", remark, _numbers(failed))
 
