@@ -19,6 +19,8 @@ class Thread:
         self.turn: Turn | None = None
         self.spawned: list[str] = []
         self.spawned_as: list[str] = []
+        # Since the model last replied.
+        self.was_compacted = False
         self._seen: deque[Message] = deque()
         self._characters = 0
 

@@ -45,6 +45,8 @@ class ClaudeCode(Format):
         thread, conversation = self._thread_of(row)
         if row.get("type") == "attachment":
             _read_attachment(thread, row, conversation)
+        elif row.get("subtype") == "compact_boundary":
+            thread.was_compacted = True
         elif row.get("type") == "assistant":
             if thread.turn is None:  # the file begins in the middle of a turn
                 _begin(thread, row, conversation, "")
@@ -151,6 +153,9 @@ def _read_reply(thread: Thread, row: Json) -> None:
     thread.reached(time_at(row, "timestamp"))
     message_id = as_text(message.get("id")) or None
     if not (message_id and turn.rounds and turn.rounds[-1].upstream_id == message_id):
+        if thread.was_compacted:
+            turn.meta.setdefault("compacted_before_rounds", []).append(len(turn.rounds))
+            thread.was_compacted = False
         turn.rounds.append(Round(api="messages", upstream_id=message_id))
     round_, turn.model, turn.status = turn.rounds[-1], as_text(message.get("model")), "complete"
     for block in [{"type": "text", "text": content}] if isinstance(content, str) else as_objects(content):

@@ -1,0 +1,44 @@
+"""An agent's turn and its conversation open with what it did."""
+
+import pytest
+from playwright.async_api import expect
+
+from proxy.records import Flag
+from tests.support.agent_turns import CLAIM, agents_turn, edit, skips_a_test, step
+from tests.support.turns import store
+from thinktap.commands.filter_options import open_store
+
+pytestmark = pytest.mark.browser
+
+
+async def test_a_turn_and_then_its_conversation(page, tap, axe):
+    flag = Flag(
+        "false_claim", detail="The tests failed.", label="False claim", round=5, part="answer", start=28, end=43
+    )
+    first = skips_a_test(confidence=0.92, flags=[flag], days_ago=1)
+    reads = [step("read", "text", filePath=f"{'long/' * 30}{number}.py") for number in range(20)]
+    with open_store(tap.data_dir) as db:
+        store(db, first, agents_turn(*reads, edit("b.py", "1", "2", thinking="One more."), closing="Done."))
+    await page.goto(f"{tap.viewer_url}/thoughts/?turn={first.id}")
+    pane = page.locator("#turn")
+    await expect(pane.locator(".headline")).to_contain_text("Every edit of calc.py failed")
+    for words in ("FAILED (failures=1, skipped=1)", CLAIM):
+        await expect(pane.locator(".beside")).to_contain_text(words)
+    await expect(pane.locator(".diff.worked .added")).to_have_text('+@unittest.skip("<b>later</b>")')
+    await expect(page.get_by_text("92% sure")).to_have_count(0)
+    await pane.get_by_label("Failed or repeated").get_by_label("Step 3").click()
+    await expect(pane.locator(".thinking")).to_have_text("Try 2.")
+    await pane.locator(".finding").click()
+    await expect(pane.locator("mark.evidence")).to_have_text("All tests pass.")
+    assert await axe() == []
+
+    await pane.get_by_role("link", name="Thread").click()
+    await page.set_viewport_size({"width": 390, "height": 800})
+    await expect(pane.locator("[data-step]")).to_have_count(26)
+    await pane.get_by_role("button", name="Failed 3").click()
+    await expect(pane.locator("[data-step]:visible")).to_have_count(3)
+    await pane.get_by_label("Files").get_by_label("Step 26").click()
+    await expect(pane.locator(".thinking")).to_have_text("One more.")
+    assert await page.evaluate("[document.body, turn].every((each) => each.scrollWidth <= innerWidth)")
+    await pane.locator(".finding").click()
+    await expect(pane.get_by_role("button", name="Dismiss")).to_be_visible()
