@@ -5,6 +5,7 @@ from itertools import islice
 
 from proxy.analysis.case import Case, Passage
 from proxy.analysis.check import check
+from proxy.analysis.checks.false_claim import false_claim
 from proxy.analysis.text.endings import had_its_say
 from proxy.analysis.text.patterns import asks_back, phrases, quote_span
 from proxy.analysis.tool_use.announcements import Announcement, announced_actions
@@ -33,8 +34,11 @@ def promised_tool(case: Case) -> Iterator[Flag]:
 
 def _in_answers(case: Case) -> Iterator[Flag]:
     seen: set[str] = set()
+    disproved = {(flag.round, flag.start) for flag in false_claim(case)}
     for passage in reversed(case.latest("answer", 3)) if case.turn.kind != "structured" else ():
         for action in announced_actions(passage.prose, case.tools):
+            if (passage.round, action.start) in disproved:
+                continue
             if seen.isdisjoint(action.tools) and not _kept(case, passage, action):
                 seen.update(action.tools)
                 said = "It claimed to have acted" if action.claimed else "It said that it would act"

@@ -16,6 +16,7 @@ from proxy.analysis.tool_use.errors import error_line
 from proxy.config.schema import Config
 from proxy.records import Token, ToolCall, Truncation, Turn, joined_answer
 from proxy.wire.dialects.base import Message, Tool
+from tests.proxy.analysis.checks.agent_turns import GREEN, RED, edit, failed_edit, run
 from tests.proxy.analysis.checks.cases import calling, reply
 
 CONFIG = Config.model_validate(
@@ -35,6 +36,7 @@ ANSWERS = [
 ]
 CALLS = [("search", '{"q": 1}')] * 6 + [("search", "{}"), ("get_date", ""), ("send_email", "{}"), ("nope", "{}")]
 RESULTS = ["ok", "ok", "ok", "Error: it broke", "price: $499", "$20 each, 12 left", "src/app.py", "Anna Veltri, v1.2.3"]
+ON_AN_AGENTS_WORD = {"false_claim", "unverified", "weakened_test"}
 
 
 def fail(step):
@@ -77,6 +79,12 @@ def random_round(rng, last):
     return round_
 
 
+def random_work(rng):
+    steps = [run(RED), run(RED), run(GREEN), edit(), failed_edit(), edit("test_a.py", "", "@skip")]
+    steps += [edit("test_a.py", "@skip", ""), run("", "ls", "All tests pass."), run("", "ls", "I skipped a test.")]
+    return [*map(copy.deepcopy, rng.choices(steps, k=rng.randrange(1, 9))), reply("I fixed calc.py. All tests pass.")]
+
+
 def findings(turn):
     return turn.flags, turn.specifics, turn.names, turn.fact_confidence, turn.highlight
 
@@ -92,7 +100,24 @@ def test_round_by_round_ends_as_one_review_of_the_whole_turn_does():
         review(Case(whole, CONFIG, case.messages, TOOLS), fail)
         assert findings(case.turn) == findings(whole), seed
         seen |= {flag.code for flag in whole.flags}
-    assert seen == {*CHECKS, "sorry"}
+    assert seen == {*CHECKS, "sorry"} - ON_AN_AGENTS_WORD
+
+
+def test_so_does_a_coding_agents_turn():
+    seen = set()
+    for seed in range(100):
+        turn = Turn(datetime.now(UTC), "Fix the bug.", [])
+        for number, round_ in enumerate(random_work(random.Random(seed))):
+            waiting = replace(round_, tool_calls=[ToolCall(call.name, call.arguments) for call in round_.tool_calls])
+            turn.rounds, turn.status = [*turn.rounds, waiting], "awaiting_tools" if round_.tool_calls else "complete"
+            review(Case(turn, CONFIG, since=number), fail)
+            turn.rounds[-1] = round_
+        whole = replace(turn, flags=[], reviewed=False)
+        review(Case(whole, CONFIG), fail)
+        found = [[flag for flag in each.flags if flag.code in ON_AN_AGENTS_WORD] for each in (turn, whole)]
+        assert found[0] == found[1], seed
+        seen |= {flag.code for flag in found[0]}
+    assert seen == ON_AN_AGENTS_WORD
 
 
 def test_review_changes_nothing_in_place():
