@@ -60,7 +60,8 @@ class Recorder:
             if continued:
                 self.runtime.reviewer.resume(continued)
             else:
-                turn.origin, turn.kind = origin, caller.kind or kind_of(request, headers)
+                turn.origin, turn.kind = origin, caller.kind or kind_of(request, headers, caller.agent)
+                _note_question(turn, request, history)
             turn.label, turn.meta = caller.label or turn.label, turn.meta | caller.meta
             exchange = Exchange(config, route, request, raw_body, history, turn, record)
             await self.chain.prepare(exchange)
@@ -77,7 +78,7 @@ class Recorder:
         """For a request that is simply passed on. Its client will send it again, as the history of the next."""
         if (body := load_object(raw_body)) is not None:
             request = dialect.read_request(body)
-            if (caller.kind or kind_of(request, headers)) != "background":
+            if (caller.kind or kind_of(request, headers, caller.agent)) != "background":
                 self.runtime.keep_off_record(caller.agent, request)
 
     async def close(self, exchange: Exchange, broken_off: Status | None) -> None:
@@ -97,7 +98,7 @@ class Recorder:
                 fingerprints.append(exchange.history.of_broken_reply())
             self.runtime.follow_switch()
             if exchange.record or exchange.history.is_off_record:
-                self.runtime.matcher.remember(turn, fingerprints)
+                self.runtime.matcher.remember(turn, fingerprints, may_reopen=bool(exchange.history.client))
             elif since:
                 # This round was dropped, and the stored turn is left to end like any abandoned one.
                 self.runtime.matcher.release(replace(turn, rounds=turn.rounds[:since]))
@@ -142,18 +143,24 @@ class Recorder:
             await asyncio.sleep(min(max(patience / 4, 0.1), _LONGEST_SWEEP_PAUSE_S))
 
 
+def _note_question(turn: Turn, request: Request, history: History) -> None:
+    asked = (history.task if turn.kind == "agent" else "") or request.user_text
+    if history.written_result and not history.task:
+        asked = ""  # the client has summarised it away, and a result must not pass for it
+    question = scrub_text(asked)[-_RAW_PROMPT_TAIL if request.raw else 0 :]
+    turn.user_text, turn.shortened = question[:LONGEST_QUESTION], len(question) > LONGEST_QUESTION
+
+
 def _new_turn(request: Request, server: Server, caller: Caller, conversation: str) -> Turn:
     turn_id, system = new_id(), request.system
-    question = scrub_text(request.user_text)[-_RAW_PROMPT_TAIL if request.raw else 0 :]
     return Turn(
         datetime.now(UTC),
-        question[:LONGEST_QUESTION],
+        "",
         [],
         id=turn_id,
         agent=caller.agent,
         conversation=caller.conversation or conversation or turn_id,
         model=(request.model or next(iter(server.models), ""))[:LONGEST_NAME],
-        shortened=len(question) > LONGEST_QUESTION,
         upstream=server.url,
         server=server.kind,
         prompt_hash=sha256(system.encode()).hexdigest()[:12] if system else None,

@@ -130,6 +130,8 @@ class ToolCall:
     # `proxied`: thinktap answered it, and the client never saw it. `rescued`: the model wrote it as text.
     proxied: bool = False
     rescued: bool = False
+    # It is part of the answer's text, from which a client such as Cline or aider reads it.
+    in_text: bool = False
     # The model server answered it, within one reply.
     by_server: bool = False
     # It was meant for the client, which never got it.
@@ -281,7 +283,8 @@ class Round:
         if parts:
             return parts
         total, thought = self.usage.completion_tokens or 0, self.usage.reasoning_tokens
-        spoken = [part for part, output in (("answer", self.answer.strip()), ("tool_call", self.tool_calls)) if output]
+        has_calls = not all(call.in_text for call in self.tool_calls)
+        spoken = [part for part, output in (("answer", self.answer.strip()), ("tool_call", has_calls)) if output]
         if not thought and self.reasoning.strip():
             thought = None if spoken else total
         elif not thought:

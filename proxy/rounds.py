@@ -8,6 +8,7 @@ from proxy.analysis.agent.digests import note_result
 from proxy.analysis.confidence import mark_forced
 from proxy.analysis.thinking_budget import mark_closing
 from proxy.assist.reply_plan import Hold
+from proxy.conversation.text_agents.reading import without_results
 from proxy.exchange import Exchange
 from proxy.received import HUNG_UP, STOPPED, error_in_words, would_change_reply
 from proxy.records import Round, Status, ToolCall, Turn, joined_answer, new_id
@@ -41,9 +42,9 @@ def note_delivery(exchange: Exchange, earlier: str, since: int, is_stopping: boo
     if plan.changes_reply or turn.undelivered or turn.delivered is not None or len(turn.rounds) > since + 1:
         delivered = "\n\n".join(filter(None, (earlier, text)))
         turn.delivered = None if delivered == turn.answer else delivered
-    sent = set(map(id, calls))
+    sent, has_lost_text = set(map(id, calls)), bool(plan.withheld or plan.replacement or turn.undelivered)
     for call in (call for round_ in turn.rounds[since:] for call in round_.tool_calls):
-        call.withheld = call.is_for_client and id(call) not in sent
+        call.withheld = has_lost_text if call.in_text else call.is_for_client and id(call) not in sent
     _note_unsent(exchange)
 
 
@@ -140,6 +141,8 @@ def _round(exchange: Exchange, choice: Choice) -> Round:
     round_.settings = stored_settings({key: sent[key] for key in sent if key not in dialect.context_fields})
     if thoughts.keep_context:
         round_.context = dialect.context(exchange.body, thoughts.keep_tool_results)
+        if exchange.history.client and not thoughts.keep_tool_results:
+            round_.context = without_results(round_.context, exchange.history.client)
     round_.probs = exchange.why_no_probs
     if any(token.logprob is not None for token in round_.tokens):
         round_.probs = "post_sampling" if reply.post_sampling else "raw"

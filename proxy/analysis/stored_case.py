@@ -4,6 +4,7 @@ from proxy.analysis.agent.digests import note_result
 from proxy.analysis.case import Case, Missing
 from proxy.assist.prompts import without_notes
 from proxy.config.schema import Config
+from proxy.conversation.text_agents.reading import as_tool_loop, text_agent_of
 from proxy.records import Turn
 from proxy.wire.dialects.base import RESULT_NOT_STORED, Message, server_steps
 from proxy.wire.stored_request import stored_request
@@ -24,7 +25,8 @@ def stored_case(turn: Turn, config: Config) -> Case:
             missing.add("sources")
         for message in request.messages:
             message.text = without_notes(message.text)
-        return Case(turn, config, request.messages, request.tools, request.max_tokens, frozenset(missing))
+        seen = as_tool_loop(request.messages, text_agent_of(turn.agent, request))
+        return Case(turn, config, seen, request.tools, request.max_tokens, frozenset(missing))
     missing.add("request")
     # All that an imported turn is known to have seen is in the turn itself.
     if turn.origin != "import" or any(call.result is None for round_ in turn.rounds[:-1] for call in round_.tool_calls):

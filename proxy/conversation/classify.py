@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from proxy.analysis.text.sentences import Prose
+from proxy.conversation.text_agents.reading import text_agent_of
 from proxy.records import Kind
 from proxy.wire.dialects.base import Request
 
@@ -63,12 +64,12 @@ def agent_from(user_agent: str) -> str:
     return f"{name}-{version}" if version.isalpha() else name
 
 
-def kind_of(request: Request, headers: Mapping[str, str]) -> Kind:
+def kind_of(request: Request, headers: Mapping[str, str], agent: str = "") -> Kind:
     if request.max_tokens == 0 or (not request.raw and not request.tools and _is_chore(request)):
         return "background"
     if request.constrained or request.prefill is not None or request.choices > 1:
         return "structured"
-    return "agent" if _is_agent(request, headers) else "chat"
+    return "agent" if _is_agent(request, headers) or text_agent_of(agent, request) else "chat"
 
 
 def _is_chore(request: Request) -> bool:

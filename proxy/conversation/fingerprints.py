@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import orjson
 
+from proxy.conversation.text_agents.aider import SUMMARY
+from proxy.conversation.text_agents.reading import is_the_user, task_in, text_agent_of
 from proxy.hashing import hash_of
 from proxy.records import ToolCall
 from proxy.wire.dialects.base import Message, Request
@@ -19,12 +21,6 @@ from proxy.wire.think_tags import TagPairs, without_thinking
 _RECENT_REPLIES = 6
 _DISTINCT_REPLY = 80
 _DISTINCT_CALL_ID = 16
-# Agents send reminders and attachments along with a tool result, in the user's name.
-_NOT_THE_USER = re.compile(
-    r"(?:\s*+(?><((?:system|environment)[\w-]*|[\w-]*reminder)>.*?</\1>"
-    r"|attached (?:images?|image\(s\)|media) from tool result:))*+\s*",
-    re.DOTALL | re.IGNORECASE,
-)
 # aider saves the thinking between tags of its own, and sends it back when it restores a chat.
 _SAVED_THINKING = re.compile(r"\A\s*+<(thinking-content-\w+)>.*?</\1>", re.DOTALL)
 
@@ -53,13 +49,12 @@ class Question(NamedTuple):
         return (self.of_step(step, True)[: None if step.calls else 1] for step in self.steps)
 
 
-def is_the_user(message: Message) -> bool:
-    return message.role == "user" and not _NOT_THE_USER.fullmatch(message.text)
-
-
 class History:
     def __init__(self, agent: str, request: Request, pairs: TagPairs, is_off_record: bool = False) -> None:
         self.is_off_record = is_off_record
+        # Set if the client reads calls from the reply's text.
+        self.client = client = text_agent_of(agent, request)
+        self._messages, self._pairs = request.messages, pairs
         # A recorded request must never continue a turn that was off the record.
         self._agent = agent = f"{agent}\0off" if is_off_record else agent
         self._may_drop_ids = request.may_drop_call_ids
@@ -72,7 +67,9 @@ class History:
         # Each message in the user's name, with the number of steps before it.
         self._asked: list[tuple[Message, int]] = []
         for message in request.messages:
-            if message.role == "assistant":
+            if client and message.role == "assistant" and client.is_stock(message):
+                self._trailing = []
+            elif message.role == "assistant":
                 text = _squeezed(without_thinking(_SAVED_THINKING.sub("", message.text), pairs))
                 if text or message.calls:
                     self._steps.append(_Step(self._chain, self._question, text, message.calls, message.text))
@@ -91,8 +88,19 @@ class History:
         return [message for message in self._trailing if message.role == "tool"]
 
     @property
+    def written_result(self) -> str:
+        """What the client says of the last reply in the user's name, if that is all that the request brings."""
+        if not self.client or any(is_the_user(message, self.client) for message in self._trailing):
+            return ""
+        return next((m.text for m in self._trailing if m.role == "user" and self.client.is_result(m.text)), "")
+
+    @property
+    def task(self) -> str:
+        return task_in(self._messages, self.client)
+
+    @property
     def questions(self) -> list[Question]:
-        asked = [(message.text, start) for message, start in self._asked if is_the_user(message)]
+        asked = [(message.text, start) for message, start in self._asked if is_the_user(message, self.client)]
         ends: list[int | None] = [*(start for _, start in asked[1:]), None]
         return [
             Question(text, self._steps[start:end], end is None, self._of_step)
@@ -110,7 +118,9 @@ class History:
 
     def of_open_calls(self) -> list[int]:
         """If the request only brings tool results: the fingerprints of the round that asked for them."""
-        if any(map(is_the_user, self._trailing)) or not self.tool_results:
+        if self.written_result:
+            return self._previous + self._of_answered_text()
+        if any(is_the_user(message, self.client) for message in self._trailing) or not self.tool_results:
             return []
         return self._previous + (self._of_calls(self._steps[-1], sent_back=True) if self._steps else [])
 
@@ -136,7 +146,26 @@ class History:
             texts = (self._prefill + answer, answer)
             steps += [self._steps[-1]._replace(text=_squeezed(text), calls=calls) for text in texts]
         fingerprints = [fingerprint for step in steps for fingerprint in self._of_step(step, sent_back=False)]
+        if self.client:
+            fingerprints += [*self._of_written(self._chain, answer), hash_of("latest", self._agent)]
         return fingerprints + ([hash_of("id", reply_id)] if reply_id else [])
+
+    def _of_answered_text(self) -> list[int]:
+        summaries = [start for message, start in self._asked if message.text.startswith(SUMMARY)]
+        if summaries and summaries[-1] == len(self._steps):
+            # aider has summarised the reply away, and only ever complains of the last one.
+            return [hash_of("latest", self._agent)]
+        if not self._steps:
+            return []
+        step = self._steps[-1]
+        surest, *weaker = self._of_step(step, sent_back=True)
+        return [surest, *self._of_written(step.history, without_thinking(step.sent, self._pairs)), *weaker]
+
+    def _of_written(self, history: int, reply: str) -> list[int]:
+        """Cline cuts a reply short after its first call, and both it and aider rewrite what came before."""
+        calls = self.client.calls(scrub_text(_SAVED_THINKING.sub("", reply)))[:1] if self.client else []
+        gist = [(call.name, call.arguments) for call in calls] or _squeezed(reply)
+        return [hash_of("written", history, gist), hash_of("written", self._agent, self.task, gist)]
 
     def _of_step(self, step: _Step, sent_back: bool) -> list[int]:
         if step.calls:

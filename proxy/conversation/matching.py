@@ -43,7 +43,7 @@ class Matcher:
 
     async def place(self, history: History, conversation: str) -> Place:
         """A turn that it gives is claimed. It has to be continued, or else given to `release`."""
-        calls = history.of_open_calls()
+        calls, may_reopen = history.of_open_calls(), bool(history.written_result)
         for fingerprint in calls:
             for turn, fingerprints in reversed([*self._waiting.values()]):
                 if fingerprint in fingerprints and conversation in ("", turn.conversation) and self.claim(turn):
@@ -61,7 +61,7 @@ class Matcher:
             links = await asyncio.wait_for(self._readers.run(find_links, fingerprints), _LOAD_S if calls else _LOOKUP_S)
             if (link := next(filter(None, map(links.get, calls)), None)) and self._is_free(link):
                 stored = await asyncio.wait_for(self._readers.run(load_turn, link.turn_id, context=False), _LOAD_S)
-                if stored and self._awaits(stored, link, conversation) and self.claim(stored):
+                if stored and self._awaits(stored, link, conversation, may_reopen) and self.claim(stored):
                     return Place(stored)
         except (TimeoutError, sqlite3.Error) as error:
             log.warning("The database could not say which conversation a request continues: %r", error)
@@ -79,10 +79,11 @@ class Matcher:
         """For a turn that was claimed, and then not sent to the server after all."""
         self._claimed[turn.id] = len(turn.rounds) - 1
 
-    def remember(self, turn: Turn, fingerprints: list[int]) -> None:
+    def remember(self, turn: Turn, fingerprints: list[int], may_reopen: bool = False) -> None:
+        """`may_reopen` is for a client such as aider, which may come back about a reply that ended the turn."""
         self._links.update(dict.fromkeys(fingerprints, Link(turn.id, turn.conversation, len(turn.rounds) - 1)))
         self._waiting.pop(turn.id, None)
-        if turn.status == "awaiting_tools":
+        if _is_open(turn, may_reopen):
             # A copy, because the writer's thread may still be reading the turn.
             self._waiting[turn.id] = _Waiting(without_context(turn), fingerprints)
 
@@ -90,9 +91,13 @@ class Matcher:
         return self._claimed.get(link.turn_id, 0) <= link.number
 
     @staticmethod
-    def _awaits(turn: Turn, link: Link, conversation: str) -> bool:
+    def _awaits(turn: Turn, link: Link, conversation: str, may_reopen: bool) -> bool:
         last_round = link.number == len(turn.rounds) - 1
-        return turn.status == "awaiting_tools" and last_round and conversation in ("", turn.conversation)
+        return _is_open(turn, may_reopen) and last_round and conversation in ("", turn.conversation)
+
+
+def _is_open(turn: Turn, may_reopen: bool) -> bool:
+    return turn.status == "awaiting_tools" or (may_reopen and turn.status == "complete" and turn.kind == "agent")
 
 
 def without_context(turn: Turn) -> Turn:

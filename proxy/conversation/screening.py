@@ -10,7 +10,9 @@ from typing import Any
 from sqlite_utils import Database
 
 from proxy.assist.prompts import without_notes
-from proxy.conversation.fingerprints import History, Question, is_the_user
+from proxy.conversation.boilerplate import own_words
+from proxy.conversation.fingerprints import History, Question
+from proxy.conversation.text_agents.reading import is_the_user, text_agent_of
 from proxy.records import Context, Turn
 from proxy.store.quoting import quotable_lines
 from proxy.store.read.turns import find_links
@@ -35,9 +37,10 @@ class Source:
 def hashes_of_news(agent: str, request: Request) -> list[int]:
     """For what a request adds to its chat. A reply is known later by the question that it follows."""
     texts: list[str] = []
+    client = text_agent_of(agent, request)
     for message in reversed(request.messages):
-        if is_the_user(message):
-            texts.append(message.text)
+        if is_the_user(message, client):
+            texts += _forms(message.text)
         elif message.role == "assistant" and texts:
             break
     return [each for text in texts for each in unrecorded.of_said(agent, text, request.raw)]
@@ -61,7 +64,7 @@ def save_screened(db: Database, turn: Turn, fingerprints: Sequence[int], source:
             unrecorded.keep_out(db, unrecorded.of_said(root.agent, questions[-1].text, is_raw))
         return False
     if source and (hidden or starts_hidden):
-        marks = {unrecorded.of_question(root.agent, question.text) for question in hidden}
+        marks = {mark for question in hidden for mark in _marks(root.agent, question.text)}
         rounds = [
             replace(round_, context=round_.context and _without(round_.context, marks, starts_hidden, source))
             for round_ in turn.rounds
@@ -91,9 +94,7 @@ def _was_deleted(db: Database, turn: Turn) -> bool:
 
 def _is_hidden(db: Database, agent: str, question: Question) -> bool:
     """The same words may have been asked on the record too, and then the replies to them are stored."""
-    if (question.is_last and not question.steps) or not unrecorded.is_kept_out(
-        db, unrecorded.of_question(agent, question.text)
-    ):
+    if (question.is_last and not question.steps) or not unrecorded.is_kept_out(db, *_marks(agent, question.text)):
         return False
     return not question.steps or not all(find_links(db, reply) for reply in question.replies())
 
@@ -111,7 +112,7 @@ def _quotes(db: Database, agent: str, lines: list[str]) -> bool:
 def _without(context: Context, hidden: set[int], starts_hidden: bool, source: Source) -> Context:
     """Each hidden question goes, with all that follows it up to the next question."""
     agent = source.turn.agent
-    asked = [_questions_in(entry, agent, source.dialect) for entry in context.messages]
+    asked = [_questions_in(entry, source) for entry in context.messages]
     # The request's own question stays, even if its words were once said off the record.
     own = unrecorded.of_question(agent, source.turn.user_text)
     current = max((index for index, marks in enumerate(asked) if own in marks), default=None)
@@ -128,8 +129,17 @@ def _without(context: Context, hidden: set[int], starts_hidden: bool, source: So
     return replace(context, messages=messages)
 
 
-def _questions_in(entry: Any, agent: str, dialect: Dialect) -> set[int]:
+def _questions_in(entry: Any, source: Source) -> set[int]:
     # Each API reads its history from one of these fields.
-    messages = dialect.read_request({field: [entry] for field in ("messages", "input", "contents")}).messages
-    texts = [message.text for message in messages if is_the_user(message)]
-    return {unrecorded.of_question(agent, form) for text in texts for form in (text, without_notes(text))}
+    messages = source.dialect.read_request({field: [entry] for field in ("messages", "input", "contents")}).messages
+    texts = [message.text for message in messages if is_the_user(message, source.history.client)]
+    return {mark for text in texts for form in (text, without_notes(text)) for mark in _marks(source.turn.agent, form)}
+
+
+def _marks(agent: str, text: str) -> list[int]:
+    return [unrecorded.of_question(agent, form) for form in _forms(text)]
+
+
+def _forms(text: str) -> list[str]:
+    """An agent's turn has the user's words without the client's, which may differ when the message comes again."""
+    return list(dict.fromkeys([text, own_words(text) or text]))

@@ -17,6 +17,7 @@ from proxy.middleware.token_probs import TokenProbs
 from proxy.middleware.tool_history import ApplyToolHistory, RememberToolHistory
 from proxy.middleware.tool_results import ToolResults
 from proxy.middleware.unsourced_details import UnsourcedDetails
+from proxy.middleware.written_calls import WrittenCalls
 
 ORDER: list[type[Middleware]] = [
     ContextWindow,
@@ -29,6 +30,7 @@ ORDER: list[type[Middleware]] = [
     RepairTextCalls,
     RunTools,
     TokenProbs,
+    WrittenCalls,
     Review,
     FollowThrough,
     Resample,

@@ -4,6 +4,7 @@ import asyncio
 
 from proxy.analysis.case import Case
 from proxy.config.schema import Config
+from proxy.conversation.text_agents.reading import as_tool_loop
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
 
@@ -21,6 +22,7 @@ class Review(Middleware):
     async def finish(self, exchange: Exchange) -> None:
         turn, request = exchange.turn, exchange.request
         if turn.is_reviewable:
-            case = Case(turn, exchange.config, request.messages, request.tools, request.max_tokens)
+            messages = as_tool_loop(request.messages, exchange.history.client)
+            case = Case(turn, exchange.config, messages, request.tools, request.max_tokens)
             reviewing = self.runtime.reviewer.start(case, len(exchange.raw_body))
             await asyncio.wait([reviewing], timeout=_DEADLINE_S if turn.origin in ("client", "choice") else None)

@@ -20,12 +20,12 @@ class ToolResults(Middleware):
             theirs = [call for call in rounds[-1].tool_calls if not call.proxied]
             results = iter(_in_call_order(theirs, exchange.history.tool_results))
             rounds[-1].tool_calls = [
-                call if call.proxied or (result := next(results)) is None else _answered(call, scrub_text(result), keep)
+                call if call.proxied or (result := next(results)) is None else answered(call, scrub_text(result), keep)
                 for call in rounds[-1].tool_calls
             ]
 
 
-def _answered(call: ToolCall, result: str, keep: bool) -> ToolCall:
+def answered(call: ToolCall, result: str, keep: bool) -> ToolCall:
     call = replace(call, result=result if keep else None)
     note_result(call, result)
     return call

@@ -2,20 +2,32 @@
 
 from collections import Counter as Tally
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
+from cachetools import LRUCache
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from proxy.analysis.checks.registry import FLAG_LABELS
 from proxy.events import TurnEnded
-from proxy.records import Turn
+from proxy.records import Round, Severity, Turn
 
 _MOST_LABEL_VALUES = 20
 _MOST_PAIRS = 50
 _LONGEST_LABEL_VALUE = 100
+_MOST_OPEN_TURNS = 256
 _SHARES = [step / 10 for step in range(1, 11)]
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
+
+
+class _Counted(NamedTuple):
+    """How much of a turn is counted already. One of aider's ends again after each retry."""
+
+    rounds: int = 0
+    assists: int = 0
+    flagged: bool = False
+    flags: frozenset[tuple[str, Severity]] = frozenset()
 
 
 class BoundedLabel:
@@ -50,6 +62,7 @@ class Metrics:
         ProcessCollector(registry=registry)
         self._model, self._agent, self._own_flag = BoundedLabel(), BoundedLabel(), BoundedLabel()
         self._pairs: set[tuple[str, str]] = set()
+        self._counted = LRUCache[str, _Counted](_MOST_OPEN_TURNS)
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"thinktap_{name}", meaning, labels, registry=registry)
@@ -88,15 +101,21 @@ class Metrics:
         if turn.origin != "client" or turn.kind == "background":
             return
         model, agent = self._labels(turn)
-        self._turns.labels(model, agent).inc()
-        if turn.flagged:
+        before, flags = self._counted.get(turn.id, _Counted()), {(flag.code, flag.severity) for flag in turn.flags}
+        if turn.kind == "agent":
+            counted = _Counted(
+                len(turn.rounds), len(turn.assists), before.flagged or turn.flagged, before.flags | flags
+            )
+            self._counted[turn.id] = counted
+        self._turns.labels(model, agent).inc(not before.rounds)
+        if turn.flagged and not before.flagged:
             self._flagged.labels(model, agent).inc()
-        for code, severity in {(flag.code, flag.severity) for flag in turn.flags}:
+        for code, severity in flags - before.flags:
             counter = self._flags if severity == "warning" else self._notes
             counter.labels(code if code in FLAG_LABELS else self._own_flag(code), model, agent).inc()
-        for part, count in _tokens_by_part(turn).items():
+        for part, count in _tokens_by_part(turn.rounds[before.rounds :]).items():
             self._tokens.labels(part, model).inc(count)
-        for assist in turn.assists:
+        for assist in turn.assists[before.assists :]:
             self._assists.labels(assist.kind, assist.outcome, model).inc()
             self._extra_tokens.labels(assist.kind, model).inc(assist.tokens)
         for histogram, value in (
@@ -105,7 +124,7 @@ class Metrics:
             (self._first_token, turn.rounds[0].first_token_s),
             (self._duration, turn.duration_s),
         ):
-            if value is not None:
+            if value is not None and not before.rounds:
                 histogram.labels(model).observe(value)
 
     def _labels(self, turn: Turn) -> tuple[str, str]:
@@ -121,10 +140,10 @@ class Metrics:
         return pair
 
 
-def _tokens_by_part(turn: Turn) -> Tally[str]:
+def _tokens_by_part(rounds: list[Round]) -> Tally[str]:
     """What the server counted, but gave no way to assign to a part, is `other`."""
     total: Tally[str] = Tally()
-    for round_ in turn.rounds:
+    for round_ in rounds:
         parts = round_.tokens_by_part()
         total.update(parts)
         total["other"] += max(0, (round_.usage.completion_tokens or 0) - parts.total())

@@ -101,10 +101,11 @@ def _replies(turn: Turn, cuts: list[str]) -> list[Json]:
     messages = []
     for round_ in turn.rounds:
         thought = {"reasoning_content": round_.reasoning.strip()} if round_.reasoning.strip() else {}
-        messages.append(_assistant(round_.answer.strip(), round_.tool_calls) | thought)
+        calls = [call for call in round_.tool_calls if not call.in_text]
+        messages.append(_assistant(round_.answer.strip(), calls) | thought)
         if round_ is turn.rounds[-1]:
             break
-        if not round_.tool_calls:
+        if not calls:
             raise _UnfitError("prompted again between its rounds")
         if any(call.result in (None, RESULT_NOT_STORED) for call in round_.tool_calls):
             cuts.append("they end at a tool call whose result was not stored (see thoughts.keep_tool_results)")
