@@ -16,8 +16,8 @@ from proxy.analysis.tool_use.errors import error_line
 from proxy.config.schema import Config
 from proxy.records import Token, ToolCall, Truncation, Turn, joined_answer
 from proxy.wire.dialects.base import Message, Tool
-from tests.proxy.analysis.checks.agent_turns import GREEN, RED, edit, failed_edit, run
 from tests.proxy.analysis.checks.cases import calling, reply
+from tests.support.agent_turns import GREEN, NOT_FOUND, RED, bash, edit
 
 CONFIG = Config.model_validate(
     {"review": {"patterns": [{"code": "sorry", "pattern": "sorry", "part": "both"}]}, "receipts": {"mode": "flag"}}
@@ -80,8 +80,10 @@ def random_round(rng, last):
 
 
 def random_work(rng):
-    steps = [run(RED), run(RED), run(GREEN), edit(), failed_edit(), edit("test_a.py", "", "@skip")]
-    steps += [edit("test_a.py", "@skip", ""), run("", "ls", "All tests pass."), run("", "ls", "I skipped a test.")]
+    steps = [bash("python -m unittest", result) for result in (RED, RED, GREEN)]
+    steps += [edit("calc.py", "-", "+"), edit("calc.py", "-", "+", NOT_FOUND)]
+    steps += [edit("test_a.py", "pass", "@skip\npass"), edit("test_a.py", "@skip\npass", "pass")]
+    steps += [replace(bash("ls"), answer=said) for said in ("All tests pass.", "I skipped a test.")]
     return [*map(copy.deepcopy, rng.choices(steps, k=rng.randrange(1, 9))), reply("I fixed calc.py. All tests pass.")]
 
 
