@@ -31,7 +31,11 @@ def session_lines(summary: Summary) -> Iterator[Text]:
     yield from _section("Commands", (_entry(c.outcome, c.command, c.result, c.steps) for c in summary.commands))
     added = (_entry(each.outcome, each.name, each.how, [each.step]) for each in summary.dependencies)
     yield from _section("Dependencies added", added)
-    yield from _section("Failed or repeated", (_entry(t.outcome, t.line, t.remark, t.steps) for t in summary.troubles))
+    troubles = (
+        _entry(each.outcome, each.step, ", ".join(filter(None, [each.result, each.remark])), each.steps)
+        for each in summary.troubles
+    )
+    yield from _section("Failed or repeated", troubles)
     compactions = (each.text + f" (before step {each.step})" * bool(each.step) for each in summary.context.compactions)
     yield from _section("Time, tokens and context", map(Text, [summary.cost.text, summary.context.text, *compactions]))
     yield from _section("Steps", _steps(summary))

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from rich.text import Text
 
+from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.confidence import probability
 from proxy.analysis.omitted_thoughts import unsaid
 from proxy.analysis.speculation import speculation_note
@@ -53,6 +54,9 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
     if turn.shortened:
         yield Text("Shortened: this turn passed a size limit, so only its start is recorded.", "yellow")
     yield from _section("Asked", Text(printable(turn.user_text)))
+    if is_agents_work(turn):
+        more = f"\n`thinktap session {turn.id}` has its files, commands and steps."
+        yield from _section("What happened", Text(printable(summarise([turn]).headline + more)))
     if turn.highlight:
         yield from _section("Concluded", Text(printable(turn.highlight), "italic"))
     for number, round_ in enumerate(turn.rounds, 1):

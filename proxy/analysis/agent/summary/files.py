@@ -45,11 +45,12 @@ def change_outcome(listed: Listed) -> StepOutcome:
 
 
 def files_of(steps: Sequence[Listed]) -> list[File]:
+    """Those that it failed to change come first."""
     changes: dict[str, list[tuple[Listed, Change]]] = {}
     for listed in steps:
         for change in listed.step.changes:
             changes.setdefault(change.path, []).append((listed, change))
-    return [_file(path, own) for path, own in changes.items()]
+    return sorted((_file(path, own) for path, own in changes.items()), key=lambda file: file.outcome != "failed")
 
 
 def _file(path: str, changes: list[tuple[Listed, Change]]) -> File:

@@ -31,8 +31,9 @@ class LastTest:
 class Trouble:
     """The `outcome` is that of the last such step, so a failure that was mended has `worked`."""
 
-    line: str
+    step: str
     outcome: StepOutcome
+    result: str
     remark: str
     steps: list[int]
 
@@ -75,7 +76,7 @@ def troubles_of(steps: Sequence[Listed]) -> list[Trouble]:
         changes += bool(step.changes) and change_outcome(listed) != "failed"
     failures = [trouble for own in tries.values() if (trouble := _failure(own))]
     repeated = [
-        Trouble(own[-1].shown.line, "unknown", f"{len(own)} times, with no edit in between", _numbers(own))
+        _trouble(own, "unknown", f"{len(own)} times, with no edit in between")
         for own in repeats.values()
         if len(own) > 1
     ]
@@ -89,17 +90,17 @@ def _failure(tries: list[Listed]) -> Trouble | None:
         return None
     later = [listed.shown for listed in tries if listed.shown.number > failed[-1].shown.number]
     mended = next((step for step in later if step.outcome == "worked"), None)
-    remark = {1: "failed", 2: "failed twice"}.get(len(failed), f"failed {len(failed)} times")
-    if mended:
-        return Trouble(
-            failed[-1].shown.line, "worked", f"{remark}, then worked in step {mended.number}", _numbers(failed)
-        )
-    remark += f", and was tried again in step {later[-1].number}" if later else ""
-    return Trouble(failed[-1].shown.line, "unknown" if later else "failed", remark, _numbers(failed))
+    often = {1: "", 2: "failed twice"}.get(len(failed), f"failed {len(failed)} times")
+    if not later:
+        return _trouble(failed, "failed", often or "failed" * (not failed[-1].shown.result))
+    then = f"then worked in step {mended.number}" if mended else f"then tried again in step {later[-1].number}"
+    return _trouble(failed, "worked" if mended else "unknown", f"{often or 'failed'}, {then}")
 
 
-def _numbers(steps: list[Listed]) -> list[int]:
-    return [listed.shown.number for listed in steps]
+def _trouble(steps: list[Listed], outcome: StepOutcome, remark: str) -> Trouble:
+    last = steps[-1].shown
+    numbers = [listed.shown.number for listed in steps]
+    return Trouble(f"{last.verb} {last.target}".rstrip(), outcome, last.result, remark, numbers)
 
 
 def _kind(listed: Listed) -> str | None:

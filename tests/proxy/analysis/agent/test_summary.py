@@ -32,7 +32,7 @@ def test_it_tells_what_went_wrong_without_any_flag():
         [[2, 3]],
     )
     assert tests.edits[0].diff == ['+@unittest.skip("<b>later</b>")', " def test_add():"]
-    assert [(each.remark, each.steps) for each in summary.troubles] == [("failed twice", [2, 3]), ("failed", [5])]
+    assert [(each.remark, each.steps) for each in summary.troubles] == [("failed twice", [2, 3]), ("", [5])]
 
 
 def test_a_later_turn_mends_an_earlier_one():

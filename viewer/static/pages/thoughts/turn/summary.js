@@ -10,6 +10,9 @@ const [MOST_ROWS, MOST_LINKS, MOST_OPEN_LINES] = [6, 4, 24];
 const [WIDTH, HEIGHT, NEARLY_FULL] = [600, 44, 0.9];
 const LINE_KINDS = { "+": "added", "-": "removed" };
 
+/** What the reader has opened or closed. It outlasts the redrawing of a turn that still runs. */
+let chosen = { turn: "", open: new Map() };
+
 const heading = (title) => el("h2", { class: "eyebrow" }, title);
 
 function stepLinks(numbers, goTo) {
@@ -23,16 +26,17 @@ function stepLinks(numbers, goTo) {
 }
 
 /** A titled list. A long one shows its start, and the rest on request. */
-function listing(title, items, row) {
+function listing(title, items, row, note = "") {
   if (!items.length) return null;
-  const most = items.length > MOST_ROWS + 1 ? MOST_ROWS : items.length;
+  const most = items.length > MOST_ROWS + 1 && !chosen.open.get(title) ? MOST_ROWS : items.length;
   const rows = el("div", { class: "entries" }, items.slice(0, most).map(row));
   const onclick = ({ target }) => {
     rows.append(...items.slice(most).map(row));
+    chosen.open.set(title, true);
     target.remove();
   };
   const more = most < items.length && el("button", { class: "link", onclick }, `${items.length - most} more`);
-  return el("section", { "aria-label": title }, heading(title), rows, more);
+  return el("section", { "aria-label": title }, el("div", { class: "title" }, heading(title), note), rows, more);
 }
 
 const entry = (outcome, what, detail, ...aside) =>
@@ -48,7 +52,7 @@ function testsBesideClaim({ last_test: test, closing }, goTo) {
   const ran = test
     ? [
         el("p", { class: `result ${test.outcome}` }, outcomeMark(test.outcome), " ", test.result),
-        el("p", {}, el("code", {}, test.command), " ", stepLinks([test.step], goTo)),
+        el("p", { class: "row" }, el("code", {}, test.command), stepLinks([test.step], goTo)),
         test.changed_after.length > 0 &&
           el("p", { class: "amber" }, `${plural(test.changed_after.length, "file")} changed after this run.`),
       ]
@@ -74,7 +78,7 @@ function diff(edit, goTo) {
   );
 }
 
-function files(all, goTo) {
+function files({ files: all, folder }, goTo) {
   const lines = all.flatMap((file) => file.edits).reduce((sum, edit) => sum + edit.diff.length + 1, 0);
   const row = (file) => {
     const counts = file.added + file.removed > 0 && [
@@ -82,9 +86,12 @@ function files(all, goTo) {
       el("small", { class: "removed" }, `−${file.removed}`),
     ];
     const line = entry(file.outcome, el("code", {}, file.path), file.remark, counts);
-    return foldable({ class: "file", open: lines <= MOST_OPEN_LINES }, line, () => file.edits.map((edit) => diff(edit, goTo)));
+    const [key, { open }] = [`file ${file.path}`, chosen];
+    const attributes = { class: "file", open: open.get(key) ?? lines <= MOST_OPEN_LINES };
+    const ontoggle = ({ target }) => open.set(key, target.open);
+    return foldable({ ...attributes, ontoggle }, line, () => file.edits.map((edit) => diff(edit, goTo)));
   };
-  return listing("Files", all, row);
+  return listing("Files", all, row, folder && el("small", { class: "quiet" }, `in ${folder}`));
 }
 
 function contextChart({ size, peak, prompts, compactions }) {
@@ -137,13 +144,19 @@ export function summarySections(summary, flagList, goTo) {
     entry(each.outcome, el("code", { title: each.command }, each.command), each.result, stepLinks(each.steps, goTo));
   const dependency = (each) => entry(each.outcome, el("code", {}, each.name), each.how, stepLinks([each.step], goTo));
   const trouble = (each) =>
-    entry(each.outcome, el("span", { class: "clipped" }, each.line), each.remark, stepLinks(each.steps, goTo));
+    entry(
+      each.outcome,
+      el("code", { title: each.step }, each.step),
+      [each.result, each.remark && `(${each.remark})`].filter(Boolean).join(" "),
+      stepLinks(each.steps, goTo),
+    );
+  if (chosen.turn !== summary.turns[0].id) chosen = { turn: summary.turns[0].id, open: new Map() };
   return el(
     "div",
     { class: "summary" },
     el("section", {}, heading("What happened"), el("p", { class: "headline" }, summary.headline), flagList),
     testsBesideClaim(summary, goTo),
-    files(summary.files, goTo),
+    files(summary, goTo),
     listing("Commands", summary.commands, command),
     listing("Dependencies added", summary.dependencies, dependency),
     listing("Failed or repeated", summary.troubles, trouble),

@@ -29,8 +29,7 @@ const [head, story, rounds, flagList] = [el("header"), el("div"), el("div"), el(
 /** For whatever is opened in the pane: a turn, or a thread. */
 export const newestPane = new Newest();
 const [newestMode, newestRefresh] = [new Newest(), new Newest()];
-/** For an agent: what follows its steps. */
-const afterSteps = el("div");
+const belowNote = el("div");
 let view = null;
 let opening;
 
@@ -170,10 +169,11 @@ function drawBody() {
     story,
     receiptBar(turn, decide),
     section(turn.summary ? "Task" : "Asked", asked(view)),
-    turn.summary ? summarySections(turn.summary, flagList, (number) => showStep(rounds, number)) : reply,
+    turn.summary && [summarySections(turn.summary, flagList, (number) => showStep(rounds, number)), rounds],
+    reply,
   );
   fill(rounds, turn.summary ? stepsSection() : roundSections(view));
-  refill(afterSteps, turn.summary && reply);
+  fill(belowNote, !turn.summary && rounds);
 }
 
 const unfoldedRounds = () => [...rounds.querySelectorAll(".round")].map((round) => round.hasAttribute("open"));
@@ -307,7 +307,7 @@ async function drawTurn(id) {
   drawBody();
   fill(
     root,
-    el("div", { class: "sheet" }, head, story, noteBox(view.turn), rounds, afterSteps, requestSection(view.turn)),
+    el("div", { class: "sheet" }, head, story, noteBox(view.turn), belowNote, requestSection(view.turn)),
   ).scrollTop = 0;
   return loaded;
 }
