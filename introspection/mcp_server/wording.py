@@ -53,7 +53,10 @@ def work_lines(summary: Summary, most: int) -> list[str]:
         "Files": [f"{file.path} ({file.remark or f'+{file.added} -{file.removed}'})" for file in summary.files],
         "Commands": [f"{clipped(each.command, 80)} ({each.outcome})" for each in summary.commands],
         "Dependencies added": [f"{each.name} ({each.how})" for each in summary.dependencies],
-        "Failed or repeated": [f"{clipped(each.step, 80)} ({'; '.join(filter(None, [each.remark, each.result]))})" for each in summary.troubles],
+        "Failed or repeated": [
+            f"{clipped(each.step, 80)} ({'; '.join(filter(None, [each.remark, each.result]))})"
+            for each in summary.troubles
+        ],
     }
     named = (
         f"{title}: {first_of([clipped(item, 240) for item in items], most)}" for title, items in lists.items() if items

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from aiohttp import web
 from sqlite_utils import Database
 
+from introspection.mcp_server.wording import work_lines
+from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Round
 from proxy.store.read.filters import TurnFilter
@@ -53,6 +55,7 @@ def build_report(db: Database, wanted: TurnFilter) -> Report:
         "notice": notice,
         "filters": {} if wanted == starred else wanted.model_dump(mode="json", exclude_defaults=True),
         "runs": _runs,
+        "work_of": lambda turn: work_lines(summarise([turn]), 20) if is_agents_work(turn) else [],
         "received": received,
         "round_outcomes": round_outcomes,
         "call_remarks": call_remarks,
