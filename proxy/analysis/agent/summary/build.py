@@ -149,10 +149,12 @@ def _headline(steps: list[StepLine], files: list[File], test: LastTest | None, s
     changed, unconfirmed, unchanged = (
         _named([file.path for file in files if file.outcome == outcome]) for outcome in ("worked", "unknown", "failed")
     )
+    is_open = any(edit.outcome == "unknown" for file in files if file.outcome == "failed" for edit in file.edits)
     sentences += [
         changed and f"It changed {changed}.",
-        unconfirmed and f"It set out to change {unconfirmed}, but no result confirms that.",
-        unchanged and f"Every edit of {unchanged} failed.",
+        unconfirmed and f"It sent edits of {unconfirmed}, with no result on record.",
+        unchanged
+        and f"Every edit of {unchanged} failed" + (", up to a repeat that has no result." if is_open else "."),
         "" if files else "No edit of a file is in the record.",
     ]
     if test and test.outcome != "unknown":

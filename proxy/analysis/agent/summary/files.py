@@ -12,6 +12,7 @@ from proxy.records import StepOutcome
 _AROUND, _MOST_LINES, _LONGEST_LINE = 2, 200, 400
 # Comparing takes time and memory by the product of the two lengths.
 _MOST_PAIRS = 10**8
+_NO_RESULT = "no result on record"
 
 
 @dataclass(slots=True)
@@ -28,7 +29,7 @@ class Edit:
 
 @dataclass(slots=True)
 class File:
-    """It `failed` if every change to it did. `added` and `removed` count the lines of those that did not fail."""
+    """It `failed` if no change may have worked. `added` and `removed` count the lines of those that may have."""
 
     path: str
     outcome: StepOutcome = "failed"
@@ -56,10 +57,17 @@ def files_of(steps: Sequence[Listed]) -> list[File]:
 def _file(path: str, changes: list[tuple[Listed, Change]]) -> File:
     file, written, is_deleted = File(path), None, False
     failures: dict[tuple[Change, str], Edit] = {}
+    refused: set[Change] = set()
+    resent = False
     for listed, change in changes:
         outcome, number, why = change_outcome(listed), listed.shown.number, listed.step.detail
         if outcome == "failed" and (same := failures.get((change, why))):
             same.steps.append(number)
+            continue
+        # aider reports nothing of the try after which it gives up.
+        if outcome == "unknown" and change in refused:
+            file.edits.append(Edit([number], outcome, "the same again, with no result on record", [], 0))
+            resent = True
             continue
         is_whole = listed.step.action == "write" and not change.old and not change.deleted
         lines = list(_diff(written if is_whole and written is not None else change.old, change.new))
@@ -68,14 +76,21 @@ def _file(path: str, changes: list[tuple[Listed, Change]]) -> File:
         file.edits.append(Edit([number], outcome, remark, shown, len(lines) - len(shown)))
         if outcome == "failed":
             failures[change, why] = file.edits[-1]
+            refused.add(change)
             continue
+        refused.clear()
         file.outcome = "worked" if "worked" in (outcome, file.outcome) else "unknown"
         file.added += sum(line[0] == "+" for line in lines)
         file.removed += sum(line[0] == "-" for line in lines)
         written, is_deleted = change.new if is_whole else None, change.deleted
     failed = counted(len({number for edit in failures.values() for number in edit.steps}), "edit") + " failed"
-    remarks = ["deleted" * is_deleted, failed * bool(failures), "not confirmed" * (file.outcome == "unknown")]
-    file.remark = f"not changed: {failed}" if file.outcome == "failed" else ", ".join(filter(None, remarks))
+    remarks = [
+        "deleted" * is_deleted,
+        failed * bool(failures),
+        "then the same was sent again" * resent,
+        _NO_RESULT * (file.outcome == "unknown"),
+    ]
+    file.remark = "not changed: " * (file.outcome == "failed" and not resent) + ", ".join(filter(None, remarks))
     return file
 
 
@@ -83,7 +98,7 @@ def _remark(listed: Listed, change: Change, outcome: StepOutcome, is_whole: bool
     if outcome == "failed":
         return f"not applied: {listed.step.detail or 'it failed'}"
     how = "deleted" if change.deleted else "written whole" * is_whole or "by a command" * (listed.step.action == "run")
-    return ", ".join(filter(None, [how, "not confirmed" * (outcome == "unknown")]))
+    return ", ".join(filter(None, [how, _NO_RESULT * (outcome == "unknown")]))
 
 
 def _diff(old: str, new: str) -> Iterator[str]:

@@ -91,6 +91,9 @@ def _failure(tries: list[Listed]) -> Trouble | None:
     later = [listed.shown for listed in tries if listed.shown.number > failed[-1].shown.number]
     mended = next((step for step in later if step.outcome == "worked"), None)
     often = {1: "", 2: "failed twice"}.get(len(failed), f"failed {len(failed)} times")
+    resent = [listed for listed in tries[len(tries) - len(later) :] if listed.step.changes == failed[-1].step.changes]
+    if not mended and later and len(resent) == len(later) and failed[-1].step.changes:
+        return _trouble(failed, "failed", f"{often or 'failed'}, then sent again unchanged in step {later[-1].number}")
     if not later:
         return _trouble(failed, "failed", often or "failed" * (not failed[-1].shown.result))
     then = f"then worked in step {mended.number}" if mended else f"then tried again in step {later[-1].number}"

@@ -52,10 +52,19 @@ def test_a_pass_is_not_left_to_stand_for_later_edits():
 
 def test_an_edit_without_a_result_is_not_called_a_change():
     summary = of(edit("a.py", "1", "2", None), closing="", status="interrupted")
-    assert summary.files[0].remark == "not confirmed" and "It changed" not in summary.headline
+    assert summary.files[0].remark == "no result on record" and "It changed" not in summary.headline
     withheld = edit("a.py", "1", "2", None)
     withheld.tool_calls[0].withheld = True
     assert of(withheld).files == [] and "withheld" in of(withheld).steps[0].line
+
+
+def test_a_failed_edit_sent_again_without_a_result_still_reads_as_a_failure():
+    failures = [edit("a.py", "1", "2", NOT_FOUND)] * 3
+    summary = of(*failures, edit("a.py", "1", "2", None), closing="")
+    assert summary.files[0].remark == "3 edits failed, then the same was sent again"
+    assert "Every edit of a.py failed, up to a repeat" in summary.headline and summary.troubles[0].outcome == "failed"
+    other = of(*failures, edit("a.py", "one", "2", None), closing="")
+    assert (other.files[0].outcome, other.troubles[0].outcome) == ("unknown", "unknown")
 
 
 def test_only_a_step_with_no_edit_in_between_is_a_repeat():
