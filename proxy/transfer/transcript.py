@@ -11,7 +11,6 @@ from proxy.wire.dialects.base import Message, Role
 
 # About what a large context holds. Review looks no further back than this.
 _MOST_CHARACTERS, _MOST_MESSAGES = 1_000_000, 2000
-_LONGEST_ERROR = 200
 
 
 class Thread:
@@ -38,9 +37,7 @@ class Thread:
 
     def answer(self, call: ToolCall, result: str, failed: bool) -> None:
         call.result = result
-        note_result(call, result)
-        if failed and not call.error:
-            call.error = result.strip().partition("\n")[0][:_LONGEST_ERROR] or "The tool failed."
+        note_result(call, result, failed)
 
     def so_far(self) -> Iterator[Found]:
         """The open turn, once the model has replied or been stopped."""

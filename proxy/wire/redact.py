@@ -33,6 +33,20 @@ SHORTEST_SURE_KEY = 8
 _SHORTEST_START = 4
 _URL = re.compile(r"\bhttps?://[^\s\"'<>]+")
 _ABOUT_KEYS = re.compile("key|auth|bearer", re.I)
+_SECRET_IN_TEXT = re.compile(
+    r"((?i:(?:key|token|secret|passw(?:or)?d|pwd)[\"']?(?:=|[\"']: ?)|(?:password|secret|api[ _-]?key)(?: provided)?: ?"
+    r"|\bbearer |authorization: basic )[\"']?)[^\s\"',&]{4,}"
+    r"|\b(?:[sprg]s?k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|AKIA|AIza|eyJ)(?=[\w.-]*[\dA-Z])[\w.-]{12,}"
+    r"|\b(?=[a-zA-Z]*\d)[a-zA-Z\d]{32,}"
+)
+
+
+def scrub_line(line: str) -> str:
+    """For a short line of a program's output, in which anything that looks like a credential may be one."""
+    line = _LOGIN.sub("", scrub_error(line, ()))
+    return _SECRET_IN_TEXT.sub(
+        lambda found: found[0] if found[0].endswith("[not") else (found[1] or "") + NOT_STORED, line
+    )
 
 
 def scrub_text(text: str) -> str:

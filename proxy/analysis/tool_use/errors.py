@@ -38,7 +38,7 @@ _EXIT = Regex(
 _TRACEBACK = "Traceback (most recent call last):"
 _EXCEPTION = Regex(r"[\w.]{1,100}(?:Error|Exception|Interrupt)\b")
 _JSON_OPENS_AS_ERROR = Regex(r"""\{\s*["']error["']\s*:\s*(?:\{\s*["']|["'][^"'])""")
-_EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
+EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 
 
 def error_line(result: str) -> str | None:
@@ -94,7 +94,7 @@ def _says_it_failed(fields: Json) -> bool:
         return True
     if fields.get("success") is False or fields.get("ok") is False:
         return True
-    codes = [place.get(key) for place in (fields, as_object(fields.get("metadata"))) for key in _EXIT_KEYS]
+    codes = [place.get(key) for place in (fields, as_object(fields.get("metadata"))) for key in EXIT_KEYS]
     if any(type(code) is int and code for code in codes):
         return True
     status = fields.get("status", fields.get("status_code", fields.get("statusCode")))
