@@ -28,7 +28,8 @@ _EDIT_FAILURES = {
         r"|no match(?:es)? found|patch does not apply|hunks? (?:#\d+ )?FAILED|target content not found"
     ),
     "old text found more than once": Regex(
-        r"(?i)found (?:multiple|\d+) matches|multiple occurrences of|oldString found multiple times|contains multiple sets of lines"
+        r"(?i)found (?:multiple|\d+) matches|multiple occurrences of|oldString found multiple times"
+        r"|contains multiple sets of lines"
     ),
     "old and new text are the same": Regex(
         r"(?i)no changes to (?:make|apply)|(?:old|new)_?str\w*`? and `?\w+`? (?:must be different|are identical)"

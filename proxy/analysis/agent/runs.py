@@ -15,7 +15,7 @@ _LABEL = r"(?:[\w@/.-]+(?::[\w-]+:| test:| +\|) )??"
 _SUMMARY = Regex(_LABEL + "(?:" + "|".join(f"(?P<row{at}>{row.pattern})" for at, row in enumerate(SUMMARIES)) + ")")
 _RAN = re.compile(r"Ran \d+ tests? in [\d.]+s$")
 _VERDICT = re.compile(r"(?:OK|PASSED|FAILED)(?: \(.*\))?$")
-_BARE_COUNT = re.compile(r"\d+ \w+\.?$")
+_BARE_COUNT = re.compile(r"\d+ (?!pass)\w+\.?$")
 _COUNTED = {
     "passed": "passed passing pass passes succeeded successful success successes ok",
     "failed": "failed failing fail failure failures error errors errored exception exceptions cancelled",
