@@ -34,6 +34,8 @@ AssistKind = Literal[
     "vote",
     "rethink",
     "follow_through",
+    "verify_claims",
+    "stop_loops",
     "check",
     "hedge",
     "recall",

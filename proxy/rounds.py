@@ -44,7 +44,8 @@ def note_delivery(exchange: Exchange, earlier: str, since: int, is_stopping: boo
         turn.delivered = None if delivered == turn.answer else delivered
     sent, has_lost_text = set(map(id, calls)), bool(plan.withheld or plan.replacement or turn.undelivered)
     for call in (call for round_ in turn.rounds[since:] for call in round_.tool_calls):
-        call.withheld = has_lost_text if call.in_text else call.is_for_client and id(call) not in sent
+        is_unsent = has_lost_text if call.in_text else call.is_for_client and id(call) not in sent
+        call.withheld = is_unsent or (call.in_text and call.withheld)
     _note_unsent(exchange)
 
 

@@ -84,6 +84,24 @@ def request_to_check(details: Sequence[str]) -> str:
     return f"{_OPENING}{_unsourced(details)} Verify them with a tool now. If you cannot, say that you are unsure.]"
 
 
+def about_a_loop(loop: str) -> str:
+    return (
+        f"{_OPENING}{_one_line(loop).rstrip('.')}. More of the same will not help. Look at how things really stand, "
+        "and take another approach. If you see none, stop and say what is in the way.]"
+    )
+
+
+def request_to_make_good(contradictions: Sequence[str]) -> str:
+    return (
+        f"{_OPENING}the record of your calls contradicts your last reply. {_one_line(' '.join(contradictions))} "
+        "Carry on with the work now, or else say plainly what is done and what is not.]"
+    )
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
 def without_notes(text: str) -> str:
     return _NOTE.sub("", text) if _OPENING in text else text
 

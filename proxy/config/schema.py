@@ -20,6 +20,8 @@ Text = Annotated[str, Field(min_length=1)]
 ASSIST: dict[str, object] = {
     "adaptive.enabled": True,
     "adaptive.follow_through": True,
+    "adaptive.verify_claims": True,
+    "adaptive.stop_loops": True,
     "adaptive.quiet_background": True,
     "grounding.mode": "hedge",
     "grounding.remind": True,
@@ -194,6 +196,8 @@ class AdaptiveConfig(Table):
     first_budget: int = Field(-1, ge=-1, le=10**9)
     deep_budget: int = Field(-1, ge=-1, le=10**9)
     follow_through: bool = False
+    verify_claims: bool = False
+    stop_loops: bool = False
     quiet_background: bool = False
     self_check: bool = False
     delivery: Literal["append", "replace"] = "append"

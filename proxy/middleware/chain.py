@@ -101,4 +101,6 @@ def _apply(exchange: Exchange, actions: Actions) -> None:
     if plan.withheld:
         turn.status = "interrupted" if turn.status == "awaiting_tools" else "complete"
     else:
-        turn.status = "awaiting_tools" if plan.awaits_results else "complete"
+        client, written = exchange.history.client, [call for call in turn.rounds[-1].tool_calls if call.in_text]
+        waits = plan.awaits_results or (client and written and client.waits_for(written))
+        turn.status = "awaiting_tools" if waits else "complete"

@@ -12,11 +12,13 @@ from proxy.middleware.review import Review
 from proxy.middleware.rewrite_history import ApplyEdits, RememberEdits, RememberUnsourced
 from proxy.middleware.run_tools import RunTools
 from proxy.middleware.self_check import SelfCheck
+from proxy.middleware.stop_loops import StopLoops
 from proxy.middleware.thinking_budget import ThinkingBudget
 from proxy.middleware.token_probs import TokenProbs
 from proxy.middleware.tool_history import ApplyToolHistory, RememberToolHistory
 from proxy.middleware.tool_results import ToolResults
 from proxy.middleware.unsourced_details import UnsourcedDetails
+from proxy.middleware.verify_claims import VerifyClaims
 from proxy.middleware.written_calls import WrittenCalls
 
 ORDER: list[type[Middleware]] = [
@@ -31,8 +33,10 @@ ORDER: list[type[Middleware]] = [
     RunTools,
     TokenProbs,
     WrittenCalls,
+    StopLoops,
     Review,
     FollowThrough,
+    VerifyClaims,
     Resample,
     SelfCheck,
     UnsourcedDetails,

@@ -54,3 +54,21 @@ class WrittenCallWatch(CallWatch):
             start, self._has_begun = possible_call(text) or (len(text), False)
             self._doubtful = text[start:]
         return self._has_begun or bool(self._doubtful)
+
+
+class TagWatch(CallWatch):
+    """Holds the text from one tag on."""
+
+    _doubtful = ""
+
+    def __init__(self, editor: Editor, tag: str) -> None:
+        super().__init__(editor)
+        self._tag = tag
+
+    def __call__(self, event: Json) -> bool:
+        if not self._has_begun and (text := self._editor.text_in(event)):
+            text = self._doubtful + text
+            _, bracket, rest = text.rpartition("<")
+            self._has_begun = self._tag in text
+            self._doubtful = bracket + rest if bracket and self._tag.startswith(bracket + rest) else ""
+        return self._has_begun or bool(self._doubtful)

@@ -29,6 +29,8 @@ ACTS_ON = {
     ),
     "RunTools": (SERVER, [MIXED]),
     "FollowThrough": ("adaptive.follow_through = true", [Reply("Let me search the web."), Reply(calls=[SEARCH])]),
+    "StopLoops": ("adaptive.stop_loops = true", [INVENTED]),
+    "VerifyClaims": ("adaptive.verify_claims = true", [INVENTED]),
     "Resample": ("adaptive = { enabled = true, always = true }", [Reply("It costs $20."), INVENTED, INVENTED]),
     "SelfCheck": ("adaptive.self_check = true", [Reply("It is."), Reply("Problem: no price."), INVENTED]),
     "UnsourcedDetails": ("grounding.mode = 'hedge'", [INVENTED]),

@@ -175,7 +175,7 @@ class Announcer:
             one_line(turn.agent, 24),
             one_line(turn.model, 40),
             f"{turn.duration_s:.1f} s",
-            sureness(turn.confidence),
+            "" if turn.kind == "agent" else sureness(turn.confidence),
             " ".join(dict.fromkeys(f"[{flag.code}]" for flag in flags if flag.severity == "warning")),
             ", ".join(f"{assist.kind}: {assist.outcome}" for assist in turn.assists),
             "background" if turn.kind == "background" else "",
@@ -190,6 +190,8 @@ def _assisting(config: Config) -> str:
     features = {
         adaptive.mode: adaptive.enabled,
         "follow-through": adaptive.follow_through,
+        "verifying claims": adaptive.verify_claims,
+        "stopping loops": adaptive.stop_loops,
         grounding.mode: grounding.mode != "flag",
         "reminders": grounding.remind,
         "recall": config.thoughts.recall > 0,

@@ -73,9 +73,7 @@ async def _run(command: Sequence[str], finding: Json) -> None:
     program, *arguments = command
     try:
         # What it prints may quote the finding, and our own output holds no prompt text.
-        process = await asyncio.create_subprocess_exec(
-            program, *arguments, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL
-        )
+        process = await asyncio.create_subprocess_exec(program, *arguments, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
     except OSError as error:
         log.warning("notify.command could not start %s: %s.", program, error.strerror)
         return

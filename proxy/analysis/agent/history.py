@@ -136,3 +136,7 @@ def has_closed(turn: Turn) -> bool:
 
 def file_name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
+
+
+def ends_the_work(tool: str) -> bool:
+    return bool(_CLOSING_TOOLS.fullmatch(short_name(tool)))

@@ -1,11 +1,13 @@
-"""The thinking or the answer repeats itself, or the same call keeps being made."""
+"""The thinking or the answer repeats itself, the same call keeps being made, or the steps lead nowhere."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache
 from itertools import islice
 
 import orjson
 
+from proxy.analysis.agent.loops import loops_in, results_sent
 from proxy.analysis.case import Case, Passage, round_flag
 from proxy.analysis.check import check
 from proxy.analysis.text.endings import ran_to_its_end
@@ -38,7 +40,7 @@ def looped(case: Case) -> Iterator[Flag]:
     for passages in (case.thinking, case.answers):
         yield from islice(filter(None, (_in_text(case, passage) for passage in passages)), 1)
     for block in range(_open_block(case), len(case.turn.rounds), _BLOCK):
-        yield from _in_calls(case, block)
+        yield from _in_block(case, block)
 
 
 def _asked_for(case: Case) -> bool:
@@ -101,7 +103,21 @@ def _recurring_sentence(passage: Passage) -> tuple[int, int, int] | None:
     return *spans[said.index(sentence)], copies
 
 
-def _in_calls(case: Case, block: int) -> Iterator[Flag]:
+def _in_block(case: Case, block: int) -> Iterator[Flag]:
+    """The one finding that says most of the calls in the block of rounds that starts here."""
+    first, rounds = max(0, block - _MARGIN), case.turn.rounds
+    results = cache(lambda: results_sent(rounds[first:-1], case.messages))
+    flags = list(_in_calls(case, block, results))
+    for loop in loops_in(rounds[first : block + _BLOCK + _MARGIN], first, results):
+        last = loop.tries[-1]
+        if 0 <= last.round - block < _BLOCK:
+            is_slight = loop.is_doubtful or (loop.is_over and len(loop.tries) < _SAME_CALLS)
+            flag = round_flag("note" if is_slight else "warning", loop.in_words, last.round, last.step.line, last.index)
+            flags.insert(0 if loop.undoes else len(flags), flag)
+    yield from sorted(flags, key=lambda flag: flag.severity == "note")[:1]
+
+
+def _in_calls(case: Case, block: int, sent_results: Callable[[], dict[int, str]]) -> Iterator[Flag]:
     """The longest streak of one call that ends in the block of rounds that starts here."""
     first = max(0, block - _MARGIN)
     rounds = enumerate(case.turn.rounds[first : block + _BLOCK + _MARGIN], first)
@@ -123,7 +139,7 @@ def _in_calls(case: Case, block: int) -> Iterator[Flag]:
     many = len(longest) >= _SAME_CALLS
     if not many and len({calls[position][0] for position in longest}) < _SAME_ROUNDS:
         return
-    sent = _results(case, first)
+    sent = sent_results()
     results = {calls[position][2].result or sent.get(position) for position in longest}
     excused = len(results - {None, RESULT_NOT_STORED}) > 1 or _asked_for(case)
     if many or not excused:
@@ -141,10 +157,3 @@ def _canonical(arguments: str) -> Hashable:
         return orjson.dumps(orjson.loads(arguments or "{}"), option=orjson.OPT_SORT_KEYS)
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return arguments
-
-
-def _results(case: Case, first: int) -> dict[int, str]:
-    """By position, from round `first` on. Results that the turn does not keep are the last in its last request."""
-    answered = sum(len(round_.tool_calls) for round_ in case.turn.rounds[first:-1])
-    sent = list(islice((message.text for message in reversed(case.messages) if message.role == "tool"), answered))
-    return dict(enumerate(reversed(sent))) if len(sent) == answered else {}

@@ -55,6 +55,8 @@ class Rewrite(NamedTuple):
 class Editor(ABC):
     history_field: ClassVar[str] = "messages"
     text_part: ClassVar[str] = "text"
+    # Where a tool's result has its text.
+    result_field: ClassVar[str] = "content"
     limit_fields: ClassVar[tuple[str, ...]] = ("max_tokens",)
     no_tool: ClassVar[str | Json] = "none"
 
@@ -173,6 +175,25 @@ class Editor(ABC):
         ]
         return body | {self.history_field: history}
 
+    def is_result(self, item: Json) -> bool:
+        return item.get("role") in ("tool", "function")
+
+    def results(self, body: Json) -> list[str]:
+        holders = (each for item in self.history(body) for each in (item, *as_objects(item.get("content"))))
+        return [text_of(each.get(self.result_field)) for each in holders if self.is_result(each)]
+
+    def with_result_notes(self, body: Json, notes: Sequence[str]) -> Json:
+        """Takes one note, which may be empty, for each of the `results`."""
+        remaining = iter(notes)
+
+        def noted(item: Json) -> Json:
+            if self.is_result(item):
+                return self._with_note(item, note, self.result_field) if (note := next(remaining)) else item
+            parts = as_objects(item.get("content"))
+            return item | {"content": list(map(noted, parts))} if any(map(self.is_result, parts)) else item
+
+        return body | {self.history_field: list(map(noted, self.history(body)))}
+
     def rewritten(self, body: Json, rewrite: Callable[[str, str], Rewrite | None]) -> Json | None:
         """`rewrite` is given each earlier reply's question and text. None if it changes nothing."""
         history: list[Json] = []
@@ -196,11 +217,11 @@ class Editor(ABC):
         given = body.get(self.history_field)
         return [{"role": "user", "content": given}] if isinstance(given, str) else as_objects(given)
 
-    def _with_note(self, item: Json, note: str) -> Json:
-        content = item["content"]
+    def _with_note(self, item: Json, note: str, field: str = "content") -> Json:
+        content = item.get(field) or ""
         if isinstance(content, str):
-            return item | {"content": f"{content}\n\n{note}"}
-        return item | {"content": [*content, {"type": self.text_part, "text": note}]}
+            return item | {field: f"{content}\n\n{note}"}
+        return item | {field: [*content, {"type": self.text_part, "text": note}]} if isinstance(content, list) else item
 
 
 def _name_of(entry: Json) -> str:

@@ -13,6 +13,9 @@ from proxy.wire.reply import Reply
 class MessagesEditor(Editor):
     no_tool: ClassVar[str | Json] = {"type": "none"}
 
+    def is_result(self, item: Json) -> bool:
+        return item.get("type") == "tool_result"
+
     def text_in(self, event: Json) -> str:
         return as_text(as_object(event.get("delta")).get("text"))
 

@@ -20,7 +20,11 @@ _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 class ResponsesEditor(Editor):
     history_field = "input"
     text_part = "input_text"
+    result_field = "output"
     limit_fields = ("max_output_tokens",)
+
+    def is_result(self, item: Json) -> bool:
+        return as_text(item.get("type")).endswith("_call_output")
 
     def is_ending(self, event: Json) -> bool:
         return event.get("type") in _ENDINGS

@@ -10,6 +10,7 @@ const KINDS = {
   vote: "Vote",
   rethink: "Rethink",
   follow_through: "Follow-through",
+  verify_claims: "Sent back",
   check: "Check",
   hedge: "Hedge",
   recall: "Recall",
@@ -35,6 +36,7 @@ const NOTABLE = ["corrected", "unsure"];
 function assistWords({ kind, outcome, winner }, isUnsent) {
   if (isUnsent) return `${KINDS[kind]}: would have ${OUTCOMES[outcome]}`;
   if (kind === "hedge") return "Hedged";
+  if (kind === "stop_loops") return "Told of its loop";
   if (kind === "rescue") return "Call rescued";
   if (kind === "no_tools") return "Sent without tools";
   if (kind === "tools" && ["answered", "tool"].includes(outcome)) return "thinktap's tools";
