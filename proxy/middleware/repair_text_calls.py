@@ -33,8 +33,8 @@ class RepairTextCalls(Middleware):
         return Hold.ENDING if exchange.offer and exchange.offer.rescues else Hold.NOTHING
 
     def watch(self, exchange: Exchange) -> Watcher | None:
-        editor = exchange.route.editor
-        return WrittenCallWatch(editor) if editor and exchange.offer and exchange.offer.rescues else None
+        editor, offer = exchange.route.editor, exchange.offer
+        return WrittenCallWatch(editor, exchange.request.tools) if editor and offer and offer.rescues else None
 
     async def finish(self, exchange: Exchange) -> Actions:
         turn, plan = exchange.turn, exchange.plan

@@ -1,8 +1,10 @@
 """Holds a stream from where it begins a call, so that the call can still be taken out."""
 
 import re
+from collections.abc import Sequence
 
 from proxy.records import Json
+from proxy.wire.dialects.base import Tool
 from proxy.wire.dialects.editor import Editor
 
 _KEYS = ("name", "tool", "function", "type", "arguments", "parameters")
@@ -13,6 +15,15 @@ _OPENINGS = (
     "<function=",
     "[TOOL_CALLS]",
     "<|python_tag|>",
+    "<|python_start|>",
+    "<|tool_call>",
+    "<|tool_call_start|>",
+    "<start_function_call>",
+    "<|start|>assistant",
+    "<|channel|>",
+    "<｜tool▁call",
+    "<｜DSML｜",
+    "```tool_code",
     "```xml<tool_call>",
     "```<tool_call>",
     *_OBJECTS,
@@ -21,13 +32,13 @@ _FIRST_CHARACTER = re.compile(r"[<\[{`]")
 _LOOKED_AT = 80
 
 
-def possible_call(text: str) -> tuple[int, bool] | None:
+def possible_call(text: str, openings: tuple[str, ...] = _OPENINGS) -> tuple[int, bool] | None:
     """Where a call begins, or may yet turn out to, and whether that is certain."""
     for first in _FIRST_CHARACTER.finditer(text):
         rest = "".join(text[first.start() : first.start() + _LOOKED_AT].split())
-        if rest.startswith(_OPENINGS):
+        if rest.startswith(openings):
             return first.start(), True
-        if len(text) - first.start() <= _LOOKED_AT and any(opening.startswith(rest) for opening in _OPENINGS):
+        if len(text) - first.start() <= _LOOKED_AT and any(opening.startswith(rest) for opening in openings):
             return first.start(), False
     return None
 
@@ -46,12 +57,14 @@ class CallWatch:
 class WrittenCallWatch(CallWatch):
     """The same for a call that is written as text. Text that may yet turn into one is held until that is known."""
 
-    _doubtful = ""
+    def __init__(self, editor: Editor, tools: Sequence[Tool]) -> None:
+        super().__init__(editor)
+        self._doubtful, self._openings = "", (*_OPENINGS, *(f"[{tool.name}(" for tool in tools))
 
     def __call__(self, event: Json) -> bool:
         if not self._has_begun and (text := self._editor.text_in(event)):
             text = self._doubtful + text
-            start, self._has_begun = possible_call(text) or (len(text), False)
+            start, self._has_begun = possible_call(text, self._openings) or (len(text), False)
             self._doubtful = text[start:]
         return self._has_begun or bool(self._doubtful)
 

@@ -34,7 +34,7 @@ async def look_up_the_code(agent, call, name):
     assert first["conversation"] == second["conversation"]
     for turn, asked in ((first, QUESTION), (second, FOLLOW_UP)):
         assert (turn["agent"], turn["status"], turn["flags"]) == (name, "complete", [])
-        assert turn["user_text"].strip('"\n') == asked
+        assert turn["user_text"] == asked
     assert [round_["reasoning"] for round_ in first["rounds"]] == ["I should read the file.", "The file has it."]
     assert [made["name"] for made in first["rounds"][0]["tool_calls"]] == [call.name]
     return first
@@ -65,7 +65,7 @@ async def test_aider_edits_and_commits(aider, tap):
     edit, follow_up = await recorded(tap, "agent")
     (commit,) = await recorded(tap, "background")
     assert (edit["agent"], edit["status"], edit["flags"]) == ("aider", "complete", [])
-    assert edit["user_text"].startswith("Change the gate code to 9021.")
+    assert edit["user_text"] == "Change the gate code to 9021."
     assert edit["rounds"][0]["reasoning"] == "Only the number changes."
     assert measured(edit["rounds"][0], "answer")
     assert commit["answer"] == CHORE_REPLY

@@ -88,7 +88,7 @@ def aider(tap, upstream):
 
 @pytest.mark.parametrize("works", [False, True])
 async def test_clines_edits_are_one_turn(cline, tap, works):
-    result = ["[replace_in_file for 'util.py'] Result:", "The content was saved. PRIVATE" if works else FAILED]
+    result = ["[replace_in_file for 'util.py'] Result:", "The content was saved.\nPRIVATE" if works else FAILED]
     turn = await cline.send(["<task>\nMend util.py\n</task>"], replacing("old"))
     assert (turn["user_text"], turn["status"]) == ("Mend util.py", "awaiting_tools")
     for number in range(3):
@@ -101,9 +101,8 @@ async def test_clines_edits_are_one_turn(cline, tap, works):
     assert (turn["status"], len(turn["rounds"]), turn["delivered"]) == ("complete", 5, None)
     assert outcomes(turn["rounds"][3]) == [("replace_in_file", "worked" if works else "failed")]
     assert not any(call["withheld"] for round_ in turn["rounds"] for call in round_["tool_calls"])
-    if not works:
-        assert b"PRIVATE" not in (await tap.get(f"/api/turns/{turn['id']}", context="1")).content
-    assert "sources" not in warnings(turn)
+    assert turn["rounds"][-1]["context"]["messages"][-1]["content"] == f"{result[0]}\n[tool result not stored]"
+    assert "PRIVATE" not in json.dumps(turn)
 
 
 async def test_a_rebuke_continues_the_turn_and_feedback_starts_one(cline):
@@ -130,6 +129,7 @@ async def test_aiders_retries_reopen_its_turn(aider, tap):
     assert [outcomes(round_) for round_ in turn["rounds"]] == [[("edit", "failed")]] * 3 + [[("edit", None)]]
     assert turn["status"] == "complete"
     assert "looped" in warnings(turn)
+    assert "PRIVATE" not in json.dumps(turn)
 
     again = await aider.send("Mend calc.py, please", block("old"))
     assert again["id"] != turn["id"]
