@@ -145,8 +145,8 @@ class Recorder:
 
 def _note_question(turn: Turn, request: Request, history: History) -> None:
     asked = (history.task if turn.kind == "agent" else "") or request.user_text
-    if history.written_result and not history.task:
-        asked = ""  # the client has summarised it away, and a result must not pass for it
+    if history.client and history.written_result and not history.task:
+        asked = history.client.unstored(history.written_result)  # such as aider's /test at the start of a chat
     question = scrub_text(asked)[-_RAW_PROMPT_TAIL if request.raw else 0 :]
     turn.user_text, turn.shortened = question[:LONGEST_QUESTION], len(question) > LONGEST_QUESTION
 

@@ -40,6 +40,8 @@ def own_words(text: str) -> str:
     text = _without_blocks(without_format_reminder(text))
     if (opening := _CLINE_WORDS.match(text)) and (end := text.rfind(f"</{opening[1]}>")) >= opening.end():
         return text[opening.end() : end].strip()
+    if text.startswith("[TASK RESUMPTION]"):
+        return ""
     if text.startswith("# Context from my IDE setup"):
         text = text.rpartition(_CODEX_REQUEST)[2]
     text, *files = text.split(_OPENCODE_FILE)

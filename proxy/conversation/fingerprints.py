@@ -6,6 +6,7 @@ all that is hashed. Some rewrite or shorten the history, so there are weaker one
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import orjson
@@ -87,14 +88,14 @@ class History:
     def tool_results(self) -> list[Message]:
         return [message for message in self._trailing if message.role == "tool"]
 
-    @property
+    @cached_property
     def written_result(self) -> str:
         """What the client says of the last reply in the user's name, if that is all that the request brings."""
         if not self.client or any(is_the_user(message, self.client) for message in self._trailing):
             return ""
         return next((m.text for m in self._trailing if m.role == "user" and self.client.is_result(m.text)), "")
 
-    @property
+    @cached_property
     def task(self) -> str:
         return task_in(self._messages, self.client)
 

@@ -20,6 +20,8 @@ FORMATS = {
     "SEARCH/REPLACE block": edit_blocks.search_blocks,
 }
 SUMMARY = "I spoke to you previously about a number of things."
+# What comes before it is an example.
+AFTER_EXAMPLES = "I switched to a new code base."
 _NO_MATCH = re.compile(r"# \d+ SEARCH/REPLACE blocks? failed to match!")
 _FAILED_BLOCK = "\n## SearchReplaceNoExactMatch: "
 _BAD_HUNK = re.compile(r"UnifiedDiff(?:NoMatch|NotUnique): ")
@@ -32,7 +34,7 @@ _ADDED_FILES = "I added these files to the chat: "
 _STOCK_OPENINGS = (
     *("I have *added these files to the chat*", "I am not sharing any files", "Here are some READ ONLY files"),
     *("Here are summaries of some files", "I am working with you on code in a git repository"),
-    *("Don't try and edit any existing code without", "I switched to a new code base.", SUMMARY),
+    *("Don't try and edit any existing code without", AFTER_EXAMPLES, SUMMARY),
     *("I committed the changes with git hash", "I updated the files.", "I didn't see any properly formatted edits"),
 )
 _STOCK_REPLY = re.compile(
@@ -75,6 +77,10 @@ class Aider(TextAgent):
         if text.startswith(_ADDED_FILES):  # it has set the reply's edits aside, for the model to make again
             return [(call, None) for call in calls]
         return [(call, f"Error: {_MALFORMED.split(text)[-1]}") for call in calls]
+
+    def unstored(self, text: str) -> str:
+        run = _RUN.match(text.lstrip())
+        return f"{run[0]}\n{RESULT_NOT_STORED}" if run else RESULT_NOT_STORED
 
 
 def _by_block(calls: Sequence[ToolCall], complaints: list[str], text: str) -> Answered:

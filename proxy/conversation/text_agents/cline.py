@@ -21,7 +21,7 @@ _TAG = re.compile(r"<([a-z_]{1,60})>")
 # These hold a file's text, in which their own closing tag may stand.
 _FILE_TEXT = ("content", "diff")
 _NESTED_PATH = re.compile(r"<path>([^<]{1,1000})</path>")
-_HEADING = re.compile(r"^\[(\w{1,60})(?: (?:for|to|in) .{0,4000}?)?\] (?:Error )?Result:", re.DOTALL | re.MULTILINE)
+_HEADING = re.compile(r"^\[(\w{1,60})(?: (?:for|to|in) .*?)?\] (?:Error )?Result:", re.DOTALL | re.MULTILINE)
 _REBUKE = re.compile(r"\[ERROR\] You did not use a tool|You seem to be having trouble proceeding")
 _AFTERWORD = re.compile(r"\n(?:<environment_details>|Tool \[\w+[^\n]*\] was not executed|# task_progress|# TODO LIST)")
 _USER_SPEAKS = ("<feedback>", "<answer>", "<user_message>")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from proxy.conversation.boilerplate import is_boilerplate, own_words, without_format_reminder
-from proxy.conversation.text_agents.aider import FORMATS, Aider
+from proxy.conversation.text_agents.aider import AFTER_EXAMPLES, FORMATS, Aider
 from proxy.conversation.text_agents.base import TextAgent
 from proxy.conversation.text_agents.cline import Cline
 from proxy.records import Context
@@ -41,8 +41,9 @@ def is_the_user(message: Message, client: TextAgent | None) -> bool:
 def task_in(messages: Sequence[Message], client: TextAgent | None) -> str:
     """What the user last asked of a coding agent, in their own words."""
     for message in reversed(messages):
-        if message.role == "user" and not message.text.strip():
-            break  # it is only an image
+        is_image = message.role == "user" and not message.text.strip()
+        if is_image or message.text.startswith(AFTER_EXAMPLES):
+            break
         if is_the_user(message, client) and (words := own_words(message.text)):
             return words
     return ""

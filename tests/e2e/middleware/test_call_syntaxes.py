@@ -55,13 +55,12 @@ async def test_it_is_rescued_and_none_of_its_text_is_sent(tap, upstream):
     tools = [{"type": "function", "function": {"name": "weather", "parameters": SCHEMA}}]
     twice = f"<|tool_call_start|>[{PYTHON}, {PYTHON}]<|tool_call_end|>"
     for text, count in [*((text, 1) for text in SYNTAXES.values()), (twice, 2)]:
-        upstream.queue(Reply(f"One moment.\n{text}"))
-        events = payloads((await tap.ask("Weather?", tools=tools)).content)[:-1]
+        upstream.queue(Reply(list(f"One moment.\n{text}")))
+        body = {"messages": [{"role": "user", "content": "Weather?"}], "tools": tools, "stream": True}
+        events = payloads((await tap.http.post(f"{tap.proxy_url}/v1/chat/completions", json=body)).content)[:-1]
         deltas = [choice["delta"] for event in events for choice in event["choices"]]
         calls = [call["function"] for delta in deltas for call in delta.get("tool_calls") or ()]
-        assert [(call["name"], json.loads(call["arguments"])) for call in calls] == [("weather", ARGUMENTS)] * count, (
-            text
-        )
+        assert [(call["name"], json.loads(call["arguments"])) for call in calls] == [("weather", ARGUMENTS)] * count
         assert "".join(delta.get("content") or "" for delta in deltas).strip() == "One moment.", text
 
 

@@ -169,3 +169,24 @@ async def test_a_person_may_paste_what_an_agent_would_say(tap, upstream):
     ]
     await tap.record(history)
     assert [turn["user_text"][:8] for turn in await tap.turns()] == ["# 1 SEAR", "<task>Sh"]
+
+
+async def test_aiders_example_is_no_task(aider):
+    aider.done = [said("user", "Change the greeting"), said("assistant", block("hello"))]
+    aider.done += [said("user", "I switched to a new code base. Forget those."), said("assistant", "Ok.")]
+    turn = await aider.send("I ran this command:\n\nmake\n\nAnd got this output:\n\nPRIVATE", "Which file?")
+    assert turn["user_text"].startswith("I ran this command:\n\nmake")
+    assert "PRIVATE" not in json.dumps(turn)
+
+
+async def test_an_edit_that_aider_may_have_made_is_not_accused(aider):
+    await aider.send("Mend calc.py", "I fixed calc.py.\n\n" + block("old"))
+    assert not warnings(await aider.send(no_match("old"), "I fixed calc.py.\n\n" + block("other")))
+
+
+@pytest.mark.parametrize(("summary", "expected"), [("2 failed, 12 passed", {"false_claim"}), ("14 passed", set())])
+async def test_clines_closing_claim_is_checked(cline, summary, expected):
+    await cline.send(["<task>Test it</task>"], "<execute_command><command>pytest</command></execute_command>")
+    result = ["[execute_command for 'pytest'] Result:", f"Command executed.\nOutput:\n{summary} in 0.41s"]
+    turn = await cline.send(result, "<attempt_completion><result>All tests pass.</result></attempt_completion>")
+    assert warnings(turn) - {"tool_failed"} == expected

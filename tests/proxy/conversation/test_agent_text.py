@@ -36,7 +36,7 @@ REPLIES = [
 @pytest.mark.parametrize(
     "text",
     [
-        f"<task>\n{ASKED}\n</task>\n# TODO LIST RECOMMENDED\nMake one.\n<environment_details>\nx\n</environment_details>",
+        f"<task>\n{ASKED}\n</task>\n# TODO LIST\nMake one.\n<environment_details>\nx\n</environment_details>",
         f"[ask_followup_question for 'Which?'] Result:\n<answer>\n{ASKED}\n</answer>",
         f"[TASK RESUMPTION] It was interrupted.\n\nNew instructions:\n<user_message>\n{ASKED}\n</user_message>",
         f"<system-reminder>\nNotes\n</system-reminder>\n<ide_opened_file>a.py</ide_opened_file>\n{ASKED}",
