@@ -1,13 +1,17 @@
 """The summary that the page, the API, the command line and MCP all show. Its field names are those of the API."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from proxy.analysis.agent.claims import claims_in
+from proxy.analysis.agent.history import has_closed, said_in
 from proxy.analysis.agent.steps import step_of
 from proxy.analysis.agent.summary.costs import ContextUse, Cost, context_of, cost_of
 from proxy.analysis.agent.summary.dependencies import Dependency, dependencies_of
 from proxy.analysis.agent.summary.files import File, files_of
+from proxy.analysis.agent.summary.older import brought_up_to_date
 from proxy.analysis.agent.summary.outcomes import Command, LastTest, Trouble, commands_of, last_test, troubles_of
 from proxy.analysis.agent.summary.step_list import StepLine, clipped, counted, list_steps
 from proxy.received import received
@@ -76,12 +80,13 @@ class Summary:
 
 def is_agents_work(turn: Turn) -> bool:
     """A client that is not known as an agent counts too, once it edits files or runs commands."""
-    calls = (call for round_ in turn.rounds for call in round_.tool_calls)
+    calls = (call for round_ in brought_up_to_date([turn])[0].rounds for call in round_.tool_calls)
     return any(turn.kind == "agent" or step_of(call).action in ("edit", "write", "run") for call in calls)
 
 
 def summarise(turns: Sequence[Turn]) -> Summary:
     """Of one turn or more, oldest first. They need neither tokens nor contexts."""
+    turns = brought_up_to_date(turns)
     listed, folder = list_steps(turns)
     steps, files, test, outlines = (
         [each.shown for each in listed],
@@ -105,7 +110,7 @@ def summarise(turns: Sequence[Turn]) -> Summary:
         headline=_headline(steps, files, test, turns[-1].status),
         findings=sorted(findings, key=lambda finding: finding.severity != "warning"),
         last_test=test,
-        closing=_final_claim(outlines[working[-1] :] if working else outlines[-1:]),
+        closing=_final_claim(outlines[working[-1] if working else -1].closing),
         folder=folder,
         files=files,
         commands=commands_of(listed),
@@ -135,11 +140,19 @@ def _said(round_: Round) -> str:
 
 
 def _closing(turn: Turn) -> str:
-    return turn.rounds[-1].answer.strip() if turn.rounds and not turn.rounds[-1].tool_calls else ""
+    said = said_in(turn, len(turn.rounds) - 1) if has_closed(turn) else []
+    return re.sub(r"\n{3,}", "\n\n", said[-1].text).strip() if said else ""
 
 
-def _final_claim(outlines: list[TurnOutline]) -> str:
-    return clipped(outlines[0].closing, _LONGEST_CLOSING)
+def _final_claim(closing: str) -> str:
+    """A short message whole, and of a long one the sentences that claim something, those about tests first."""
+    if len(closing) <= _LONGEST_CLOSING:
+        return clipped(closing, _LONGEST_CLOSING)
+    claims = sorted(claims_in(closing), key=lambda claim: claim.kind != "tests")
+    spans = sorted(list(dict.fromkeys((claim.start, claim.end) for claim in claims))[:2])
+    return " … ".join(clipped(closing[start:end], _LONGEST_CLOSING // 2) for start, end in spans) or clipped(
+        closing, _LONGEST_CLOSING
+    )
 
 
 def _headline(steps: list[StepLine], files: list[File], test: LastTest | None, status: Status) -> str:

@@ -5,19 +5,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from proxy.analysis.agent.programs import launched
+from proxy.analysis.agent.shell_syntax import split_command
 from proxy.analysis.agent.summary.files import change_outcome
 from proxy.analysis.agent.summary.step_list import Listed
 from proxy.records import StepOutcome
 
 _INSTALLS = re.compile(
-    r"(?:^|[;&|(])[ \t]*+(?:(?:sudo|\w++=\S*+|\S*python[\d.]* -m) ++)*+(?:[\w.~-]*+/)*+"
-    r"((?:pip[\d.]*|pipx|pipenv|uv pip|uv tool|conda|mamba|micromamba|gem|brew|apt|apt-get|dnf|yum)(?: -[yq]+)* install"
+    r"(?:pip[\d.]*|pipx|pipenv|uv pip|uv tool|conda|mamba|micromamba|gem|brew|apt|apt-get|dnf|yum)(?: -[yq]+)* install"
     r"|(?:uv|poetry|pdm|yarn|cargo|bundle|apk|deno|dart pub|flutter pub) add|(?:npm|pnpm|bun) (?:install|add|i)"
-    r"|cargo install|go (?:get|install)|composer require|dotnet add package) "
-    r"((?:\"[^\"\n]*+\"|'[^'\n]*+'|[^;&|()\n#])*+)",
-    re.MULTILINE,
+    r"|cargo install|go (?:get|install)|composer require|dotnet add package"
 )
-_WORD = re.compile(r"\"[^\"]*\"|'[^']*'|\S+")
+_LONGEST_INSTALLER = 4
 _TAKES_A_VALUE = re.compile(
     r"-[rcetinfpFvw]|--(?:requirements?|constraint|editable|target|prefix|(?:extra-)?index(?:-url)?|find-links|python"
     r"|name|channel|file|group|optional|features|package|version|path|git|registry|workspace|filter|source"
@@ -79,11 +78,12 @@ def dependencies_of(steps: Sequence[Listed]) -> list[Dependency]:
 
 
 def _installed(command: str) -> Iterator[tuple[str, str]]:
-    for installer, rest in _INSTALLS.findall(command.replace("\\\n", " ")):
-        words = [word.strip("\"'") for word in _WORD.findall(rest)]
+    for part in split_command(command):
+        whole = launched(part.words)
+        openings = (" ".join(whole[:length]) for length in range(2, _LONGEST_INSTALLER + 1))
+        installer = next(filter(_INSTALLS.fullmatch, openings), "")
+        words = whole[installer.count(" ") + 1 :] if installer else []
         for before, word in zip(["", *words], words, strict=False):
-            if word.startswith((">", "2>", "1>")):
-                break
             is_value = _TAKES_A_VALUE.fullmatch(before) and (before != "-v" or word[:1].isdigit())
             if not is_value and (name := _PACKAGE.match(word)) and "://" not in word and not _LOCAL.search(name[0]):
                 yield name[0], installer

@@ -69,7 +69,7 @@ def _file(path: str, changes: list[tuple[Listed, Change]]) -> File:
             file.edits.append(Edit([number], outcome, "the same again, with no result on record", [], 0))
             resent = True
             continue
-        is_whole = listed.step.action == "write" and not change.old and not change.deleted
+        is_whole = listed.step.action == "write" and bool(change.new) and not change.old
         lines = list(_diff(written if is_whole and written is not None else change.old, change.new))
         shown = [line if len(line) <= _LONGEST_LINE else line[:_LONGEST_LINE] + "…" for line in lines[:_MOST_LINES]]
         remark = _remark(listed, change, outcome, is_whole and written is None)

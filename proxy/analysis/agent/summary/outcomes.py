@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from proxy.analysis.agent.steps import command_of
 from proxy.analysis.agent.summary.files import change_outcome
 from proxy.analysis.agent.summary.step_list import Listed
 from proxy.records import StepOutcome
@@ -107,4 +108,8 @@ def _trouble(steps: list[Listed], outcome: StepOutcome, remark: str) -> Trouble:
 
 
 def _kind(listed: Listed) -> str | None:
-    return listed.call.digest.kind if listed.call.digest else None
+    """Without a result, the command alone still shows what it was for."""
+    if listed.call.digest:
+        return listed.call.digest.kind
+    command = command_of(listed.call)
+    return next(reversed(command.kinds), None) if command and not listed.call.withheld else None

@@ -12,7 +12,6 @@ from proxy.received import call_remarks, received
 from proxy.records import StepOutcome, ToolCall, Turn
 
 _ON_FILES = ("read", "edit", "write")
-_LONGEST_TARGET = 300
 
 
 @dataclass(slots=True)
@@ -24,7 +23,7 @@ class StepLine:
     round: int
     call: int
     action: Action
-    # The action, or for one of no known kind the tool's name.
+    # `line` is these two and the `result`.
     verb: str
     target: str
     outcome: StepOutcome
@@ -58,15 +57,15 @@ def list_steps(turns: Sequence[Turn]) -> tuple[list[Listed], str]:
                 if (number, position) in withheld or call.is_unapproved or call.progress == "not_run":
                     step = replace(step, outcome="unknown", changes=(), detail=remarks[number][position])
                 found.append((turn.id, number, position, call, step))
-    folder = _folder([step.target for *_, step in found if step.action in _ON_FILES])
+    folder = _folder([step.target for *_, step in found if step.action in _ON_FILES and " | " not in step.target])
     listed = []
     for number, (turn_id, round_number, position, call, whole) in enumerate(found, 1):
         step = _within(folder, whole)
-        verb = call.name if step.action == "other" else step.action
-        target = "" if step.target == verb else clipped(step.target, _LONGEST_TARGET)
-        line = f"{verb} {clipped(target, 120)}".rstrip() + (f": {step.detail}" if step.detail else "")
+        verb, _, target = replace(step, detail="").line.partition(" ")
         place = (number, turn_id, round_number, position)
-        listed.append(Listed(StepLine(*place, step.action, verb, target, step.outcome, step.detail, line), step, call))
+        listed.append(
+            Listed(StepLine(*place, step.action, verb, target, step.outcome, step.detail, step.line), step, call)
+        )
     return listed, folder
 
 
@@ -85,6 +84,6 @@ def _within(folder: str, step: Step) -> Step:
         return (path.removeprefix(f"{folder}/") if folder else path).removeprefix("./") or "."
 
     target = step.target if step.action in ("run", "fetch") else short(step.target)
-    if step.action == "run" and folder:
+    if step.action != "fetch" and folder:
         target = re.sub(rf"\Acd {re.escape(folder)}/? *&& *|(?<= ){re.escape(folder)}/(?=\w)", "", target)
     return replace(step, target=target, changes=tuple(replace(each, path=short(each.path)) for each in step.changes))

@@ -67,6 +67,25 @@ def test_a_failed_edit_sent_again_without_a_result_still_reads_as_a_failure():
     assert (other.files[0].outcome, other.troubles[0].outcome) == ("unknown", "unknown")
 
 
+def test_the_claims_of_a_long_closing_message_are_picked_out_even_from_a_call():
+    message = "Here is some background on the module. " * 20 + "All tests pass. Have a nice day."
+    assert of(bash("ls"), closing=message).closing == "All tests pass."
+    assert of(step("attempt_completion", None, message=message), closing="").closing == "All tests pass."
+
+
+def test_older_records_have_steps_too():
+    block = "Fixed.\n\ncalc.py\n```\n<<<<<<< SEARCH\na-b\n=======\na + b\n>>>>>>> REPLACE\n```\n"
+    complaint = "# 1 SEARCH/REPLACE block failed to match!\n\n## SearchReplaceNoExactMatch: It failed to exactly match"
+    summary = summarise([make_turn(asked, block, kind="agent") for asked in ("Fix it", complaint, complaint)])
+    assert [each.outcome for each in summary.steps] == ["failed", "failed", "unknown"] and summary.is_agent
+    assert not summarise([make_turn("How?", block, kind="agent", server="Ollama")]).steps
+
+    run = ToolCall("bash", '{"command": "python -m unittest"}')
+    assert of(Round(tool_calls=[run])).last_test.result == "Its result is not in the record."
+    run.result = RED
+    assert of(Round(tool_calls=[run])).last_test.outcome == "failed" and run.digest is None
+
+
 def test_only_a_step_with_no_edit_in_between_is_a_repeat():
     tests = bash("python -m unittest", GREEN)
     assert of(tests, edit("a.py", "1", "2"), tests).troubles == []
