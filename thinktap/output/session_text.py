@@ -32,7 +32,7 @@ def session_lines(summary: Summary) -> Iterator[Text]:
     added = (_entry(each.outcome, each.name, each.how, [each.step]) for each in summary.dependencies)
     yield from _section("Dependencies added", added)
     troubles = (
-        _entry(each.outcome, each.step, ", ".join(filter(None, [each.result, each.remark])), each.steps)
+        _entry(each.outcome, each.step, "; ".join(filter(None, [each.result, each.remark])), each.steps)
         for each in summary.troubles
     )
     yield from _section("Failed or repeated", troubles)

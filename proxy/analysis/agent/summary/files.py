@@ -46,12 +46,13 @@ def change_outcome(listed: Listed) -> StepOutcome:
 
 
 def files_of(steps: Sequence[Listed]) -> list[File]:
-    """Those that it failed to change come first."""
+    """Those that it failed to change come first. Those that it wrote whole, often scripts of its own, come last."""
     changes: dict[str, list[tuple[Listed, Change]]] = {}
     for listed in steps:
         for change in listed.step.changes:
             changes.setdefault(change.path, []).append((listed, change))
-    return sorted((_file(path, own) for path, own in changes.items()), key=lambda file: file.outcome != "failed")
+    files = [_file(path, own) for path, own in changes.items()]
+    return sorted(files, key=lambda file: (file.outcome != "failed", changes[file.path][0][0].step.action == "write"))
 
 
 def _file(path: str, changes: list[tuple[Listed, Change]]) -> File:
@@ -70,7 +71,7 @@ def _file(path: str, changes: list[tuple[Listed, Change]]) -> File:
             resent = True
             continue
         is_whole = listed.step.action == "write" and bool(change.new) and not change.old
-        lines = list(_diff(written if is_whole and written is not None else change.old, change.new))
+        lines = list(_diff(written if (is_whole or change.deleted) and written is not None else change.old, change.new))
         shown = [line if len(line) <= _LONGEST_LINE else line[:_LONGEST_LINE] + "…" for line in lines[:_MOST_LINES]]
         remark = _remark(listed, change, outcome, is_whole and written is None)
         file.edits.append(Edit([number], outcome, remark, shown, len(lines) - len(shown)))

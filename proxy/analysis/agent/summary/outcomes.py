@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from proxy.analysis.agent.steps import command_of
 from proxy.analysis.agent.summary.files import change_outcome
-from proxy.analysis.agent.summary.step_list import Listed
+from proxy.analysis.agent.summary.step_list import Listed, clipped
 from proxy.records import StepOutcome
+
+_LONGEST = 300
 
 
 @dataclass(slots=True)
@@ -40,16 +42,16 @@ class Trouble:
 
 
 def commands_of(steps: Sequence[Listed]) -> list[Command]:
-    """Tests, builds and linters come first, since a reader looks for those."""
+    """Tests, builds and linters come first, since a reader looks for those, and chores such as mkdir last."""
     runs: dict[str, list[Listed]] = {}
     for listed in steps:
         if listed.step.action == "run":
             runs.setdefault(listed.step.target, []).append(listed)
-    ordered = sorted(runs.values(), key=lambda own: not any(map(_kind, own)))
+    ordered = sorted(runs.values(), key=lambda own: (not any(map(_kind, own)), _is_chore(own[0])))
     return [
-        Command(last.target, last.outcome, last.result, [listed.shown.number for listed in own])
+        Command(clipped(last.target, _LONGEST), last.outcome, last.detail, [listed.shown.number for listed in own])
         for own in ordered
-        for last in [own[-1].shown]
+        for last in [own[-1].step]
     ]
 
 
@@ -59,7 +61,8 @@ def last_test(steps: Sequence[Listed]) -> LastTest | None:
         return None
     later = [listed for listed in steps[run.number :] if change_outcome(listed) != "failed"]
     changed = dict.fromkeys(change.path for listed in later for change in listed.step.changes)
-    result = run.result or ("Its result is not in the record." if run.outcome == "unknown" else f"It {run.outcome}.")
+    unknown = "Its output gave no verdict." if steps[run.number - 1].call.digest else "Its result is not in the record."
+    result = run.result or (unknown if run.outcome == "unknown" else f"It {run.outcome}.")
     return LastTest(run.target, run.outcome, result, run.number, list(changed))
 
 
@@ -105,6 +108,11 @@ def _trouble(steps: list[Listed], outcome: StepOutcome, remark: str) -> Trouble:
     last = steps[-1].shown
     numbers = [listed.shown.number for listed in steps]
     return Trouble(f"{last.verb} {last.target}".rstrip(), outcome, last.result, remark, numbers)
+
+
+def _is_chore(listed: Listed) -> bool:
+    command = command_of(listed.call)
+    return command is not None and not command.runs_code
 
 
 def _kind(listed: Listed) -> str | None:

@@ -12,6 +12,8 @@ from proxy.received import call_remarks, received
 from proxy.records import StepOutcome, ToolCall, Turn
 
 _ON_FILES = ("read", "edit", "write")
+_ENTERS = re.compile(r"cd (/\S+) *&&")
+_LONGEST_PATH = 1000
 
 
 @dataclass(slots=True)
@@ -57,7 +59,7 @@ def list_steps(turns: Sequence[Turn]) -> tuple[list[Listed], str]:
                 if (number, position) in withheld or call.is_unapproved or call.progress == "not_run":
                     step = replace(step, outcome="unknown", changes=(), detail=remarks[number][position])
                 found.append((turn.id, number, position, call, step))
-    folder = _folder([step.target for *_, step in found if step.action in _ON_FILES and " | " not in step.target])
+    folder = _folder([step for *_, step in found])
     listed = []
     for number, (turn_id, round_number, position, call, whole) in enumerate(found, 1):
         step = _within(folder, whole)
@@ -69,14 +71,23 @@ def list_steps(turns: Sequence[Turn]) -> tuple[list[Listed], str]:
     return listed, folder
 
 
-def _folder(paths: list[str]) -> str:
-    """The deepest that holds the files in the place where most work was done. A stray file in /tmp has no say."""
-    folders = [posixpath.dirname(posixpath.normpath(path)) for path in paths if path.startswith("/")]
-    deep = [folder for folder in folders if folder.count("/") > 1] or folders
-    if not deep:
+def _folder(steps: list[Step]) -> str:
+    """The agent's own, where it names a file both ways. Or else the deepest that holds its files, /tmp aside."""
+    paths = [step.target for step in steps if step.action in _ON_FILES and " | " not in step.target]
+    paths = [posixpath.normpath(path) for path in paths + [each.path for step in steps for each in step.changes]]
+    relative = {path for path in paths if not path.startswith("/")}
+    absolute = [path for path in paths if path.startswith("/") and not path.startswith("//")]
+    for path in absolute:
+        for slash in re.finditer("/", path[:_LONGEST_PATH]):
+            if path[slash.end() :] in relative:
+                return path[: slash.start()]
+    own = [path for path in absolute if not path.startswith("/tmp/")] or absolute
+    if not own:
         return ""
-    ((top, _),) = Counter(tuple(folder.split("/")[:3]) for folder in deep).most_common(1)
-    return posixpath.commonpath([folder for folder in deep if tuple(folder.split("/")[:3]) == top]).rstrip("/")
+    ((top, _),) = Counter(path.split("/")[1] for path in own).most_common(1)
+    common = posixpath.commonpath([posixpath.dirname(path) for path in own if path.split("/")[1] == top])
+    entered = (found[1].rstrip("/") for step in steps if (found := _ENTERS.match(step.target)))
+    return max((each for each in entered if f"{common}/".startswith(f"{each}/")), key=len, default=common).rstrip("/")
 
 
 def _within(folder: str, step: Step) -> Step:

@@ -86,6 +86,18 @@ def test_older_records_have_steps_too():
     assert of(Round(tool_calls=[run])).last_test.outcome == "failed" and run.digest is None
 
 
+@pytest.mark.parametrize(
+    ("paths", "shown"),
+    [
+        (["/p/src/a.py", "src/a.py"], ["src/a.py"]),
+        (["/p/q/a.py", "/p/try.py", "/tmp/b.py"], ["q/a.py", "try.py", "/tmp/b.py"]),
+        (["/a.py", "C:\\p\\b.py"], ["/a.py", "C:\\p\\b.py"]),
+    ],
+)
+def test_a_file_has_one_short_name(paths, shown):
+    assert [file.path for file in of(*(edit(path, "1", "2") for path in paths)).files] == shown
+
+
 def test_only_a_step_with_no_edit_in_between_is_a_repeat():
     tests = bash("python -m unittest", GREEN)
     assert of(tests, edit("a.py", "1", "2"), tests).troubles == []
