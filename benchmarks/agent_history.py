@@ -5,7 +5,7 @@ import random
 
 import orjson
 
-from proxy.records import Json
+from proxy.records import Json, ToolCall
 
 _NAMES = ("path", "count", "buffer", "result", "config", "index", "reader", "token", "queue", "limit", "größe")
 _STEPS_PER_TASK = 12
@@ -55,3 +55,17 @@ class AgentHistory:
 
     def _name(self) -> str:
         return f"{self._rng.choice(_NAMES)}_{self._rng.randrange(10_000)}"
+
+
+def coding_step(number: int) -> tuple[ToolCall, str]:
+    """Five steps to a bug: a read, an edit that misses, one that works, a run that fails and one that passes."""
+    path, command = f"src/part{number // 5}.py", {"command": f"pytest tests/test_part{number // 5}.py"}
+    edit = {"filePath": path, "oldString": f"return {number}\n" * 20, "newString": f"return -{number}\n" * 20}
+    name, arguments, result = [
+        ("read", {"filePath": path}, "pass # nothing of note\n" * 60),
+        ("edit", edit, "Error: oldString not found in content"),
+        ("edit", edit, "Edit applied successfully."),
+        ("bash", command, f"E   assert {number} == 0\n==== 1 failed, 11 passed in 0.41s ===="),
+        ("bash", command, "==== 12 passed in 0.40s ===="),
+    ][number % 5]
+    return ToolCall(name, json.dumps(arguments), f"call_{number}"), result

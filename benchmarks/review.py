@@ -12,7 +12,7 @@ from functools import partial
 
 import click
 
-from benchmarks.agent_history import TOOLS, AgentHistory
+from benchmarks.agent_history import TOOLS, AgentHistory, coding_step
 from benchmarks.reply_shapes import SHAPES, Shape, prose, tokens
 from benchmarks.report import BrokenRunError, Report, Table, at_most, below, run, say
 from proxy.analysis.agent.digests import note_result
@@ -149,20 +149,6 @@ def _measure_rounds(report: Report) -> None:
     report.targets.append(at_most("Round 300 against round 30", growth, 1.5))
 
 
-def _work(number: int) -> tuple[ToolCall, str]:
-    """Five steps to a bug: a read, an edit that misses, one that works, a run that fails and one that passes."""
-    path, command = f"src/part{number // 5}.py", {"command": f"pytest tests/test_part{number // 5}.py"}
-    edit = {"filePath": path, "oldString": f"return {number}\n" * 20, "newString": f"return -{number}\n" * 20}
-    name, arguments, result = [
-        ("read", {"filePath": path}, "pass # nothing of note\n" * 60),
-        ("edit", edit, "Error: oldString not found in content"),
-        ("edit", edit, "Edit applied successfully."),
-        ("bash", command, f"E   assert {number} == 0\n==== 1 failed, 11 passed in 0.41s ===="),
-        ("bash", command, "==== 12 passed in 0.40s ===="),
-    ][number % 5]
-    return ToolCall(name, json.dumps(arguments), f"call_{number}"), result
-
-
 def _measure_work(report: Report) -> None:
     """Each round is reviewed once, as in the proxy, so that no cache knows its call beforehand."""
     table, row = Table("Review of one round of a coding agent, ms of CPU"), "Reads, edits and test runs"
@@ -170,7 +156,7 @@ def _measure_work(report: Report) -> None:
     turn, messages = replace(case.turn, rounds=[], status="awaiting_tools", kind="agent"), list(case.messages)
     for number in range(310):
         round_ = measured_round(prose(600, number), "" if number % 5 else "The tests pass. Now for the next part.")
-        call, result = _work(number)
+        call, result = coding_step(number)
         round_.tool_calls, turn.rounds = [call], [*turn.rounds, round_]
         took = _cpu_ms(partial(review, Case(turn, case.config, messages, case.tools, since=number), _fail))
         if about := next((each for each in (30, 300) if each - 10 <= number < each + 10), None):

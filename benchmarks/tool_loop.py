@@ -10,11 +10,12 @@ from pathlib import Path
 
 import click
 
-from benchmarks.agent_history import TOOLS, AgentHistory
+from benchmarks.agent_history import TOOLS, AgentHistory, coding_step
 from benchmarks.report import BrokenRunError, Report, Table, at_most, below, run
 from benchmarks.review import measured_round, prose
 from benchmarks.stored import checkpointed_bytes
-from proxy.records import Alternative, Context, ToolCall, Turn, joined_answer
+from proxy.analysis.agent.digests import note_result
+from proxy.records import Alternative, Context, Turn, joined_answer
 from proxy.store.database import FILE_NAME, transaction
 from proxy.store.write.turns import save_turn
 from thinktap.commands.filter_options import open_store
@@ -49,7 +50,8 @@ def _store_loop(folder: Path, table: Table) -> None:
             round_ = measured_round(prose(400, number), prose(60, -number))
             for token in round_.tokens:
                 token.alternatives = [Alternative(other.text, -3) for other in round_.tokens[:4]]
-            round_.tool_calls = [call := ToolCall("read_file", f'{{"path": "src/{number}.py"}}', f"call_{number}")]
+            call, result = coding_step(number)
+            round_.tool_calls = [call]
             round_.context = Context([system], messages, TOOLS)
             turn = replace(turn, rounds=[*turn.rounds, round_])
             turn.answer, turn.status = joined_answer(turn.rounds), "awaiting_tools" if number < _ROUNDS else "complete"
@@ -58,6 +60,7 @@ def _store_loop(folder: Path, table: Table) -> None:
                 save_turn(db, turn)
             if row := _EARLY if 20 <= number < 40 else _LAST if number == _ROUNDS else number >= 280 and _LATE:
                 table.add(row, _CPU, (time.thread_time() - start) * 1000)
+            note_result(call, result)
             made = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
             said = {"role": "assistant", "content": round_.answer, "tool_calls": [made]}
             messages = [*messages, said, {"role": "tool", "tool_call_id": call.id, "content": "[not stored]"}]

@@ -5,7 +5,7 @@ Debugging fails often too. It is told apart by the failure changing, or by the s
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 
@@ -53,10 +53,7 @@ class Loop:
         step, count = self.tries[-1].step, len(self.tries)
         if self.undoes:
             return f"{count} edits of {self.undoes[-100:]} undo each other."
-        what = f"{step.action} {step.target}" if step.action != "other" else step.target
-        what = " ".join(what.split())
-        what = what if len(what) <= 110 else f"{what[:50]}…{what[-59:]}"
-        return f"{what} failed {count} times in the same way: {' '.join(step.detail.split())[:140]}"
+        return f"{replace(step, detail='').line} failed {count} times in the same way: {step.detail[:120]}"
 
 
 def results_sent(answered: Sequence[Round], messages: Sequence[Message]) -> dict[int, str]:
@@ -160,8 +157,10 @@ def _by_output(streak: Loop, results: Callable[[], dict[int, str]]) -> Iterator[
 
 @lru_cache(maxsize=256)
 def _gist(output: str) -> int:
-    lines = [line.strip() for line in _INCIDENTAL.sub("", output).splitlines()]
-    return hash(frozenset([line for line in lines if _ABOUT_A_FAILURE.search(line)] or lines))
+    """The lines that tell of a failure, each with the few after it, where the values often stand."""
+    lines = [*filter(None, map(str.strip, _INCIDENTAL.sub("", output).splitlines()))]
+    telling = [at for at, line in enumerate(lines) if _ABOUT_A_FAILURE.search(line)]
+    return hash(frozenset([line for at in telling for line in lines[at : at + 4]] or lines))
 
 
 def _reversals(tries: list[Try]) -> list[Loop]:

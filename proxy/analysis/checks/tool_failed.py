@@ -116,10 +116,10 @@ class _Outcome:
             return "note", "a later call worked"
         if turn.status == "awaiting_tools":
             return "note", "the turn goes on"
+        if number < len(turn.rounds) - 1 and any(_mends(call, failed) for call in turn.rounds[-1].tool_calls):
+            return "note", "it was tried again"
         if not had_its_say(turn) or not turn.rounds[-1].answer.strip():
             return "note", "the turn ended without a full answer"
-        if any(_mends(call, failed) for call in turn.rounds[-1].tool_calls):
-            return "note", "it was tried again"
         # After other work of the same kind, a claim may be about that.
         step, did_other = step_of(failed), any(could_stand_in(call.name, name) for call in worked)
         is_meant = not did_other or (step.action in _CHANGING and basename(step.target) in answer.original)

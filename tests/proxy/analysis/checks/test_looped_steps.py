@@ -49,6 +49,7 @@ COMMANDS = ("python a.py", "python3 a.py", "cd . && python -u a.py", "/usr/bin/e
         (debugging([run("1 != 3")] * 3), []),
         (debugging([run("1 != 3", keep=False)] * 4), ["note"]),
         (debugging([run(f"{n} != 9") for n in range(6)]), []),
+        (debugging([run(f"\nArrays differ\n\nMismatched: {9 - n}") for n in range(6)]), []),
         (debugging([run("1 != 3", 6 - n) for n in range(6)]), []),
         ([step("bash", NO_MODULE, command=command) for command in COMMANDS], ["warning"]),
         (FLIPS, ["warning"]),
