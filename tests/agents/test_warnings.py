@@ -1,6 +1,7 @@
 """A real agent, with a scripted model that fails at its task."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -70,3 +71,20 @@ async def test_aider_fails_the_same_edit_four_times(aider, tap):
     assert [call["digest"] and call["digest"]["outcome"] for call in calls] == ["failed"] * 3 + [None]
     assert warnings(turn).keys() == {"looped"}
     assert "SearchReplaceNoExactMatch" not in json.dumps([round_["context"] for round_ in turn["rounds"]])
+
+
+async def test_aider_mends_what_its_linter_and_tests_report(aider, tap):
+    aider.commit(FILES)
+    lines = ["a - b", "a +* b", "a * b", "a + b"]
+    edits = (
+        f"<<<<<<< SEARCH\n    return {old}\n=======\n    return {new}\n>>>>>>> REPLACE" for old, new in pairwise(lines)
+    )
+    aider.script(*(Reply(f"I fixed calc.py.\n\ncalc.py\n```python\n{edit}\n```\n") for edit in edits))
+    await aider.say(TASK, "--edit-format", "diff", "--auto-test", "--test-cmd", "python3 -B -m unittest", "calc.py")
+    assert "a + b" in (aider.project / "calc.py").read_text()
+
+    turn = await the_turn(tap)
+    calls = [call for round_ in turn["rounds"] for call in round_["tool_calls"]]
+    assert [call["name"] for call in calls] == ["edit", "auto_lint", "edit", "auto_test", "edit"]
+    assert calls[3]["digest"]["line"] == "FAILED (failures=2)"
+    assert not warnings(turn)
