@@ -7,6 +7,7 @@ from proxy.analysis.agent.output import Output, plain_lines, read_output
 from proxy.analysis.agent.runs import crash_line, read_summaries
 from proxy.analysis.agent.shell import Command
 from proxy.analysis.agent.steps import command_of, step_of
+from proxy.analysis.agent.tools import Action
 from proxy.analysis.text.regex import Regex
 from proxy.analysis.tool_use.errors import error_line
 from proxy.records import Digest, ToolCall
@@ -38,7 +39,8 @@ _EDIT_FAILURES = {
     "the file changed since it was read": Regex(r"(?i)has been (?:unexpectedly )?modified since"),
 }
 _EDIT_MADE = Regex(
-    r"(?i)edit applied|applied\b|success|the file \S+ has been (?:edited|updated)|file created|wrote |done!"
+    r"(?i)edit applied|applied\b|success|(?:created|updated|saved) "
+    r"|the file \S+ has been (?:edited|updated)|file created|wrote |done!"
     r"|the content was successfully|changes successfully|<file_write_result>"
 )
 _PARTLY = Regex(r"(?i)unable to apply all diff parts")
@@ -47,6 +49,7 @@ _REFUSED = Regex(
     r"|the \w+ tool was called with invalid|tool execution aborted|no replacement was performed|unsupported call"
     r"|your proposed edit has introduced|skipping tool|tool \[.*\] was not executed|ERROR:$|file does not exist"
 )
+_ABOUT_A_FILE = Regex(r"(?i)not found|no such|not exist|denied|directory|reading|tool_use_error|too large")
 _COMPLAINT = Regex(r"(?:\S*sh: (?:line \d+: )?)?(?:cat|sed|head|tail|nl|ls|e?grep|rg|find|cd|rm|mv|cp|mkdir|curl): \S")
 _LOOKS_LIKE_TROUBLE = Regex(r"(?i)error|fail|fatal|cannot|can't|not found|no such|denied|invalid|unknown")
 
@@ -91,12 +94,26 @@ def _digest(call: ToolCall, result: str) -> Digest:
     if is_refused and (command is None or first != "ERROR:"):
         return Digest("failed", "".join(opening[1:2]) if first.endswith(":") and opening[1:] else first)
     if command is None:
-        error = error_line(result)
-        return Digest("failed", error) if error else Digest("worked")
+        return _of_tool(step.action, opening, result)
     output = read_output(result, step.target if step.action == "run" else "")
     digest = _of_run(command, output, result) if command.runs_code else _of_chore(command, output)
     digest.exit_code = output.exit_code
     return replace(digest, kind=None, passed=None, failed=None, skipped=None) if command.stashes else digest
+
+
+def _of_tool(action: Action, opening: list[str], result: str) -> Digest:
+    first, changes = "".join(opening[:1]), action in ("edit", "write")
+    if changes and _EDIT_MADE.match(first):
+        return Digest("worked")
+    error = error_line(result)
+    if error and action in ("read", "search"):
+        # The file itself may be a log of errors.
+        is_about_file = _ABOUT_A_FILE.search(error) and error in result[:_OPENING].lstrip().partition("\n")[0]
+        is_brief = len(plain_lines(result[:_OPENING])) <= 3 and not error.startswith("FAIL")
+        error = error if is_about_file or is_brief else None
+    if error:
+        return Digest("failed", error)
+    return Digest("unknown", first) if changes and _LOOKS_LIKE_TROUBLE.search(first) else Digest("worked")
 
 
 def _of_chore(command: Command, output: Output) -> Digest:

@@ -26,6 +26,7 @@ _MEANING = {word: meaning for meaning, words in _COUNTED.items() for word in wor
 _WORDS = "|".join(_MEANING)
 _NUMBER_FIRST = Regex(rf"(?<![\d.])(\d{{1,9}}) (?:(?:sub)?tests? |scenarios? )?({_WORDS})\b(?! as expected)", re.I)
 _WORD_FIRST = Regex(rf"(?<!expected )\b({_WORDS})(?:: ?|=| )(\d{{1,9}})\b(?!\.\d| (?:{_WORDS})\b(?!:))", re.I)
+_SHARE = re.compile(r"\b(\d{1,9}) ?(?:/|of|out of) ?(\d{1,9}) (?:tests? )?passed\W*(?:\d+%\W*)?$", re.I)
 _GOOGLE_TEST = re.compile(r"\[ (PASSED|FAILED) \] (\d+) tests?")
 _TRACEBACK = "Traceback (most recent call last)"
 _EXCEPTION = Regex(r"(?:Uncaught |E )?[\w.$]*(?:Error|Exception|Interrupt|DoesNotExist)(?: \[\w+\])?(?::|$)")
@@ -113,8 +114,10 @@ def _joined(lines: list[str]) -> list[str]:
 
 def _counts(line: str, row: Summary) -> Counter[str]:
     counts = Counter[str]()
-    if row.kind != "tests" or row.weak or (row.says != "counts" and not line.startswith(("Ran ", "FAILED (", "OK ("))):
+    if row.kind != "tests" or (row.says != "counts" and not line.startswith(("Ran ", "FAILED (", "OK ("))):
         return counts
+    if share := _SHARE.search(line):
+        return Counter(passed=int(share[1]), failed=max(int(share[2]) - int(share[1]), 0))
     line = _GOOGLE_TEST.sub(r"\2 \1", line)
     pairs = [(each[1], each[2]) for each in _WORD_FIRST.finditer(line)]
     if not pairs or line.startswith("Ran ") or "out of" in line:

@@ -23,6 +23,7 @@ _WORD = (
 )
 _COUNTS = rf"\d+ {_WORD}(?:(?:,| \||;| and)? \d+ {_WORD})*"
 _TIME = r"(?: in [\d.]+ ?(?:m?s|seconds)\b.*| \([\d.]+ ?\w+\))"
+_HEADING = r"\W{0,3}(?:(?:\w+ )?(?:results?|summary|total|tests?): |\d+ tests?, )?"
 _PLACE = r"\S+\.\w+"
 
 SUMMARIES = [
@@ -84,15 +85,17 @@ SUMMARIES = [
     # What is left of a run that was cut short, and what test scripts print themselves
     Summary("tests", "failed", r"(?:\S+\.py )?[.sxX]*+[FE][.sxXFE]* \[ ?\d+%\]", weak=True),
     Summary("tests", "worked", r"[sx]*+\.[.sx]* \[100%\]", weak=True),
-    Summary("tests", "counts", rf"(?i:(?:test )?(?:results?|summary): {_COUNTS})"),
-    Summary("tests", "counts", r"(?i:(?:total: \d+[,| ]+)?passed: \d+[,| ]+failed: \d+)"),
     Summary("tests", "failed", r"(?:FAILED|ERROR) \S+\.py(?:::| - |$)|\S+::\S+ FAILED\b|\[ FAILED \] ", weak=True),
     Summary("tests", "failed", r"(?:FAIL|ERROR): test\w* \(|test \S+ \.\.\. FAILED$|FAIL(?:URES!)?$", weak=True),
     Summary("tests", "failed", r"not ok \d+ (?!.*# (?i:todo|skip))|FAIL \S+\.(?:test|spec)\.\w+", weak=True),
-    Summary("tests", "failed", r"\W{0,3}(?i:(?:some )?tests? failed)(?:[.!:]|$)", weak=True),
+    Summary("tests", "failed", r"\W{0,3}(?i:(?:some )?tests? failed)(?:[.!]|: (?!0\b)|$)", weak=True),
     Summary(
         "tests", "worked", r"\W{0,3}(?i:all (?:\w+ )?(?:tests|test cases) passed(?: successfully)?)\W*$", weak=True
     ),
+    # Any other runner that counts what passed and what failed on one line, as Pester and Robot Framework do
+    Summary("tests", "counts", r"(?i:(?=.{0,80}\bpassed: ?\d)(?=.{0,80}\bfailed: ?\d)[^\"'{]{,120}$)", weak=True),
+    Summary("tests", "counts", rf"(?i:(?=.{{0,80}}\d passed)(?=.{{0,80}}\d failed){_HEADING}{_COUNTS})", weak=True),
+    Summary("tests", "counts", rf"(?i:{_HEADING}\d+ ?(?:/|of|out of) ?\d+ (?:tests? )?passed)", weak=True),
     # Linters: Ruff, mypy, Pyright, ESLint, Biome, RuboCop, PHPStan, Black, Prettier, flake8, pylint, pre-commit
     Summary("lint", "worked", r"All checks passed!|Success: no issues found|No issues found!|\[OK\] No errors"),
     Summary("lint", "worked", r"Found \d+ errors? \(\d+ fixed, 0 remaining\)|0 errors, \d+ warnings?, \d+ inform"),

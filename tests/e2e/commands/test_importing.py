@@ -178,6 +178,16 @@ def test_results_are_kept_when_asked_and_review_can_wait(run, turns, tmp_path):
     assert ungrounded(turns()[1]) == ["$499"]
 
 
+def test_a_runs_digest_is_kept_though_its_output_is_not(run, turns, tmp_path):
+    call = reply(1, "m1", "tool_use", {"id": "c1", "name": "Bash", "input": {"command": "pytest"}})
+    output = result(2, "c1", "Exit code 1\na private line\n2 failed, 12 passed in 0.41s", failed=True)
+    run("import", write(tmp_path / "s.jsonl", line(0, "user", "Run the tests."), call, output))
+    [turn] = turns()
+    digest = turn["rounds"][0]["tool_calls"][0]["digest"]
+    assert (digest["outcome"], digest["exit_code"], digest["passed"], digest["failed"]) == ("failed", 1, 12, 2)
+    assert "private" not in json.dumps(turn)
+
+
 def test_a_transcript_imported_as_it_grows_ends_as_if_imported_once(run, turns, tmp_path):
     path, whole = tmp_path / "s.jsonl", lines(*SESSION)
     for end in [*sorted(random.Random(7).sample(range(1, len(whole)), 25)), len(whole), len(whole) // 3]:

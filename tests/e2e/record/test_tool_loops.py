@@ -112,7 +112,9 @@ async def test_a_loop_survives_a_restart(tap, upstream):
     await tap.restart()
     turn = await go_on(tap, upstream, messages)
     assert (turn["id"], turn["status"], len(turn["rounds"])) == (first["id"], "complete", 2)
-    assert turn["rounds"][0] == first["rounds"][0]
+    [call] = turn["rounds"][0]["tool_calls"]
+    assert (call["result"], call["digest"]["outcome"]) == (None, "worked")
+    assert turn["rounds"][0] | {"tool_calls": [call | {"digest": None}]} == first["rounds"][0]
 
 
 async def test_a_result_for_a_call_never_seen_is_a_turn_of_its_own(tap, upstream):

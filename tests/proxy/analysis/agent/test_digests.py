@@ -66,6 +66,10 @@ SUMMARIES = [
     ("4 Tests 0 Failures 1 Ignored\nOK", (3, 0, 1)),
     ("Ok:                 3\nExpected Fail:      1\nFail:               0", (3, 0, 0)),
     ("Results: 3 passed, 0 failed", (3, 0, 0)),
+    ("Tests Passed: 4, Failed: 1, Skipped: 0 NotRun: 0", (4, 1, 0)),
+    ("FAILURE! total: 33 passed: 32 skipped: 0 failed: 1", (32, 1, 0)),
+    ("3 tests, 2 passed, 1 failed", (2, 1, 0)),
+    ("Results: 6/10 tests passed", (6, 4, 0)),
     ("Passed: 3 Failed: 0", (3, 0, 0)),
 ]
 
@@ -189,6 +193,19 @@ def test_credentials_are_not_kept(text):
     assert call.digest.line == call.error
     assert call.error.startswith("OSError: ")
     assert "hunter2" not in call.error
+
+
+@pytest.mark.parametrize(
+    ("result", "outcome"),
+    [
+        ("FAILED (failures=1)", "worked"),
+        (TRACEBACK, "worked"),
+        ("ERROR: one\nINFO: two\nINFO: three\nExit code: 1", "worked"),
+        ("Error: File not found: a.log\n\nDid you mean one of these?\nb.log\nc.log", "failed"),
+    ],
+)
+def test_a_log_of_failures_is_no_failure_to_read_it(result, outcome):
+    assert digest_of(ToolCall("read_file", '{"path": "a.log"}'), result).outcome == outcome
 
 
 def test_the_summary_of_ten_megabytes_is_found():
