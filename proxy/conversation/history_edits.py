@@ -61,6 +61,8 @@ class Edits:
     def __init__(self) -> None:
         self._by_fingerprint = FIFOCache[int, Edit](_ROOM, lambda edit: _OVERHEAD + len(edit.added))
         self._successors = FIFOCache[int, str](MOST_EDITS)
+        # Whether any `added` text has been a JSON list of calls, which are costly to look for, and not a note.
+        self.has_steps = False
 
     def __len__(self) -> int:
         return len(self._by_fingerprint)
@@ -73,6 +75,7 @@ class Edits:
         return self._by_fingerprint.get(fingerprint, Edit())
 
     def add(self, fingerprint: int, edit: Edit) -> None:
+        self.has_steps |= edit.added.startswith("[{")
         with suppress(ValueError):  # it is larger than all the room
             self._by_fingerprint[fingerprint] = edit
 

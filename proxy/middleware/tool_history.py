@@ -56,7 +56,7 @@ class ApplyToolHistory(Middleware):
         if not editor or not any(each.role == "assistant" for each in exchange.request.messages):
             return
         omitted = await self.runtime.omissions.current()
-        if not omitted and not edits.has_text:
+        if not omitted and not edits.has_steps:
             return
         fingerprints, agent, tags = _Fingerprints(exchange), exchange.turn.agent, exchange.config.thoughts.tags
         entries, question = _entries(exchange, editor), ""
