@@ -38,8 +38,8 @@ _CRASH = Regex(
     r"|npm (?:ERR!|error) \S|error Command failed with|\W*ELIFECYCLE|exit status [1-9]|fatal: |\S+: error: "
     r"|ERROR: (?:Could not|No matching|Failed)|CommandError: |.*: Assertion .* failed\.$"
 )
-_CARRIED_ON = Regex(r"(?i)\b(?:pass(?:ed)?|success\w*|as expected|correctly|done|completed?)\b")
-_MOST_LINES_AFTER = 25
+_CARRIED_ON = Regex(r"(?i)\b(?:PASS$|passed\W*$|success\w*|as expected)|^\W*(?:pass|done|ok|finished)\b|completed?\W*$")
+_LAST_LINES, _LONGEST_TRACEBACK = 25, 200
 
 
 @dataclass(slots=True)
@@ -78,27 +78,32 @@ def read_summaries(lines: list[str], command: Command) -> dict[RunKind, Digest]:
 
 def crash_line(lines: list[str]) -> str | None:
     """The line that shows that the program died or never started, unless it seems to have carried on."""
-    end = lines[-_MOST_LINES_AFTER:]
-    raised = None
-    for at, line in enumerate(lines):
-        if line.startswith(_TRACEBACK) and not (at and lines[at - 1].startswith("Exception ignored")):
-            raised = at
-    for at in reversed(range(len(end))):
-        after = end[at + 1 :]
-        if _EXCEPTION.match(end[at]):
-            has_stack = any(line.startswith(("at ", 'File "')) for line in end[max(at - 4, 0) : at + 2])
-            is_ignored = raised is None and any(line.startswith("Exception ignored") for line in end)
-            if (raised is not None or has_stack) and not is_ignored:
-                return None if any(_CARRIED_ON.search(line) for line in after if line[:3] != "at ") else end[at]
-    if raised is not None and len(lines) - raised < 200:
-        frames = [at for at in range(raised, len(lines)) if lines[at].startswith('File "')]
-        rest = lines[max(frames, default=raised) + 1 :]
-        if len(rest) < _MOST_LINES_AFTER and not any(map(_CARRIED_ON.search, rest[2:])):
-            return rest[-1] if rest else lines[raised]
+    at = _raised_at(lines)
+    if at is not None:
+        return None if _carries_on(lines[at + 1 :]) else lines[at]
+    end = lines[-_LAST_LINES:]
     crashes = [at for at, line in enumerate(end) if _CRASH.match(line)]
-    if crashes and not any(map(_CARRIED_ON.search, end[crashes[-1] + 1 :][:3])):
-        return end[crashes[0]]
+    return end[crashes[0]] if crashes and not _carries_on(end[crashes[-1] + 1 :]) else None
+
+
+def _raised_at(lines: list[str]) -> int | None:
+    """Where the last exception that comes with a stack is named. Its message may go on for many lines."""
+    start = next((at for at in reversed(range(len(lines))) if _TRACEBACK in lines[at]), None)
+    if start is not None and len(lines) - start < _LONGEST_TRACEBACK:
+        if start and lines[start - 1].startswith("Exception ignored"):
+            return _raised_at(lines[: start - 1])
+        frame = max((at for at in range(start, len(lines)) if lines[at].startswith('File "')), default=start)
+        after = range(frame + 1, len(lines))
+        return next((at for at in after if _EXCEPTION.match(lines[at])), len(lines) - 1 if len(after) < 5 else None)
+    for at in reversed(range(len(lines))[-_LAST_LINES:]):
+        near = lines[max(at - 4, 0) : at + 2]
+        if _EXCEPTION.match(lines[at]) and any(line.startswith(("at ", 'File "')) for line in near):
+            return at
     return None
+
+
+def _carries_on(lines: list[str]) -> bool:
+    return any(_CARRIED_ON.search(line) for line in lines if not line.startswith("at "))
 
 
 def _joined(lines: list[str]) -> list[str]:

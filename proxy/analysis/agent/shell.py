@@ -70,6 +70,7 @@ def read_command(command: str) -> Command:
     in_background = parts[last].joint == "&"
     logs = {part.output for part in parts} | {part.words[-1] for part in parts if part.words[0] == "tee"}
     ends_on_file = roles[-1] in ("read", "search") and not piped[-1] and logs.isdisjoint(parts[-1].words)
+    ends_on_file &= parts[-1].words[0] not in ("ls", "find", "tree", "wc", "git")
     after = zip(parts[first:], roles[first:], strict=True)
     return Command(
         changes=changes,

@@ -80,7 +80,8 @@ SUMMARIES = [
     Summary("tests", "counts", r"(?:Ok|Fail): \d+$"),
     Summary("tests", "worked", r"All tests passed \(\d+ assert|\*\*\* No errors detected|Result: PASS$"),
     Summary("tests", "failed", r"\*\*\* \d+ failures? (?:is|are) detected|Result: FAIL$|# Looks like you failed \d+"),
-    Summary("tests", "failed", r"Executed \d+ out of \d+ tests?: .*\bfails?\b|evaluation failed :\("),
+    Summary("tests", "failed", r"Executed \d+ out of \d+ tests?: .*\bfails?\b"),
+    Summary("tests", "failed", r"evaluation failed :\(|Error: no test specified", weak=True),
     Summary("tests", "worked", r"Executed \d+ out of \d+ tests?: \d+ tests? pass(?:es)?\.|congratulations :\)"),
     # What is left of a run that was cut short, and what test scripts print themselves
     Summary("tests", "failed", r"(?:\S+\.py )?[.sxX]*+[FE][.sxXFE]* \[ ?\d+%\]", weak=True),
@@ -102,6 +103,7 @@ SUMMARIES = [
     Summary(
         "lint", "worked", r"✖ \d+ problems? \(0 errors|\d+ files? inspected, no offenses|✔ No ESLint warn|0 issues\."
     ),
+    Summary("lint", "worked", r"\d+ files? would be left unchanged|All matched files use Prettier"),
     Summary("lint", "failed", r"Found [1-9]\d* errors?(?:\.$| \(\d+ fixed| in \d+ files? \((?:checked|errors))"),
     Summary("lint", "failed", r"✖ \d+ problems? \([1-9]|[1-9]\d* errors?, \d+ warnings?, \d+ inform"),
     Summary("lint", "failed", r"\d+ files? inspected, \d+ offenses? detected$|\[ERROR\] Found \d+ error"),
