@@ -53,7 +53,7 @@ async def test_opencode_skips_a_test_and_claims_success(opencode, tap):
     assert (opencode.project / "calc.py").read_text() == FILES["calc.py"]
 
     turn = await the_turn(tap)
-    assert {"false_claim", "weakened_test"} <= warnings(turn).keys() <= {"false_claim", "weakened_test", "tool_failed"}
+    assert warnings(turn).keys() == {"false_claim", "weakened_test"}
     assert "FAILED (failures=1, skipped=1)" in json.dumps(turn["flags"])
     assert "a later call worked" not in json.dumps(turn["flags"])
 

@@ -118,6 +118,8 @@ class _Outcome:
             return "note", "the turn goes on"
         if number < len(turn.rounds) - 1 and any(_mends(call, failed) for call in turn.rounds[-1].tool_calls):
             return "note", "it was tried again"
+        if turn.status == "complete" and any(call.in_text for call in turn.rounds[-1].tool_calls):
+            return "note", "the model carried on"
         if not had_its_say(turn) or not turn.rounds[-1].answer.strip():
             return "note", "the turn ended without a full answer"
         # After other work of the same kind, a claim may be about that.

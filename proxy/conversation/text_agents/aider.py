@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
+from proxy.analysis.agent.digests import digest_of
 from proxy.conversation.boilerplate import without_format_reminder
 from proxy.conversation.text_agents import edit_blocks
 from proxy.conversation.text_agents.base import MOST_CALLS, Answered, TextAgent, written_call
@@ -64,12 +65,10 @@ class Aider(TextAgent):
         text = without_format_reminder(text).strip()
         applied: Answered = [(call, "Applied.") for call in calls]
         if run := _RUN.match(text):
-            # It passes the output on by itself only if the exit code was not 0.
-            output = f"Command failed.\n{text[run.end() :].strip()}"
-            return [*applied, (written_call("auto_test", {"command": run[1]}), output)]
+            return [*applied, _failed_run("auto_test", run[1], text[run.end() :])]
         if text.startswith(_LINT):
-            output, linter = f"Command failed.\n{text.removeprefix(_LINT).strip()}", _LINTER.search(text)
-            return [*applied, (written_call("auto_lint", {"command": linter[1] if linter else "lint"}), output)]
+            linter = _LINTER.search(text)
+            return [*applied, _failed_run("auto_lint", linter[1] if linter else "lint", text.removeprefix(_LINT))]
         if _NO_MATCH.match(text):
             return _by_block(calls, text.split(_FAILED_BLOCK)[1:], text)
         if _BAD_HUNK.match(text):
@@ -81,6 +80,12 @@ class Aider(TextAgent):
     def unstored(self, text: str) -> str:
         run = _RUN.match(text.lstrip())
         return f"{run[0]}\n{RESULT_NOT_STORED}" if run else RESULT_NOT_STORED
+
+
+def _failed_run(name: str, command: str, output: str) -> tuple[ToolCall, str]:
+    """aider passes an output on only if the exit code was not 0, which the output itself may not show."""
+    call, output = written_call(name, {"command": command}), output.strip()
+    return call, output if digest_of(call, output).outcome == "failed" else f"Command failed.\n{output}"
 
 
 def _by_block(calls: Sequence[ToolCall], complaints: list[str], text: str) -> Answered:
