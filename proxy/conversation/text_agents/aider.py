@@ -30,7 +30,7 @@ _MALFORMED = re.compile(r"\n\^\^\^ (?=Expected `|Bad/missing filename)")
 _REFUSED = re.compile(r"No filename provided before |Error parsing patch content")
 _LINT = "# Fix any errors below, if possible."
 _LINTER = re.compile(r"## Running: (.*)")
-_RUN = re.compile(r"I ran this command:\s+(.{1,4000}?)\s+And got this output:", re.DOTALL)
+_RUN = re.compile(r"I ran this command:\s++(.{1,4000}?)\s{1,4}And got this output:", re.DOTALL)
 _ADDED_FILES = "I added these files to the chat: "
 _STOCK_OPENINGS = (
     *("I have *added these files to the chat*", "I am not sharing any files", "Here are some READ ONLY files"),
