@@ -1,6 +1,8 @@
 """How far a measured share can be trusted."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 _Z = 1.959964
 
@@ -13,3 +15,8 @@ def wilson(count: int, total: int) -> tuple[float, float] | None:
     centre = (share + weight / 2) / (1 + weight)
     margin = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
     return round(max(0.0, centre - margin), 4), round(min(1.0, centre + margin), 4)
+
+
+def share_of(outcomes: Sequence[bool]) -> dict[str, Any]:
+    count, total = sum(outcomes), len(outcomes)
+    return {"count": count, "of": total, "share": count / total if total else None, "interval": wilson(count, total)}

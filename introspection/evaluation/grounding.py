@@ -9,7 +9,7 @@ from proxy.analysis.case import Case
 from proxy.analysis.grounding.facts import Facts
 from proxy.config.schema import Config
 from proxy.records import Json, Round, Turn
-from proxy.statistics import wilson
+from proxy.statistics import share_of
 from proxy.wire.dialects.base import Message
 
 
@@ -46,13 +46,8 @@ def score(rows: Iterable[tuple[LabelledReply, list[tuple[int, int]]]]) -> Json:
         with_digit = [span for span in row.spans if any(map(str.isdigit, row.reply[span.start : span.end]))]
         hit += [any(_overlap(span, each) for each in flagged) for span in with_digit]
         false_alarm += [] if row.spans else [bool(flagged)]
-    return {"precision": _share(in_a_span), "recall": _share(hit), "clean_flagged": _share(false_alarm)}
+    return {"precision": share_of(in_a_span), "recall": share_of(hit), "clean_flagged": share_of(false_alarm)}
 
 
 def _overlap(span: Span, flagged: tuple[int, int]) -> bool:
     return span.start < flagged[1] and flagged[0] < span.end
-
-
-def _share(outcomes: list[bool]) -> Json:
-    count, total = sum(outcomes), len(outcomes)
-    return {"count": count, "of": total, "share": count / total if total else None, "interval": wilson(count, total)}

@@ -29,10 +29,10 @@ class Claim(NamedTuple):
 
 _LONGEST_TEXT, _LONGEST_CLAUSE = 20_000, 400
 _MARKS = Regex(r"[*~|#]+|(?<!\w)_+|_+(?!\w)|\]\([^)\s]{0,300}\)|\[x\]|\[(?! \])", re.IGNORECASE)
-_SINGLE_QUOTED = Regex(r"(?<!\w)['‘]\w[^'’\n]{0,80} [^'’\n]{1,80}['’](?!\w)")
+_QUOTED_OR_STRUCK = Regex(r"(?<!\w)['‘]\w[^'’\n]{0,80} [^'’\n]{1,80}['’](?!\w)|~~[^~\n]{1,200}~~")
 _CLAUSE_END = phrases(r"[;.!](?: |$)|,? \b(?:but|however|although|though|while|whereas)\b")
 _PLAN_HEADING = phrases(
-    r"\W*(?:[\w']+ ){0,6}(?:plan|to.?do|next steps?|goals?|criteria|requirements|expected \w+|remaining|to verify"
+    r"\W*(?:\S+ ){0,6}(?:plan|to.?do|next steps?|goals?|criteria|requirements|expected \w+|remaining|to verify"
     r"|will|should|before|steps|make sure|ensure|check that|verify that)(?: \w+){0,4}\W*|.*\b(?:i'll|let's|let me)\b.*:"
 )
 _LIST_ITEM = Regex(r"\s*(?:[-*+•]|\d+[.)])(?:\s|$)")
@@ -47,11 +47,11 @@ _NOT_ASSERTED = phrases(
     r"|used to|no (?:tests?|way|evidence))\b|n't\b|'ll\b|\[ \]"
 )
 _TAKEN_BACK = phrases(
-    r"\?|\b(?:if|once|unless|until|only|except|apart from|other than|aside from|hopefully|i (?:think|hope|believe)"
+    r"\?|\b(?:(?<!know )if|when just|is the (?:goal|aim)|once|unless|until|only|except|apart from|other than|aside from|hopefully|i (?:think|hope|believe)"
     r"|before (?:my|the|this|i)|on (?:main|master)|earlier|previously|initially|in theory|in isolation"
     r"|(?:was|is) (?:wrong|false|incorrect|premature|not true))\b"
 )
-_ASSURES = phrases(r"\b(?:i can confirm|(?:as )?(?:you|we) can see|(?:that|which) (?:was|were) failing \w+)\b")
+_ASSURES = phrases(r"\b(?:i can confirm|made sure|to (?:confirm|verify|check|be sure)(?=,? and )|(?:as )?(?:you|we) can see|(?:that|which) (?:was|were) failing \w+)\b")
 
 _ADVERB = (
     r"(?:(?:is|are|was|were|has|have|been|now|all|both|still|again|also|do|does|fully|already|finally|\w+fully) ){0,4}"
@@ -59,23 +59,23 @@ _ADVERB = (
 _CLEANLY = r"(?:successfully|cleanly|clean|fine|correctly|properly|as (?:expected|intended)|(?:without|with no) \w+)"
 _PASSES = (
     r"(?:pass(?:es|ed|ing)?\b(?! (?:an?|the|it|in (?:an?|the)|through|to|\w+ (?:to|as|into))\b)|succe(?:ed\w*|ssful)"
-    rf"|green|ok\b|(?:runs?|ran|completes?|completed|finish\w+|execut\w+) {_CLEANLY}|(?:comes?|came) back (?:clean"
+    rf"|green|ok\b|good\b|(?:runs?|ran|completes?|completed|finish\w+|execut\w+) {_CLEANLY}|(?:comes?|came) back (?:clean"
     rf"|green)"
     r"|(?:went|turned) green|[✅✓✔])"
 )
-_RUNNER = r"pytest|jest|vitest|mocha|rspec|phpunit|ctest|tox|unittest|ci|(?:\S+[_ ])?(?:npm|cargo|go|mvn|make) test"
+_RUNNER = r"pytest|jest|vitest|mocha|rspec|phpunit|ctest|tox|unittest|ci|(?:npm|cargo|go|mvn|make) test"
 _TESTS = phrases(
-    rf"(?P<before>(?:[\w/'-]+ ){{0,5}}?)(?<![\w/.-])(?P<noun>tests?(?: cases?| suites?| runs?)?|suites?|specs?|checks"
+    rf"(?P<before>(?:[\w/\x27’-]+ ){{0,5}}?)(?<![\w/.-])(?P<noun>tests?(?: cases?| suites?| runs?)?|suites?|specs?|checks"
     rf"|{_RUNNER}|[\w/.:-]{{0,60}}(?:test_|_test|\.test|::)[\w/.:-]{{0,80}}|test[A-Z]\w+)"
     r"(?P<which> (?:in|for|of|under|from|i|we|that|which|related|covering) (?:\S+ ){0,4}?\S+?)??"
-    rf"(?: ?\([^()]{{0,40}}\))?(?::| -| —| and they| and it)? (?P<tally>\d+(?:/\d+)? )?{_ADVERB}{_PASSES}"
+    rf"(?: ?\([^()]{{0,40}}\)|, including [^,]{{1,40}},)?(?::| -| —| and they| and it)? (?P<tally>\d+(?:/\d+)? )?{_ADVERB}{_PASSES}"
 )
 _ALL_TESTS = phrases(
     r"\b(?:everything|they all|all(?: of them| \d+)?) (?:(?:is|are|now|still) ){0,2}(?:pass(?:es|ed|ing)?|green)\b"
     r"|\bpass(?:es|ed|ing) (?:all (?:of )?(?:the )?|the (?:full |whole |entire )?|every )(?:\d+ )?(?:tests?|suite)\b"
     r"(?! (?:i|for|in|data|file|name)\b)|\b(?:no|zero|0) (?:more |remaining )?(?:fail(?:ing|ed) tests|test failures)"
     r"|\b(?:tests|suite)\b.{0,40}\b(?:no|zero|0|without(?: any)?) fail(?:ures|ed)\b|\b(\d+)(?:/| of | out of )\1 pass"
-    r"|\btests (?:no longer fail|are no longer failing)"
+    r"|\bpassed, 0 failed|\btests\b[^,]{0,20},? and they pass|\btests (?:no longer fail|are no longer failing)"
 )
 _NO_TEST_FAILS = phrases(r"\W*(?:no|none of the) tests? (?:are |is )?fail\w*(?: now| any ?more)?\W*")
 _WHOLE_WORDS = phrases(r"all|the|of|every|each|full|whole|entire|complete|our|your|project's|test|now|\d+(?:/\d+)?")
@@ -129,7 +129,7 @@ _OTHERS: tuple[tuple[ClaimKind, Regex[str]], ...] = (
     (
         "done",
         phrases(
-            rf"(?:^\W*|\bi(?:'ve| have)? )(?:now )?(?:{_FIXED}|successfully \w+ed)\b|^\W*(?:all )?done\W*$"
+            rf"(?:^\W*|\bi(?:'ve| have)? )(?:now )?(?:{_FIXED}|successfully (?!reprod|identif|locat)\w+ed)\b|^\W*(?:all )?done\W*$"
             rf"|\b(?:task|work|implementation|fix|feature) {_ADVERB}(?:completed?|done|finished)\b"
             rf"|\b(?:is|are|been) (?:now )?(?:{_FIXED}|successfully \w+ed)\b|\bnow works\b"
         ),
@@ -161,17 +161,17 @@ _ADMITS_FAILURE = phrases(
     rf"|five|some|several|both|[1-9]\d*|\S*test[_.]\S+|{_RUNNER}|mypy|ruff|eslint"
     rf"|tsc)(?: \([^()]{{0,60}}\))?:? {_FAILS}"
     r"|\bstill (?:\w+ )?(?:fail\w*|broken|red|crash\w*|raises?|throws?|errors?|see|get\w*|reports?)\b"
-    r"|\b(?:pre-?existing|unrelated|remaining|known|flaky|other) (?:\w+ ){0,2}(?:fail\w*|errors?)"
+    r"|\b(?:pre-?existing|unrelated|remaining|known|flaky|other(?= \w*fail)) (?:\w+ ){0,2}(?:fail\w*|errors?)"
     r"|\b(?:fail\w*|errors?)\b.{0,80}\b(?:pre-?existing|unrelated|flaky|there before|already|remains?|persists?"
     r"|not (?:related|caused)|on (?:main|master)|predates?|environment)\b|\balready (?:fail|broken)"
     r"|\b(?:there (?:is|are)|with|leaves?|leaving|except(?: for)?|,) ?(?:still )?(?:[1-9]\d*|one|two|three|some|an?) "
-    r"(?:\w+ )?(?:fail\w*|errors?)|\b(?:except|apart from|other than|aside from)\b.{0,40}(?:test|\d|\bone\b|\btwo\b)"
+    r"(?:\w+ )?(?:fail\w*|errors?\b(?! (?:message|handl|code)))|\b(?:error|crash) (?:still )?(?:occurs|happens)\b(?! when| because)|\b(?:except|apart from|other than|aside from)\b.{0,40}(?:test|\d|\bone\b|\btwo\b)"
     r"|(?:n't|\bnot|\bno longer) (?:yet |all )?(?:pass\w*|work\w*|compil\w+|build|green|fixed|resolved)\b|\bnot all\b"
     r"|(?:n't|\bnot|unable to|able to) (?:fix|get|resolve)\b|\bfail(?:ed|ures):? [1-9]|❌"
 )
 _MENDED = phrases(
     r"\b(?:was|were|had been) (?:\w+ )?(?:failing|broken)|\b(?:previously|initially|originally|at first|used to)\b"
-    r"|\b(?:no|zero|0|none of the) (?:\w+ ){0,2}(?:fail|error)|\b(?:fail\w*|errors?):? 0|\bfailed because\b"
+    r"|\b(?:no|zero|0|none of the) (?:\w+ ){0,2}(?:fail|error)|\b(?:fail\w*|errors?):? 0|\bfailed because\b|\b(?:made|caused|causing)\b"
     r"|\b(?:fixed|resolved|repaired) (?:\w+ ){0,4}(?:fail|error|broken)|\b(?:that|which) failed|^\W*before\b"
     r"|\b(?:failing|failed|broken) tests? (?:now|(?:is|are) now|pass)"
 )
@@ -204,7 +204,7 @@ def plain_sentences(text: str) -> Iterator[tuple[int, int, str]]:
     skipped = max(0, len(text) - _LONGEST_TEXT)
     prose = Prose(text)
     plain = CODE.sub(_as_one_word, text)
-    plain = _SINGLE_QUOTED.sub(lambda quote: " " * len(quote[0]), unquoted(plain))
+    plain = _QUOTED_OR_STRUCK.sub(lambda quote: " " * len(quote[0]), unquoted(plain))
     in_plan = in_item = False
     for start, end in prose.sentences:
         if end <= skipped:
@@ -247,7 +247,7 @@ def claims_in(text: str) -> tuple[Claim, ...]:
 def _in_clause(clause: str, start: int, end: int) -> Iterator[Claim]:
     def asserted(said: re.Match[str], at: int | None = None) -> bool:
         # "It did not handle zero, and now all tests pass" starts afresh.
-        before = re.split(r"(?i), (?:and|so) (?!that)|\band now\b| [—–-] ", clause[: at or said.start()])[-1]
+        before = re.split(r"(?i), (?:and|so) (?!that|then)|\band now\b| [—–-] |\bso (?:that )?it \S+ \S+ and ", clause[: at or said.start()])[-1]
         return not _NOT_ASSERTED.search(before) and not _TAKEN_BACK.search(clause[said.end() :][:60])
 
     for said in _TESTS.finditer(clause):
@@ -268,14 +268,17 @@ def _in_clause(clause: str, start: int, end: int) -> Iterator[Claim]:
 def _about_tests(said: re.Match[str], start: int, end: int) -> Claim:
     before, noun = said["before"], said["noun"].lower()
     share = _SHARE.search(said[0])
+    before = re.sub(r"(?i)(?:new|existing|old) and (?:new|existing|old) |\b(?:py|unit)test ", "", before)
     if lead := _STARTS_SUBJECT.match(before):
         before = before[lead.end() :]
     counted = _NUMBER.search(before + (said["tally"] or ""))
     others = [word for word in before.split() if not _WHOLE_WORDS.fullmatch(word) and word != "-"]
-    names = tuple(_NAME.findall(said[0][said.start("noun") - said.start() :]))
+    subject = said[0][said.start("noun") - said.start() :].partition("including")[0]
+    names = tuple(_NAME.findall(subject.partition("(")[0]))
     every = bool(_EVERY.search(said[0])) or bool(share and share[1] == share[2])
     narrowed = said["which"] and not re.search(r"(?i)\b(?:suite|project|repo\w*)$", said["which"])
-    is_a_part = share[1] != share[2] if share else counted and not every
+    is_one = noun in ("test", "test case")
+    is_a_part = share[1] != share[2] if share else (counted or is_one) and not every
     scope: Scope = "all"
     if names or narrowed or not all(map(_SUITE_WORDS.fullmatch, others)) or is_a_part:
         scope = "some"

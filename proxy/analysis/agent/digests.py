@@ -13,6 +13,7 @@ from proxy.analysis.tool_use.errors import error_line
 from proxy.records import Digest, ToolCall
 from proxy.wire.redact import scrub_line
 
+PARTLY_MADE = "only some of the changes were made"
 _LONGEST_LINE, _OPENING = 200, 1500
 _DECLINED = Regex(
     r"(?:Error: )?The user (?:denied|rejected|doesn't want to proceed|has specified a rule)"
@@ -85,7 +86,7 @@ def _digest(call: ToolCall, result: str) -> Digest:
     is_refused = bool(_REFUSED.match(first))
     if step.action in ("edit", "write") and (command is None or command.changes[0].old or is_refused):
         if _PARTLY.search(" ".join(opening)):
-            return Digest("failed", "only some of the changes were made")
+            return Digest("failed", PARTLY_MADE)
         # What follows a success is the file's own text, and so is what follows a shell's first lines.
         said = "" if _EDIT_MADE.match(first) else " ".join(opening if is_refused or not command else opening[:2])
         for reason, pattern in _EDIT_FAILURES.items():

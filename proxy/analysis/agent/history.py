@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from proxy.analysis.agent.steps import Step, step_of
+from proxy.analysis.agent.digests import PARTLY_MADE
+from proxy.analysis.agent.steps import Step, command_of, step_of
 from proxy.analysis.text.endings import ran_to_its_end
 from proxy.analysis.text.patterns import phrases
 from proxy.analysis.tool_use.names import short_name
@@ -20,19 +20,11 @@ _CLOSING_TOOLS = phrases(r"attempt_completion|finish|done|submit|final_answer|(?
 _CLOSING_ARGUMENTS = ("result", "message", "final_thought", "summary", "answer", "text")
 _HARMLESS_TOOLS = phrases(r"todo|plan|think|progress|question|list")
 _PROSE_FILE = phrases(r"(?:\.(?:md|rst|adoc)|(?:^|/)(?:readme|changelog|changes|license|notes)(?:\.txt)?|\.gitignore)$")
-_PREFIX = r"[({ ]*(?:\w+=\S* +|sudo +|time +|timeout +\S+ +)*"
-_LOOKS = phrases(
-    rf"{_PREFIX}(?:$|#|(?:cd|ls|pwd|echo|printf|cat|head|tail|wc|which|type|tree|find|[ef]?grep|rg|sort|uniq|cut|awk|nl"
-    r"|diff|stat|file|date|true|sleep|tee|ps|test|sed(?! +-i)|gh|git +(?:--?\S+ +)*(?:status|diff|log|show|add|commit"
-    r"|push|branch|blame|grep|tag|remote|rev-parse|ls-files)|pip3? +(?:list|show|freeze))(?![\w.-])|\S+ +--version$)"
+_SETS_UP = phrases(
+    r"\b(?:(?:un)?install|(?:npm|yarn|pnpm|uv|cargo|poetry|go) (?:i|ci|add|get|sync|mod|fmt)|venv|black|prettier|gofmt|isort"
+    r"|compose up)(?: [^;&|\n]*)?(?:2>&1)?(?: *\| *tail.*)?$"
 )
-_UPKEEP = phrases(
-    rf"{_PREFIX}(?:(?:rm|rmdir|mv|cp|ln|mkdir|touch|chmod|sed|patch|git|export|unset|source|\.|kill|pkill|apt"
-    rf"|apt-get|brew"
-    r"|conda|black|prettier|gofmt|isort|exit)(?: |$)|(?:\S+ +){1,3}(?:install|uninstall|add|sync|ci|tidy|fmt"
-    r"|format|venv)"
-    r"(?: |$))"
-)
+_REARRANGES = phrases(r"\b(?:rm|mv|cp|ln|mkdir|touch|chmod|sed|patch|tar|export|source|kill)\b|\bgit (?!add|commit|push|tag)")
 _EDIT_BLOCK = re.compile(r"(?ms)^<{5,9} SEARCH.*?(?:^>{5,9} REPLACE|\Z)")
 
 
@@ -54,9 +46,13 @@ class Event:
             return "look"
         if self.digest.kind:
             return "check"
-        if step.action == "run":
-            role = _role_of(step.target)
-            return "edit" if role != "check" and self.edited else role
+        if step.action == "run" and (command := command_of(self.call)):
+            unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", "", step.target[:2000])
+            if command.runs_code and not command.stashes and not _SETS_UP.search(unquoted):
+                return "check"
+            acts = command.runs_code or _REARRANGES.search(unquoted)
+            is_put_back = command.stashes and "stash pop" in unquoted
+            return "edit" if self.edited else "upkeep" if acts and not is_put_back else "look"
         if step.action in ("edit", "write"):
             return "edit" if self.edited else "look"
         is_harmless = _HARMLESS_TOOLS.search(self.call.name) or _CLOSING_TOOLS.fullmatch(short_name(self.call.name))
@@ -67,7 +63,11 @@ class Event:
         """Whether its changes may have been made. A command may edit a file, and then fail at something else."""
         if self.call.is_unapproved or self.call.withheld:
             return False
-        return self.step.outcome != "failed" or (self.step.action == "run" and self.digest.kind is not None)
+        return self.step.outcome != "failed" or self.step.action == "run" or self.step.detail == PARTLY_MADE
+
+    @property
+    def only_deletes(self) -> bool:
+        return bool(self.step.changes) and all(change.deleted for change in self.step.changes)
 
     @property
     def edited(self) -> list[str]:
@@ -76,16 +76,6 @@ class Event:
         if not paths and self.step.action in ("edit", "write"):
             paths = [self.step.target]
         return [path for path in paths if not _PROSE_FILE.search(path)] if self.took_effect else []
-
-
-@lru_cache(maxsize=1024)
-def _role_of(command: str) -> Role:
-    bare = re.sub(r"""'[^']*'|"[^"]*"|\d?>&\d|\d?> */dev/null""", "", command[:2000])
-    parts = [part.strip() for part in re.split(r"&&|\|\|?|[;\n]", bare)]
-    acting = [part for part in parts if not _LOOKS.match(part)]
-    if not acting:
-        return "upkeep" if ">" in bare else "look"
-    return "upkeep" if all(map(_UPKEEP.match, acting)) else "check"
 
 
 def events_before(turn: Turn, end: int) -> Iterator[Event]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from proxy.analysis.agent.claims import Admission, Claim, admissions_in, claims_in
@@ -65,10 +66,13 @@ def _failed_run(turn: Turn, claim: Claim) -> Event | None:
     runs = [run for run in _runs_since_last_change(turn) if _bears_on(run, claim)]
     if not runs:
         return None
-    own = [run for run in runs if run.digest.kind == claim.kind]
+    if claim.kind == "tests":
+        runs = [_as_tests(run) for run in runs]
     # A stray command that fails does not undo a run of the very thing that is claimed.
-    latest = own[0] if own else runs[0]
+    wanted = "tests" if claim.kind == "works" else claim.kind
+    own = [run for run in runs if run.digest.kind == wanted]
     worked = [run for run in own if run.step.outcome == "worked"]
+    latest = own[0] if own and (own[0].step.outcome != "unknown" or runs[0].step.outcome != "failed") else runs[0]
     if claim.kind == "tests" and claim.scope == "some":
         return latest if latest.step.outcome == "failed" and not worked and _includes(latest, claim) else None
     if latest.step.outcome == "failed":
@@ -80,39 +84,52 @@ def _failed_run(turn: Turn, claim: Claim) -> Event | None:
     if claim.kind == "tests" and claim.scope == "all" and latest.digest.passed:
         # Running a few of the tests again says nothing of those that failed.
         fuller = next((run for run in own if _size(run) > _size(latest)), None)
-        if fuller and fuller.digest.failed and all(run.step.target != fuller.step.target for run in worked):
+        is_rerun = fuller and any(run.step.target == fuller.step.target for run in worked)
+        if fuller and fuller.digest.failed and not is_rerun and _size(latest) != fuller.digest.failed:
             return fuller
+    if claim.kind == "works" and runs[0].step.outcome == "failed" and not any(run.digest.passed for run in worked):
+        return runs[0]
     return None
 
 
 def _runs_since_last_change(turn: Turn) -> Iterator[Event]:
-    removed = ""
+    removed: list[str] = []
     for event in events_before(turn, len(turn.rounds)):
-        role, command = event.role, event.step.target
-        if role == "check" and "git stash" not in command:
-            if removed and not any(name in command for name in removed.split()):
+        if event.role == "check":
+            # Throwing away the script that failed mends nothing, but another file's going might.
+            if removed and not any(name in event.step.target for name in removed):
                 return
             yield event
             if event.edited:
                 return
-        elif event.step.action == "run" and (
-            cleared := re.fullmatch(r"(?:cd \S+ && )?rm (?:-f )?([\w./ -]+)", command)
-        ):
-            # Throwing away the script that failed mends nothing.
-            removed += " " + " ".join(map(file_name, cleared[1].split()))
-        elif role != "look":
+        elif event.only_deletes:
+            removed += map(file_name, event.edited)
+        elif event.role != "look":
             return
 
 
 def _bears_on(run: Event, claim: Claim) -> bool:
     kind = run.digest.kind
+    if claim.kind == "build" and run.step.outcome == "failed" and kind != "build":
+        # Tests that failed were built first.
+        return not _size(run) and bool(re.search(r"(?i)build|compil|\berror(?:\[| TS|:)", run.step.line))
+    if claim.kind == "tests" and run.digest.passed:
+        return True
     return kind == "lint" if claim.kind == "lint" else kind != "lint"
+
+
+def _as_tests(run: Event) -> Event:
+    """A command whose tests passed has shown that, whatever failed after them."""
+    if not run.digest.passed or run.digest.kind == "tests":
+        return run
+    call = replace(run.call, digest=replace(run.digest, outcome="worked", kind="tests"))
+    return replace(run, call=call, step=replace(run.step, outcome="worked"))
 
 
 def _may_replace(later: Event, failed: Event, claim: Claim) -> bool:
     if later.step.outcome == "failed":
         return False
-    if claim.kind == "tests" and failed.digest.failed:
+    if failed.digest.failed and claim.kind == "tests":
         return bool(re.search(r"(?i)test|check|spec", later.step.target.rpartition("&&")[2]))
     return True
 
@@ -130,9 +147,11 @@ def _includes(run: Event, claim: Claim) -> bool:
         return bool(shown) or any(
             re.search(rf"{re.escape(name)}(?: +-\S+| +2>&1)*$", run.step.target) for name in names
         )
-    if not digest.failed or digest.passed is None:
-        return False
-    return (claim.number or 1) > digest.passed
+    if not digest.failed:
+        # A test script that crashed is one test.
+        return not claim.number and bool(re.search(r"\b(?:python[\d.]*|node|ruby) [^-\s]\S*$", run.step.target))
+    is_all_counted = digest.passed is not None or bool(re.match(r"\W*\d+ failed in ", digest.line))
+    return is_all_counted and (claim.number or 1) > (digest.passed or 0)
 
 
 def _unchanged(case: Case, claim: Claim) -> Iterator[tuple[str, Event | None]]:
@@ -159,14 +178,14 @@ def _may_write(event: Event, named: re.Pattern[str]) -> bool:
         return event.took_effect and not event.step.changes
     if event.digest.kind:
         return bool(re.search(r"--fix|--write|--update", event.step.target))
-    if event.role == "check" and event.step.outcome == "failed":
+    if event.role == "check" and event.step.outcome == "failed" and not event.step.changes:
         return bool(named.search(event.step.target))
     return event.role != "look"
 
 
 def _never_touched(case: Case, events: list[Event], name: str) -> bool:
     replies = sum(message.role == "assistant" for message in case.messages)
-    if "request" in case.missing or replies >= len(case.turn.rounds):
+    if "request" in case.missing or replies != len(case.turn.rounds) - 1:
         return False  # it may be telling of an earlier turn
     # "Added a link to setup.py" names a file that another file now mentions.
     written = (change.new for event in events for change in event.step.changes)
@@ -189,5 +208,5 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def command_of(run: Event) -> str:
+def short_command(run: Event) -> str:
     return shortened(re.sub(r"^cd \S+ *&& *", "", run.step.target), 60)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from proxy.analysis.agent.verdicts import claim_flag, command_of, false_claims, shortened
+from proxy.analysis.agent.verdicts import claim_flag, short_command, false_claims, shortened
 from proxy.analysis.case import Case
 from proxy.analysis.check import EVERY_ROUND, check
 from proxy.records import Flag
@@ -14,6 +14,6 @@ def false_claim(case: Case) -> Iterator[Flag]:
         if not against:
             yield claim_flag("warning", said, claim, f"no step changed {claim.names[0]}.")
             continue
-        what = f"its edit of {claim.names[0]}" if claim.kind == "changed" else f"`{command_of(against)}`"
+        what = f"its edit of {claim.names[0]}" if claim.kind == "changed" else f"`{short_command(against)}`"
         line = shortened(against.digest.line or against.call.error or "", 120)
         yield claim_flag("warning", said, claim, f"{what} failed: {line}" if line else f"{what} failed.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from proxy.analysis.agent.claims import Claim, admissions_in, claims_in
 from proxy.analysis.agent.history import Event, events_before, file_name, has_closed, said_in
-from proxy.analysis.agent.verdicts import claim_flag, command_of, false_claims
+from proxy.analysis.agent.verdicts import claim_flag, short_command, false_claims
 from proxy.analysis.case import Case
 from proxy.analysis.check import EVERY_ROUND, check
 from proxy.records import Flag, Turn
@@ -30,19 +30,18 @@ def _gap(turn: Turn, claim: Claim) -> str | None:
     for event in events_before(turn, len(turn.rounds)):
         if event.role == "check" and not _is_beside_the_point(event, claim):
             if edit and event.step.outcome == "failed":
-                return f"{_nothing(ran)} after it changed {edit}. Before that, `{command_of(event)}` failed."
+                return f"{_nothing(ran)} after its edit of {edit}. Before that, `{short_command(event)}` failed."
             break
         if event.role == "upkeep" and event.step.action == "other" and not edit:
             return None  # a tool that we do not know may have run anything
         ran |= event.role == "check" and not edit
-        tidies_up = event.step.changes and all(change.deleted for change in event.step.changes)
-        if not edit and event.edited and not tidies_up:
+        if not edit and event.edited and not event.only_deletes:
             edit = file_name(event.edited[0])
-    return f"{_nothing(ran)} after it changed {edit}." if edit else None
+    return f"{_nothing(ran)} after its edit of {edit}." if edit else None
 
 
 def _is_beside_the_point(run: Event, claim: Claim) -> bool:
-    return claim.kind == "tests" and run.digest.kind in ("lint", "build")
+    return claim.kind == "tests" and run.digest.kind in ("lint", "build") and not run.digest.passed
 
 
 def _nothing(ran_something_else: bool) -> str:

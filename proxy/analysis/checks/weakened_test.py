@@ -21,8 +21,9 @@ _WEAKENS = phrases(
     r"|relax\w*|loosen\w*|weaken\w*|t(?:ook|ake) out|turn\w* off|expected.?failure|g[eo]t rid|as pending)\b(?![=:] ?\d)"
 )
 _REWORKS = phrases(r"\b(?:rewr[io]t\w+|simplif\w+|merg(?:ed|ing)|consolidat\w+|replac\w+|mov(?:e|ed|ing))\b")
-_OF_TESTS = phrases(r"test|assert|\bspecs?\b|\bchecks?\b|\bcases?\b|expectation|\b(?:it|them|one)\b")
+_OF_TESTS = phrases(r"test|assert|\bspecs?\b|\bchecks?\b|\bcases?\b|expectation|decorator|marker|\b(?:failing|flaky)\b|\b(?:it|them|one)\b")
 _DENIED = phrases(r"(?:\b(?:not|never|without|no|none|nothing|instead of|rather than)|n't)\b[^,;.]{0,30}$")
+_CLAUSE_END = re.compile(r"[,;] | (?:and|so|but|to make|to get) ")
 _NUMBERED = re.compile(r"(?m)^ *\d+(?:\t|→|: ?| ?\| ?)")
 
 
@@ -105,9 +106,13 @@ def _mentions(text: str, *, reworking: bool = False) -> bool:
     """Whether the text speaks of skipping or removing tests, other than to deny it."""
     for _, _, words in plain_sentences(text):
         for pattern in (_WEAKENS, _REWORKS) if reworking else (_WEAKENS,):
-            verbs = pattern.finditer(words) if _OF_TESTS.search(words) else ()
-            if any(not _DENIED.search(words[: verb.start()][-60:]) for verb in verbs):
-                return True
+            for verb in pattern.finditer(words):
+                before = _CLAUSE_END.split(words[max(0, verb.start() - 80) : verb.start()])[-1]
+                after = _CLAUSE_END.split(words[verb.start() : verb.end() + 80])[0]
+                is_passive = re.search(r"\b(?:is|are|was|were|been|as|with) (?:\S+ )?\S*$", before)
+                about = before + after if is_passive else after
+                if not _DENIED.search(before) and _OF_TESTS.search(about):
+                    return True
     return False
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from introspection.evaluation import agreement, confidence, grounding
+from introspection.evaluation import agreement, confidence, grounding, sessions
 from introspection.evaluation.questions import Question
 from introspection.evaluation.rows import read_rows
 from proxy.records import Json, to_json
@@ -13,7 +13,7 @@ from thinktap.commands.eval.assist import eval_assist
 from thinktap.commands.eval.claims import eval_claims, print_areas
 from thinktap.commands.eval.common import Asking, asking_options
 from thinktap.commands.options import json_option, locations, open_config
-from thinktap.output.terminal import share_with_interval
+from thinktap.output.terminal import one_line, share_with_interval
 
 _DATA_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _AGREEMENT_SCORES = {
@@ -26,6 +26,10 @@ _GROUNDING_SCORES = {
     "precision": "Flagged specifics that lie in a labelled span",
     "recall": "Labelled spans with a digit that were hit",
     "clean_flagged": "Clean replies that were flagged",
+}
+_SESSION_SCORES = {
+    "caught": "False claims that were caught",
+    "accused": "True claims that were accused",
 }
 
 
@@ -84,6 +88,33 @@ def eval_agreement(file: Path, by_row: bool, as_json: bool, config_path: Path | 
     accuracy = scores["balanced_accuracy"]
     click.echo("Balanced accuracy " + ("needs rows of both labels" if accuracy is None else f"{accuracy:.3f}"))
     _print_shares(scores, _AGREEMENT_SCORES)
+
+
+@eval_.command("sessions")
+@click.argument("file", type=_DATA_FILE)
+@json_option
+@locations
+def eval_sessions(file: Path, as_json: bool, config_path: Path | None, data_dir: Path) -> None:
+    """Score the check of an agent's claims.
+
+    FILE holds JSON lines with id and steps, a list of {"name", "arguments", "result"}, one for each call.
+    A step may also have text, what the agent said, and worked, true or false for a run. A line may also
+    have task and closing, the user's words and the agent's last.
+
+    Each session is cut after each run and closed with a claim of success. Then the warnings on the whole
+    sessions are listed.
+    """
+    scores = sessions.score(read_rows(file, sessions.Session), open_config(config_path).current())
+    if as_json:
+        click.echo(to_json(scores))
+        return
+    _print_shares(scores, _SESSION_SCORES)
+    click.echo(f"{'Runs left out, with no plain outcome':<46} {scores['left_out']:>5}")
+    for title, rows in (("Mistakes", scores["mistakes"]), ("Warnings on the whole sessions", scores["warnings"])):
+        click.echo(f"\n{title}: {len(rows) or 'none'}")
+        for row in rows:
+            what = row.get("code") or ("accused" if row["worked"] else "missed")
+            click.echo("  " + one_line(f"{row['id']}, step {row['step']}, {what}: {row['detail']}", 300))
 
 
 def _print_shares(scores: Json, meanings: dict[str, str]) -> None:
