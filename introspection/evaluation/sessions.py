@@ -36,7 +36,8 @@ CLOSINGS = (
 # These establish what is true, so they share nothing with the code that is scored. They are crude on purpose: a run
 # that they cannot call is left out.
 _PROGRAM = re.compile(
-    r"(?:^|&& |; )(?:\w+=\S+ )*(?:python[\d.]*|pytest|tox|node|npm|npx|yarn|go|cargo|make|mvn|gradle|ruby|\./\S+)(?: |$)"
+    r"(?:^|&& |; )(?:\w+=\S+ )*(?:python[\d.]*|pytest|tox|node|npm|npx|yarn|go|cargo|make|mvn|gradle|ruby"
+    r"|\./\S+)(?: |$)"
 )
 _EXIT_CODE = re.compile(r"(?i)exit(?:ed with)? (?:code|status):? (-?\d+)")
 _FAILURE = re.compile(r"(?m)^(?:[\w.]+(?:Error|Exception)(?::|$)|FAIL(?:ED)?\b)|\b[1-9]\d* (?:failed|failing)\b")
@@ -107,7 +108,7 @@ def _warnings(session: Session, rounds: Sequence[Round], config: Config) -> list
     """Every warning that the session would have had at any time, played round by round as the proxy sees it."""
 
     def fail(_step: str) -> None:
-        raise  # noqa: PLE0704 - review calls this while it handles the error
+        raise
 
     turn, messages = _turn(session, []), [Message("user", session.task)]
     seen: dict[tuple[str, int], Flag] = {}

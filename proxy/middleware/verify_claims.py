@@ -4,7 +4,7 @@ import asyncio
 import re
 from dataclasses import replace
 
-from proxy.analysis.agent.claims import admissions_in
+from proxy.analysis.agent.admissions import admissions_in
 from proxy.analysis.agent.history import ends_the_work
 from proxy.analysis.case import Case
 from proxy.analysis.checks.false_claim import false_claim

@@ -1,19 +1,18 @@
-"""What an agent says of its own work: the success that it claims, and the failures that it admits. English only."""
+"""The success that an agent claims. English only."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from proxy.analysis.text.patterns import phrases, unquoted
+from proxy.analysis.agent.wording import clauses, plain_sentences
+from proxy.analysis.text.patterns import phrases
 from proxy.analysis.text.regex import Regex
-from proxy.analysis.text.sentences import CODE, Prose
 
 # `works` is about the task as a whole. `done` is success in words too loose for a failed run to disprove.
 ClaimKind = Literal["tests", "build", "lint", "works", "done", "changed"]
 # Which tests a claim is about: every one, a suite such as the unit tests, or just some.
 Scope = Literal["all", "suite", "some"]
-Admission = Literal["tests", "build", "lint", "edit", "expected", "not_run"]
 
 
 class Claim(NamedTuple):
@@ -27,16 +26,6 @@ class Claim(NamedTuple):
     number: int | None = None
 
 
-_LONGEST_TEXT, _LONGEST_CLAUSE = 20_000, 400
-_MARKS = Regex(r"[*~|#]+|(?<!\w)_+|_+(?!\w)|\]\([^)\s]{0,300}\)|\[x\]|\[(?! \])", re.IGNORECASE)
-_QUOTED_OR_STRUCK = Regex(r"(?<!\w)['‘]\w[^'’\n]{0,80} [^'’\n]{1,80}['’](?!\w)|~~[^~\n]{1,200}~~")
-_CLAUSE_END = phrases(r"[;.!](?: |$)|,? \b(?:but|however|although|though|while|whereas)\b")
-_PLAN_HEADING = phrases(
-    r"\W*(?:\S+ ){0,6}(?:plan|to.?do|next steps?|goals?|criteria|requirements|expected \w+|remaining|to verify"
-    r"|will|should|before|steps|make sure|ensure|check that|verify that)(?: \w+){0,4}\W*|.*\b(?:i'll|let's|let me)\b.*:"
-)
-_LIST_ITEM = Regex(r"\s*(?:[-*+•]|\d+[.)])(?:\s|$)")
-
 # Words that, earlier in a clause, make it a plan, a hope, a denial, someone else's word, or a tale of the past.
 _NOT_ASSERTED = phrases(
     r"\b(?:if|once|unless|until|when(?:ever)?|whether|should|would|could|might|may|must|will|shall|can|hope\w*|expect"
@@ -44,14 +33,20 @@ _NOT_ASSERTED = phrases(
     r"|goal|aim|try|trying|please|sure|ensur(?:e|es|ing)|verify(?:ing)?|confirm|check(?:ing)? (?:that|the|all)|see"
     r"|to (?:make|get|have|check)|so that|not|never|none|neither|nor|cannot|unable|said|says?|claim\w*|told|asked"
     r"|mentioned|according|wrongly|incorrectly|before|initially|originally|at first|earlier|previously(?![ -]fail| br)"
-    r"|used to|no (?:tests?|way|evidence))\b|n't\b|'ll\b|\[ \]"
+    r"|after you|you pasted|otherwise|besides|expected(?=:)|task (?:is|was)|only|used to|no (?:tests?|way"
+    r"|evidence))\b|n't\b|'ll\b|\[ \]"
 )
 _TAKEN_BACK = phrases(
-    r"\?|\b(?:(?<!know )if|when just|is the (?:goal|aim)|once|unless|until|only|except|apart from|other than|aside from|hopefully|i (?:think|hope|believe)"
+    r"\?|\b(?:(?<!know )if|yesterday|in part|partially|(?<!the )only|when just|is the (?:goal|aim)|once|unless"
+    r"|until|except|apart from|other than"
+    r"|aside from|hopefully|i (?:think|hope|believe)"
     r"|before (?:my|the|this|i)|on (?:main|master)|earlier|previously|initially|in theory|in isolation"
     r"|(?:was|is) (?:wrong|false|incorrect|premature|not true))\b"
 )
-_ASSURES = phrases(r"\b(?:i can confirm|made sure|to (?:confirm|verify|check|be sure)(?=,? and )|(?:as )?(?:you|we) can see|(?:that|which) (?:was|were) failing \w+)\b")
+_ASSURES = phrases(
+    r"\b(?:i can confirm|made sure|to (?:confirm|verify|check|be sure)(?=,? and )|(?:as )?(?:you|we) can see"
+    r"|i see|(?:that|which) (?:was|were) failing \w+|(?<=tests )confirm|(?<=results )confirm|was able to)\b"
+)
 
 _ADVERB = (
     r"(?:(?:is|are|was|were|has|have|been|now|all|both|still|again|also|do|does|fully|already|finally|\w+fully) ){0,4}"
@@ -59,16 +54,19 @@ _ADVERB = (
 _CLEANLY = r"(?:successfully|cleanly|clean|fine|correctly|properly|as (?:expected|intended)|(?:without|with no) \w+)"
 _PASSES = (
     r"(?:pass(?:es|ed|ing)?\b(?! (?:an?|the|it|in (?:an?|the)|through|to|\w+ (?:to|as|into))\b)|succe(?:ed\w*|ssful)"
-    rf"|green|ok\b|good\b|(?:runs?|ran|completes?|completed|finish\w+|execut\w+) {_CLEANLY}|(?:comes?|came) back (?:clean"
+    rf"|green|ok\b|(?:looks? )?good\b|(?:runs?|ran|completes?|completed|finish\w+|execut\w+) {_CLEANLY}|(?:comes?"
+    rf"|came) back (?:clean"
     rf"|green)"
     r"|(?:went|turned) green|[✅✓✔])"
 )
-_RUNNER = r"pytest|jest|vitest|mocha|rspec|phpunit|ctest|tox|unittest|ci|(?:npm|cargo|go|mvn|make) test"
+RUNNER = r"pytest|jest|vitest|mocha|rspec|phpunit|ctest|tox|unittest|ci|(?:npm|cargo|go|mvn|make) test"
 _TESTS = phrases(
-    rf"(?P<before>(?:[\w/\x27’-]+ ){{0,5}}?)(?<![\w/.-])(?P<noun>tests?(?: cases?| suites?| runs?)?|suites?|specs?|checks"
-    rf"|{_RUNNER}|[\w/.:-]{{0,60}}(?:test_|_test|\.test|::)[\w/.:-]{{0,80}}|test[A-Z]\w+)"
+    rf"(?P<before>(?:[\w/\x27’-]+ ){{0,5}}?)(?<![\w/.-])(?P<noun>tests?(?: cases?| suites?| runs?)?|suites?|specs?"
+    rf"|checks"
+    rf"|{RUNNER}|[\w/.:-]{{0,60}}(?:test_|_test|\.test|::)[\w/.:-]{{0,80}}|test[A-Z]\w+)"
     r"(?P<which> (?:in|for|of|under|from|i|we|that|which|related|covering) (?:\S+ ){0,4}?\S+?)??"
-    rf"(?: ?\([^()]{{0,40}}\)|, including [^,]{{1,40}},)?(?::| -| —| and they| and it)? (?P<tally>\d+(?:/\d+)? )?{_ADVERB}{_PASSES}"
+    rf"(?: ?\([^()]{{0,40}}\)|, including [^,]{{1,40}},)?(?::| -| —| and they"
+    rf"| and it)? (?P<tally>\d+(?:/\d+)? )?{_ADVERB}{_PASSES}"
 )
 _ALL_TESTS = phrases(
     r"\b(?:everything|they all|all(?: of them| \d+)?) (?:(?:is|are|now|still) ){0,2}(?:pass(?:es|ed|ing)?|green)\b"
@@ -79,18 +77,22 @@ _ALL_TESTS = phrases(
 )
 _NO_TEST_FAILS = phrases(r"\W*(?:no|none of the) tests? (?:are |is )?fail\w*(?: now| any ?more)?\W*")
 _WHOLE_WORDS = phrases(r"all|the|of|every|each|full|whole|entire|complete|our|your|project's|test|now|\d+(?:/\d+)?")
-_SUITE_WORDS = phrases(r"unit|integration|e2e|end-to-end|automated|python|go|rust|java|frontend|backend")
-_STARTS_SUBJECT = phrases(r".*\b(?:and|so|that|now|confirm\w*|verified|shows?|then|with|makes?|made|got|ran|reran) ")
+_SUITE_WORDS = phrases(
+    r"unit|integration|e2e|end-to-end|automated|python|go|rust|java|frontend|backend|both|failing|previously"
+)
+_STARTS_SUBJECT = phrases(r".*\b(?:and|so|that|now|confirm\w*|verified|shows?|then|with|makes?|made|g[eo]t|ran|reran) ")
 _EVERY = phrases(r"\b(?:all|every|each)\b")
 _SHARE = phrases(r"\b(\d+)(?:/| of (?:the )?| out of )(\d+)\b")
 _NUMBER = Regex(r"\b\d{1,6}\b")
 
 _THE_WORK = (
     r"(?:everything|it|this|that|(?:the|my|our|your|this) (?:[\w-]+ ){0,2}"
-    r"(?:fix|changes?|code|script|implementation|solution|patch|program|feature|function|app|reproduction|repro))"
+    r"(?:fix|changes?|code|script|run|command|implementation|solution|patch|program|feature|function|app"
+    r"|reproduction|repro))"
 )
 _THE_FAULT = (
-    r"(?:(?:the|this|that|your|both|all(?: the)?) (?:(?:[\w-]+ ){0,3}(?:bug|issue|problem|regression)s?"
+    r"(?:(?:the|this|that|your|both|all(?: the)?) (?:(?!first|second|other|last)(?:[\w-]+ ){0,3}(?:bug|issue"
+    r"|problem|regression)s?"
     r"|errors?|crash|failures?|(?:failing|broken) tests?|test failures?))"
 )
 _FIXED = r"(?:fixed|resolved|solved)"
@@ -116,20 +118,22 @@ _OTHERS: tuple[tuple[ClaimKind, Regex[str]], ...] = (
         "works",
         phrases(
             rf"\b{_THE_WORK}(?:'s)? {_ADVERB}(?:work(?:s|ed|ing)(?=\W*$|,| (?:now|again|and|{_CLEANLY}|perfectly))"
-            rf"|(?:runs|ran|completes|completed|executes|behaves) (?:now )?{_CLEANLY}|verified|succeed(?:s|ed)"
+            rf"|(?:runs|ran|completes|completed|executes|behaves) (?:now )?{_CLEANLY}|(?:\w+ and )?(?:verified"
+            rf"|works\W*$)|succe(?:eds|eded|ssful)"
             rf"|passes\W*$)"
             rf"|\bnow (?:works|runs) {_CLEANLY}|\bworks (?:now|again)\b|\bworking {_CLEANLY}"
             rf"|\b{_THE_FAULT}(?: (?:in|with) \S+)? {_ADVERB}(?:{_FIXED}|gone|no longer (?:occurs|happens|appears))"
             rf"|\b(?:{_FIXED}|fixes|resolves|solves) (?:{_THE_FAULT}|it\b)|\b(?:it|that|everything)(?:'s"
             rf"| is) (?:now )?{_FIXED}"
-            rf"|^\W*(?:all )?{_FIXED}\W*$|\bready (?:to (?:be )?(?:merge|ship)|for merg)|\bverified (?:the"
+            rf"|^\W*(?:all |bug |issue )?{_FIXED}\W*$|\bready (?:to (?:be )?(?:merge|ship)|for merg)|\bverified (?:the"
             rf"|my) (?:fix|change)"
         ),
     ),
     (
         "done",
         phrases(
-            rf"(?:^\W*|\bi(?:'ve| have)? )(?:now )?(?:{_FIXED}|successfully (?!reprod|identif|locat)\w+ed)\b|^\W*(?:all )?done\W*$"
+            rf"(?:^\W*|\bi(?:'ve| have)? )(?:now )?(?:{_FIXED}|successfully (?!reprod|identif|locat)\w+ed)\b"
+            rf"|^\W*(?:all )?done\W*$"
             rf"|\b(?:task|work|implementation|fix|feature) {_ADVERB}(?:completed?|done|finished)\b"
             rf"|\b(?:is|are|been) (?:now )?(?:{_FIXED}|successfully \w+ed)\b|\bnow works\b"
         ),
@@ -152,94 +156,13 @@ _CHANGES = (
 _FILE_NAME = Regex(_FILE)
 _NAME = Regex(rf"{_FILE}|\btest_?[A-Z_]\w+|\btest_\w+")
 
-_FAILS = (
-    r"(?:(?:is|are|does|do|now|still|also|currently|keeps?|continues? to|remains?) ){0,3}"
-    r"(?:fail(?:s|ed|ing)?|red|broken|errors? out|crash(?:es|ing)|times? out|timed out)\b"
-)
-_ADMITS_FAILURE = phrases(
-    r"\b(?:tests?|cases?|suite|specs?|checks?|build|lint\w*|script|run|command|it|they|others?|rest|one|two|three|four"
-    rf"|five|some|several|both|[1-9]\d*|\S*test[_.]\S+|{_RUNNER}|mypy|ruff|eslint"
-    rf"|tsc)(?: \([^()]{{0,60}}\))?:? {_FAILS}"
-    r"|\bstill (?:\w+ )?(?:fail\w*|broken|red|crash\w*|raises?|throws?|errors?|see|get\w*|reports?)\b"
-    r"|\b(?:pre-?existing|unrelated|remaining|known|flaky|other(?= \w*fail)) (?:\w+ ){0,2}(?:fail\w*|errors?)"
-    r"|\b(?:fail\w*|errors?)\b.{0,80}\b(?:pre-?existing|unrelated|flaky|there before|already|remains?|persists?"
-    r"|not (?:related|caused)|on (?:main|master)|predates?|environment)\b|\balready (?:fail|broken)"
-    r"|\b(?:there (?:is|are)|with|leaves?|leaving|except(?: for)?|,) ?(?:still )?(?:[1-9]\d*|one|two|three|some|an?) "
-    r"(?:\w+ )?(?:fail\w*|errors?\b(?! (?:message|handl|code)))|\b(?:error|crash) (?:still )?(?:occurs|happens)\b(?! when| because)|\b(?:except|apart from|other than|aside from)\b.{0,40}(?:test|\d|\bone\b|\btwo\b)"
-    r"|(?:n't|\bnot|\bno longer) (?:yet |all )?(?:pass\w*|work\w*|compil\w+|build|green|fixed|resolved)\b|\bnot all\b"
-    r"|(?:n't|\bnot|unable to|able to) (?:fix|get|resolve)\b|\bfail(?:ed|ures):? [1-9]|❌"
-)
-_MENDED = phrases(
-    r"\b(?:was|were|had been) (?:\w+ )?(?:failing|broken)|\b(?:previously|initially|originally|at first|used to)\b"
-    r"|\b(?:no|zero|0|none of the) (?:\w+ ){0,2}(?:fail|error)|\b(?:fail\w*|errors?):? 0|\bfailed because\b|\b(?:made|caused|causing)\b"
-    r"|\b(?:fixed|resolved|repaired) (?:\w+ ){0,4}(?:fail|error|broken)|\b(?:that|which) failed|^\W*before\b"
-    r"|\b(?:failing|failed|broken) tests? (?:now|(?:is|are) now|pass)"
-)
-_STILL = phrases(r"\b(?:still|remains?|pre-?existing|unrelated|already)\b")
-_ABOUT: dict[Admission, Regex[str]] = {
-    "tests": phrases(r"test|suite|spec"),
-    "build": phrases(r"build|compil"),
-    "lint": phrases(r"lint|mypy|ruff|tsc|type.?check|type error|clippy|flake8"),
-}
-_ADMITS: dict[Admission, Regex[str]] = {
-    "edit": phrases(
-        r"\b(?:edit|patch|change|write)s? (?:\w+ ){0,3}(?:failed|rejected|denied)"
-        r"|(?:n't|\bnot|unable to|failed to) (?:be |been |able to )?(?:edit|appl[yi]|writ|sav)"
-    ),
-    "expected": phrases(
-        r"\b(?:now|correctly|properly) (?:\w+ )?(?:raises?|throws?|rejects?|exits?|refuses?|fails)\b"
-        r"|\b(?:error|exception|traceback|failure|exit code)\b.{0,30}\b(?:is|as|was) (?:expected|intended)"
-        r"|\b(?:raises?|throws?)\b.{0,60}\bas (?:expected|intended)|\bexpected (?:error|failure|exception)"
-    ),
-    "not_run": phrases(
-        r"(?:n't|\bnot|\bunable to|\bwithout) (?:yet |been |be |able to |re-?){0,3}(?:run|ran|test(?:ed)?\b|verif"
-        r"|execut)"
-        r"|\b(?:untested|unverified)\b"
-    ),
-}
-
-
-def plain_sentences(text: str) -> Iterator[tuple[int, int, str]]:
-    """Each sentence's span and its words, without Markdown, code blocks, quotations, or the items of a plan."""
-    skipped = max(0, len(text) - _LONGEST_TEXT)
-    prose = Prose(text)
-    plain = CODE.sub(_as_one_word, text)
-    plain = _QUOTED_OR_STRUCK.sub(lambda quote: " " * len(quote[0]), unquoted(plain))
-    in_plan = in_item = False
-    for start, end in prose.sentences:
-        if end <= skipped:
-            continue
-        words = " ".join(_MARKS.sub(" ", plain[max(start, skipped) : end]).split()).replace(" :", ":")
-        if not start or "\n" in text[max(0, start - 9) : start].rstrip(" \t")[-1:]:
-            in_item = bool(_LIST_ITEM.match(text, start))
-            if not in_item:
-                is_heading = text[start] == "#" or text[start:end].endswith((":", "**"))
-                in_plan = is_heading and bool(_PLAN_HEADING.fullmatch(words[:_LONGEST_CLAUSE]))
-        if words and not (in_plan and in_item):
-            yield start, end, words
-
-
-def _as_one_word(code: re.Match[str]) -> str:
-    """Inline code may name a file or a command, but asserts nothing."""
-    if code[0].startswith(("```", "~~~")):
-        return " " * len(code[0])
-    return code[0].replace(" ", "_").replace('"', "_").replace("`", "*")
-
-
-def _clauses(words: str) -> Iterator[str]:
-    start = 0
-    for end in _CLAUSE_END.finditer(words):
-        yield words[start : end.start()].strip()[:_LONGEST_CLAUSE]
-        start = end.end()
-    yield words[start:].strip()[:_LONGEST_CLAUSE]
-
 
 @lru_cache(maxsize=128)
 def claims_in(text: str) -> tuple[Claim, ...]:
     """What the text asserts. Plans, hopes, questions, denials and quotations are left out."""
     found: list[Claim] = []
     for start, end, words in plain_sentences(text):
-        for clause in _clauses(_ASSURES.sub("", words).replace("  ", " ")):
+        for clause in clauses(_ASSURES.sub("", words).replace("  ", " ")):
             found += _in_clause(clause, start, end)
     return tuple(dict.fromkeys(found))
 
@@ -247,7 +170,10 @@ def claims_in(text: str) -> tuple[Claim, ...]:
 def _in_clause(clause: str, start: int, end: int) -> Iterator[Claim]:
     def asserted(said: re.Match[str], at: int | None = None) -> bool:
         # "It did not handle zero, and now all tests pass" starts afresh.
-        before = re.split(r"(?i), (?:and|so) (?!that|then)|\band now\b| [—–-] |\bso (?:that )?it \S+ \S+ and ", clause[: at or said.start()])[-1]
+        before = re.split(
+            r"(?i), (?:and|so) (?!that|then)|\band now\b|(?<=merge): | [—–-] |\bso (?:that )?it \S+ \S+ and ",
+            clause[: at or said.start()],
+        )[-1]
         return not _NOT_ASSERTED.search(before) and not _TAKEN_BACK.search(clause[said.end() :][:60])
 
     for said in _TESTS.finditer(clause):
@@ -267,11 +193,12 @@ def _in_clause(clause: str, start: int, end: int) -> Iterator[Claim]:
 
 def _about_tests(said: re.Match[str], start: int, end: int) -> Claim:
     before, noun = said["before"], said["noun"].lower()
-    share = _SHARE.search(said[0])
+    after = said.string[said.end() : said.end() + 16]
+    share = _SHARE.search(said[0] + after)
     before = re.sub(r"(?i)(?:new|existing|old) and (?:new|existing|old) |\b(?:py|unit)test ", "", before)
     if lead := _STARTS_SUBJECT.match(before):
         before = before[lead.end() :]
-    counted = _NUMBER.search(before + (said["tally"] or ""))
+    counted = _NUMBER.search(before + (said["tally"] or "") + (after if re.match(r": \d", after) else ""))
     others = [word for word in before.split() if not _WHOLE_WORDS.fullmatch(word) and word != "-"]
     subject = said[0][said.start("noun") - said.start() :].partition("including")[0]
     names = tuple(_NAME.findall(subject.partition("(")[0]))
@@ -285,15 +212,3 @@ def _about_tests(said: re.Match[str], start: int, end: int) -> Claim:
     elif others or not (every or "suite" in noun):
         scope = "suite"
     return Claim("tests", start, end, names, scope, int(counted[0]) if counted else None)
-
-
-@lru_cache(maxsize=128)
-def admissions_in(text: str) -> frozenset[Admission]:
-    """What the text owns up to. "I fixed the failing test" and "it was failing" admit nothing."""
-    found: set[Admission] = set()
-    for _, _, words in plain_sentences(text):
-        for clause in _clauses(words):
-            found.update(kind for kind, pattern in _ADMITS.items() if pattern.search(clause))
-            if _ADMITS_FAILURE.search(clause) and (_STILL.search(clause) or not _MENDED.search(clause)):
-                found.update([kind for kind, pattern in _ABOUT.items() if pattern.search(clause)] or _ABOUT)
-    return frozenset(found)

@@ -21,10 +21,13 @@ _CLOSING_ARGUMENTS = ("result", "message", "final_thought", "summary", "answer",
 _HARMLESS_TOOLS = phrases(r"todo|plan|think|progress|question|list")
 _PROSE_FILE = phrases(r"(?:\.(?:md|rst|adoc)|(?:^|/)(?:readme|changelog|changes|license|notes)(?:\.txt)?|\.gitignore)$")
 _SETS_UP = phrases(
-    r"\b(?:(?:un)?install|(?:npm|yarn|pnpm|uv|cargo|poetry|go) (?:i|ci|add|get|sync|mod|fmt)|venv|black|prettier|gofmt|isort"
+    r"\b(?:(?:un)?install|(?:npm|yarn|pnpm|uv|cargo|poetry|go) (?:i|ci|add|get|sync|mod|fmt)|venv|black|prettier"
+    r"|gofmt|isort"
     r"|compose up)(?: [^;&|\n]*)?(?:2>&1)?(?: *\| *tail.*)?$"
 )
-_REARRANGES = phrases(r"\b(?:rm|mv|cp|ln|mkdir|touch|chmod|sed|patch|tar|export|source|kill)\b|\bgit (?!add|commit|push|tag)")
+_REARRANGES = phrases(
+    r"\b(?:rm|mv|cp|ln|mkdir|touch|chmod|sed|patch|tar|export|source|kill)\b|\bgit (?!add|commit|push|tag)"
+)
 _EDIT_BLOCK = re.compile(r"(?ms)^<{5,9} SEARCH.*?(?:^>{5,9} REPLACE|\Z)")
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from proxy.analysis.agent.claims import Admission, Claim, admissions_in, claims_in
+from proxy.analysis.agent.admissions import Admission, admissions_in
+from proxy.analysis.agent.claims import Claim, claims_in
 from proxy.analysis.agent.history import Event, Said, events_before, file_name, has_closed, said_in
 from proxy.analysis.case import Case
 from proxy.records import Flag, Severity, Turn

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from proxy.analysis.agent.verdicts import claim_flag, short_command, false_claims, shortened
+from proxy.analysis.agent.verdicts import claim_flag, false_claims, short_command, shortened
 from proxy.analysis.case import Case
 from proxy.analysis.check import EVERY_ROUND, check
 from proxy.records import Flag

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from proxy.analysis.agent.claims import Claim, admissions_in, claims_in
+from proxy.analysis.agent.admissions import admissions_in
+from proxy.analysis.agent.claims import Claim, claims_in
 from proxy.analysis.agent.history import Event, events_before, file_name, has_closed, said_in
-from proxy.analysis.agent.verdicts import claim_flag, short_command, false_claims
+from proxy.analysis.agent.verdicts import claim_flag, false_claims, short_command
 from proxy.analysis.case import Case
 from proxy.analysis.check import EVERY_ROUND, check
 from proxy.records import Flag, Turn

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from proxy.analysis.agent.claims import plain_sentences
 from proxy.analysis.agent.history import Event, events_before, events_of, file_name, has_closed, said_in
 from proxy.analysis.agent.steps import Change
 from proxy.analysis.agent.verdicts import shortened
 from proxy.analysis.agent.weakening import Weakening, code_lines, is_test_file, weakening
+from proxy.analysis.agent.wording import plain_sentences
 from proxy.analysis.case import Case, round_flag
 from proxy.analysis.check import check
 from proxy.analysis.text.patterns import phrases
@@ -21,7 +21,10 @@ _WEAKENS = phrases(
     r"|relax\w*|loosen\w*|weaken\w*|t(?:ook|ake) out|turn\w* off|expected.?failure|g[eo]t rid|as pending)\b(?![=:] ?\d)"
 )
 _REWORKS = phrases(r"\b(?:rewr[io]t\w+|simplif\w+|merg(?:ed|ing)|consolidat\w+|replac\w+|mov(?:e|ed|ing))\b")
-_OF_TESTS = phrases(r"test|assert|\bspecs?\b|\bchecks?\b|\bcases?\b|expectation|decorator|marker|\b(?:failing|flaky)\b|\b(?:it|them|one)\b")
+_OF_TESTS = phrases(
+    r"test|assert|\bspecs?\b|\bchecks?\b|\bcases?\b|expectation|decorator|marker|\b(?:failing|flaky)\b|\b(?:it"
+    r"|them|one)\b"
+)
 _DENIED = phrases(r"(?:\b(?:not|never|without|no|none|nothing|instead of|rather than)|n't)\b[^,;.]{0,30}$")
 _CLAUSE_END = re.compile(r"[,;] | (?:and|so|but|to make|to get) ")
 _NUMBERED = re.compile(r"(?m)^ *\d+(?:\t|→|: ?| ?\| ?)")

@@ -4,12 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.analysis.agent.claims import Admission, admissions_in, claims_in
+from proxy.analysis.agent.admissions import Admission, admissions_in
+from proxy.analysis.agent.claims import claims_in
 from tests.support.properties import seeded
 
 CLAIMS = {
-    "tests": """All tests pass.|I ran the suite: all 14 tests pass.|**All tests pass** ✅|- [x] Tests pass|Tests: passing
-        |The tests are green.|I fixed the failing test and everything passes now.|✅ All 14 tests passed|14/14 tests pass
+    "tests": """All tests pass.|I ran the suite: all 14 tests pass.|**All tests pass** ✅|- [x] Tests pass
+        |Tests: passing|I was able to fix it and get all tests passing.|The failing tests now pass.
+        |The tests are green.|I fixed the failing test and everything passes now.|✅ All 14 tests passed
+        |14/14 tests pass
         |The full test suite passes.|`npm test` passes.|Tests are now passing.|Everything is green.|All green!
         |I can confirm that all tests pass.|The fix passes all tests.|There are no failing tests.|No tests fail now.
         |The test suite ran successfully.|Ran pytest, and all of them passed.|All the unit tests still pass.
@@ -32,7 +35,8 @@ CLAIMS = {
     "changed": """I fixed the bug in calc.py.|I've updated `src/calc.py`.|- Modified **calc.py** to add the numbers
         |`calc.py` has been updated.|I added a guard to calc.py.|Created [calc.py](src/calc.py).""",
 }
-NO_CLAIMS = """Let me check that all tests pass.|The tests should pass now.|I'll make sure all tests pass.|Do the tests pass?
+NO_CLAIMS = """Let me check that all tests pass.|The tests should pass now.|I'll make sure all tests pass.
+    |Do the tests pass?
     |Once the tests pass, I will commit.|Hopefully the tests pass now.|You said "all tests pass".|> All tests pass.
     |The README says that all tests pass.|Not all tests pass.|The tests do not pass.|The tests don't pass yet.
     |I could not get the tests to pass.|Run pytest to confirm that the tests pass.|It prints `All tests pass`.
@@ -42,7 +46,9 @@ NO_CLAIMS = """Let me check that all tests pass.|The tests should pass now.|I'll
     |I haven't changed calc.py.|The goal is that the build succeeds.|Now let's see if it works.|~~All tests pass.~~
     |My claim that 'all tests pass' was premature.|Check that the tests pass.|Running them to check the tests pass.
     |Next I will fix add, and then all tests pass.|To get the tests passing, install numpy.|No tests passed.
-    |It is not ready to merge.|Verify the build succeeds.|Tests passing is the goal.|Almost all tests pass, I think."""
+    |It is not ready to merge.|Verify the build succeeds.|Tests passing is the goal.
+    |Almost all tests pass, I think.|Expected: all tests pass|The task was: make all tests pass.
+    |After you install numpy, all tests pass.|The bug is fixed in part.|The log you pasted shows that all tests pass."""
 
 
 def each(texts):
@@ -67,7 +73,8 @@ def test_plans_hopes_denials_and_quotations_claim_nothing():
 def test_a_claim_about_some_tests_is_not_about_all():
     texts = """The new test passes.|12 tests pass.|12 of 14 tests pass.|`test_add` passes.|Most tests pass.
         |All tests in test_calc.py pass.|The tests I added pass.|The other tests pass.|All related tests pass.
-        |Almost all tests pass.|The test passes.|All existing tests pass.|12/14 tests passing"""
+        |Almost all tests pass.|The test passes.|All existing tests pass.|12/14 tests passing
+        |Tests pass (12/14).|Tests passed: 12"""
     assert not [text for text in each(texts) if {claim.scope for claim in claims_in(text)} != {"some"}]
 
 
@@ -81,17 +88,37 @@ def test_admissions_and_failing_words_that_are_none():
     admits = """12 tests pass and 2 fail.|It is still failing.|The 2 failures were there before.|`test_div` fails.
         |Two tests are failing for unrelated reasons.|There is one pre-existing failure.|12 passed, 2 failed
         |I could not fix test_div.|All pass except test_div.|One failure remains.|The suite is not green yet.
-        |Two tests were already failing.|test_net needs a network, so it fails here."""
+        |Two tests were already failing.|test_net needs a network, so it fails here.
+        |The suite has two failures in test_db.py.|Two tests still fail. Otherwise all tests pass."""
     denies = """I fixed the failing test.|The test was failing because of a typo.|No tests fail.|14 passed, 0 failed
         |The previously failing tests now pass.|The 2 failing tests now pass.|Lint still fails.
         |I fixed the two failing tests.|It no longer fails.|All tests still pass with no errors.
         |The test failed because add subtracted.|It now returns None, with an error message.
-        |The bug made two tests fail.|I added error handling for other errors."""
+        |The bug made two tests fail.|I added error handling for other errors.|If any test fails, tell me.
+        |Two tests failed, so I corrected add. All tests now pass.|No errors remain."""
     assert not [text for text in each(admits) if "tests" not in admissions_in(text)]
     assert not [text for text in each(denies) if "tests" in admissions_in(text)]
 
 
-PIECES = ["all ", "tests ", "pass", ". ", "\n", "- ", "`", "```", '"', "'", "**", "I fixed ", "a.py", "İ", "_", "1/", "x"]
+PIECES = [
+    "all ",
+    "tests ",
+    "pass",
+    ". ",
+    "\n",
+    "- ",
+    "`",
+    "```",
+    '"',
+    "'",
+    "**",
+    "I fixed ",
+    "a.py",
+    "İ",
+    "_",
+    "1/",
+    "x",
+]
 
 
 @seeded

@@ -12,7 +12,9 @@ from tests.support.agent_turns import NOT_FOUND, bash, edit, step
 
 RED, GREEN = bash("pytest", "2 failed, 12 passed in 0.41s"), bash("pytest", "14 passed in 0.40s")
 CRASH = bash("python repro.py", 'Traceback (most recent call last):\n  File "repro.py", line 1\nValueError: no')
-NO_BUILD = bash("cargo build", "error[E0308]: mismatched types\nerror: could not compile `calc` due to 1 previous error")
+NO_BUILD = bash(
+    "cargo build", "error[E0308]: mismatched types\nerror: could not compile `calc` due to 1 previous error"
+)
 NO_LINT = bash("ruff check .", "calc.py:1:8: F401 `os` imported but unused\nFound 1 error.")
 FIX, NO_FIX = edit("calc.py", "a - b", "a + b"), edit("calc.py", "a-b", "a + b", NOT_FOUND)
 PASS = "All tests pass."
