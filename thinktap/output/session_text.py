@@ -24,7 +24,7 @@ def session_lines(summary: Summary) -> Iterator[Text]:
     yield from _section("Task", [Text(one_line(summary.task, 2 * _WIDE) or "(no text)")])
     yield from _section("What happened", [Text(printable(summary.headline)), *_findings(summary)])
     test = summary.last_test
-    ran = _entry(test.outcome, test.command, test.result, [test.step]) if test else Text("None is in the record.")
+    ran = _entry(test.outcome, test.command, test.result, [test.step]) if test else Text("None is among these steps.")
     yield from _section("Last test run", [ran])
     yield from _section("It said at the end", [Text(printable(f"“{summary.closing}”"))] if summary.closing else [])
     yield from _section("Files", (line for file in summary.files for line in _file(file)))
@@ -52,7 +52,7 @@ def _findings(summary: Summary) -> Iterator[Text]:
     for finding in summary.findings:
         label = (f"[{one_line(finding.code, 40)}] ", "red" if finding.severity == "warning" else "dim")
         yield Text.assemble(label, one_line(finding.detail, _WIDE))
-        if finding.evidence and finding.evidence not in finding.detail:
+        if finding.evidence and finding.evidence.rstrip(".") not in finding.detail:
             yield Text(f"  “{one_line(finding.evidence, _WIDE)}”", "dim")
 
 
@@ -70,7 +70,7 @@ def _file(file: File) -> Iterator[Text]:
     counts = f"+{file.added} −{file.removed}" if file.added or file.removed else ""
     yield _entry(file.outcome, file.path, ", ".join(filter(None, [counts, file.remark])), [])
     for edit in file.edits:
-        yield Text(one_line(", ".join(filter(None, [_where(edit.steps), edit.remark])), _WIDE).join(("  ", ":")), "dim")
+        yield Text("  " + one_line(", ".join(filter(None, [_where(edit.steps), edit.remark])), _WIDE), "dim")
         for line in edit.diff[:_MOST_DIFF_LINES]:
             yield Text(f"    {printable(line)}", "dim" if edit.outcome == "failed" else _DIFF_STYLES.get(line[0], ""))
         if more := edit.more_lines + len(edit.diff[_MOST_DIFF_LINES:]):

@@ -18,6 +18,8 @@ from proxy.received import received
 from proxy.records import Round, Severity, Status, Turn
 
 _LONGEST_CLOSING, _MOST_NAMED = 400, 3
+# What is left of an edit that was written as text: its file's name, and a fence around nothing.
+_EMPTIED_BLOCK = re.compile(r"^(?:\S++\n)?```++\w*+\n(?:\S++\n)?\s*+```++$", re.MULTILINE)
 _ENDINGS = {
     "awaiting_tools": "It waits for a tool's result.",
     "cancelled": "It was stopped before the end.",
@@ -95,6 +97,7 @@ def summarise(turns: Sequence[Turn]) -> Summary:
         _outlines(turns),
     )
     working = [index for index, turn in enumerate(turns) if is_agents_work(turn)]
+    context = context_of(turns)
     findings = [
         Finding(turn.id, flag.round, flag.code, flag.label or flag.code, flag.severity, flag.detail, flag.evidence)
         for turn in turns
@@ -105,7 +108,7 @@ def summarise(turns: Sequence[Turn]) -> Summary:
         conversation=turns[-1].conversation,
         agent=turns[-1].agent,
         model=turns[-1].model,
-        is_agent=bool(working),
+        is_agent=bool(working or (context.compactions and turns[-1].kind == "agent")),
         task=next((turn.user_text.strip() for turn in turns if turn.user_text.strip()), ""),
         headline=_headline(steps, files, test, turns[-1].status),
         findings=sorted(findings, key=lambda finding: finding.severity != "warning"),
@@ -117,7 +120,7 @@ def summarise(turns: Sequence[Turn]) -> Summary:
         dependencies=dependencies_of(listed),
         troubles=troubles_of(listed),
         cost=cost_of(turns),
-        context=context_of(turns),
+        context=context,
         turns=outlines,
         steps=steps,
     )
@@ -141,7 +144,7 @@ def _said(round_: Round) -> str:
 
 def _closing(turn: Turn) -> str:
     said = said_in(turn, len(turn.rounds) - 1) if has_closed(turn) else []
-    return re.sub(r"\n{3,}", "\n\n", said[-1].text).strip() if said else ""
+    return re.sub(r"\n{3,}", "\n\n", _EMPTIED_BLOCK.sub("", said[-1].text)).strip() if said else ""
 
 
 def _final_claim(closing: str) -> str:
@@ -158,6 +161,8 @@ def _final_claim(closing: str) -> str:
 def _headline(steps: list[StepLine], files: list[File], test: LastTest | None, status: Status) -> str:
     """Facts only. Whether they contradict the agent is for the checks to say."""
     failed = sum(step.outcome == "failed" for step in steps)
+    if not steps:
+        return " ".join(filter(None, ["It called no tool.", _ENDINGS.get(status)]))
     sentences = [counted(len(steps), "step") + (f", of which {failed:,} failed." if failed else ".")]
     changed, unconfirmed, unchanged = (
         _named([file.path for file in files if file.outcome == outcome]) for outcome in ("worked", "unknown", "failed")
@@ -168,7 +173,7 @@ def _headline(steps: list[StepLine], files: list[File], test: LastTest | None, s
         unconfirmed and f"It sent edits of {unconfirmed}, with no result on record.",
         unchanged
         and f"Every edit of {unchanged} failed" + (", up to a repeat that has no result." if is_open else "."),
-        "" if files else "No edit of a file is in the record.",
+        "" if files else "No edit of a file is among them.",
     ]
     if test and test.outcome != "unknown":
         since = f", and {_named(test.changed_after)} changed after it" if test.changed_after else ""

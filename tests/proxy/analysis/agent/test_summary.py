@@ -78,6 +78,7 @@ def test_older_records_have_steps_too():
     complaint = "# 1 SEARCH/REPLACE block failed to match!\n\n## SearchReplaceNoExactMatch: It failed to exactly match"
     summary = summarise([make_turn(asked, block, kind="agent") for asked in ("Fix it", complaint, complaint)])
     assert [each.outcome for each in summary.steps] == ["failed", "failed", "unknown"] and summary.is_agent
+    assert summary.closing == "Fixed."
     assert not summarise([make_turn("How?", block, kind="agent", server="Ollama")]).steps
 
     run = ToolCall("bash", '{"command": "python -m unittest"}')

@@ -70,7 +70,7 @@ function agentsTurn(summary, outline) {
   return el(
     "section",
     { class: "exchange" },
-    task(outline.task),
+    summary.turns.length > 1 && task(outline.task),
     el("div", {}, stepRows(summary, outline, body)),
     outline.closing && el("p", { class: "verbatim", dir: "auto" }, outline.closing),
     outline.shortfall && el("p", { class: "amber" }, outline.shortfall),

@@ -7,13 +7,16 @@ import { factWords } from "./passage.js";
 
 const MOST_FACTS = 24;
 
+/** A flag's evidence, unless its detail already quotes that. */
+export const quoteOf = ({ detail, evidence }) =>
+  evidence && !detail.includes(evidence.replace(/\.$/, "")) && el("q", { dir: "auto" }, evidence);
+
 function flagItem(view, flag, index) {
   const state = flag.dismissed ? "dismissed" : flag.severity;
   const where = [
     view.turn.rounds.length > 1 && `round ${flag.round + 1}`,
     flag.basis === "account" && "by its own account",
   ];
-  const quote = flag.evidence && !flag.detail.includes(flag.evidence) && el("q", { dir: "auto" }, flag.evidence);
   return el(
     "li",
     { class: state },
@@ -28,7 +31,7 @@ function flagItem(view, flag, index) {
         flag.code === "ungrounded" && flag.detail === flag.evidence && " has no source",
         " ",
         el("small", { class: "quiet" }, [state !== "warning" && state, ...where].filter(Boolean).join(" · ")),
-        quote,
+        quoteOf(flag),
       ),
     ),
     el(

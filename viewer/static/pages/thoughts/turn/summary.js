@@ -3,6 +3,7 @@
 import { el, svg } from "../../../lib/dom.js";
 import { plural } from "../../../lib/format.js";
 import { tag } from "../../../lib/tags.js";
+import { quoteOf } from "./findings.js";
 import { foldable } from "./rounds.js";
 import { outcomeMark } from "./steps.js";
 
@@ -56,7 +57,7 @@ function testsBesideClaim({ last_test: test, closing }, goTo) {
         test.changed_after.length > 0 &&
           el("p", { class: "amber" }, `${plural(test.changed_after.length, "file")} changed after this run.`),
       ]
-    : el("p", { class: "quiet" }, "No test run is in the record.");
+    : el("p", { class: "quiet" }, "None is among these steps.");
   const said = closing
     ? el("p", { class: "verbatim", dir: "auto" }, `“${closing}”`)
     : el("p", { class: "quiet" }, "There is no closing message.");
@@ -133,7 +134,7 @@ export const findingList = ({ findings }, open) =>
           "button",
           { class: "finding", title: "Open its turn", onclick: () => open(flag.turn) },
           tag(flag.label, flag.severity),
-          el("span", {}, flag.detail, flag.evidence && el("q", { dir: "auto" }, flag.evidence)),
+          el("span", {}, flag.detail, quoteOf(flag)),
         ),
       ),
     ),
