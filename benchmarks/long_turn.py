@@ -113,7 +113,7 @@ def _timed(page: Page, url: str, name: str) -> float:
 
 
 def measure_long_turn(report: Report) -> None:
-    table = Table(f"Turns of {_TOKENS:,} tokens")
+    table = Table(f"A turn of {_TOKENS:,} tokens")
     with tempfile.TemporaryDirectory() as temporary:
         folder, (port,) = Path(temporary), free_ports(1)
         (folder / "thinktap.toml").touch()

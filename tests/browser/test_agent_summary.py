@@ -15,7 +15,7 @@ async def test_a_turn_and_then_its_conversation(page, tap, axe):
     flag = Flag(
         "false_claim", detail="The tests failed.", label="False claim", round=5, part="answer", start=28, end=43
     )
-    first = skips_a_test(confidence=0.92, flags=[flag], days_ago=1)
+    first = skips_a_test(confidence=0.92, flags=[flag, *[Flag("tool_failed", "note")] * 3], days_ago=1)
     reads = [step("read", "text", filePath=f"{'long/' * 30}{number}.py") for number in range(20)]
     with open_store(tap.data_dir) as db:
         store(db, first, agents_turn(*reads, edit("b.py", "1", "2", thinking="One more."), closing="Done."))
@@ -28,7 +28,10 @@ async def test_a_turn_and_then_its_conversation(page, tap, axe):
     await expect(page.get_by_text("92% sure")).to_have_count(0)
     await pane.get_by_label("Failed or repeated").get_by_label("Step 3").click()
     await expect(pane.locator(".thinking")).to_have_text("Try 2.")
-    await pane.locator(".finding").click()
+    await expect(pane.locator(".finding:visible")).to_have_count(1)
+    await pane.get_by_role("button", name="Show 3 notes").click()
+    await expect(pane.locator(".finding:visible")).to_have_count(4)
+    await pane.locator(".finding").first.click()
     await expect(pane.locator("mark.evidence")).to_have_text("All tests pass.")
     assert await axe() == []
 
@@ -40,5 +43,5 @@ async def test_a_turn_and_then_its_conversation(page, tap, axe):
     await pane.get_by_label("Files").get_by_label("Step 26").click()
     await expect(pane.locator(".thinking")).to_have_text("One more.")
     assert await page.evaluate("[document.body, turn].every((each) => each.scrollWidth <= innerWidth)")
-    await pane.locator(".finding").click()
-    await expect(pane.get_by_role("button", name="Dismiss")).to_be_visible()
+    await pane.locator(".finding").first.click()
+    await expect(pane.get_by_role("button", name="Dismiss").first).to_be_visible()

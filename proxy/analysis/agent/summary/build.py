@@ -172,7 +172,7 @@ def _headline(steps: list[StepLine], files: list[File], test: LastTest | None, s
         changed and f"It changed {changed}.",
         unconfirmed and f"It sent edits of {unconfirmed}, with no result on record.",
         unchanged
-        and f"Every edit of {unchanged} failed" + (", up to a repeat that has no result." if is_open else "."),
+        and (f"No edit of {unchanged} is known to have worked." if is_open else f"Every edit of {unchanged} failed."),
         "" if files else "No edit of a file is among them.",
     ]
     if test and test.outcome != "unknown":

@@ -62,7 +62,7 @@ def test_a_failed_edit_sent_again_without_a_result_still_reads_as_a_failure():
     failures = [edit("a.py", "1", "2", NOT_FOUND)] * 3
     summary = of(*failures, edit("a.py", "1", "2", None), closing="")
     assert summary.files[0].remark == "3 edits failed, then the same was sent again"
-    assert "Every edit of a.py failed, up to a repeat" in summary.headline and summary.troubles[0].outcome == "failed"
+    assert "No edit of a.py is known to have worked" in summary.headline and summary.troubles[0].outcome == "failed"
     other = of(*failures, edit("a.py", "one", "2", None), closing="")
     assert (other.files[0].outcome, other.troubles[0].outcome) == ("unknown", "unknown")
 

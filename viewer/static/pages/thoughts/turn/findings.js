@@ -13,8 +13,10 @@ export const quoteOf = ({ detail, evidence }) =>
 
 function flagItem(view, flag, index) {
   const state = flag.dismissed ? "dismissed" : flag.severity;
+  const call = flag.part === "tool_call" ? flag.start : 0;
+  const step = view.turn.summary?.steps.find((each) => each.round === flag.round && each.call === call);
   const where = [
-    view.turn.rounds.length > 1 && `round ${flag.round + 1}`,
+    view.turn.summary ? step && `step ${step.number}` : view.turn.rounds.length > 1 && `round ${flag.round + 1}`,
     flag.basis === "account" && "by its own account",
   ];
   return el(

@@ -7,8 +7,8 @@ import { quoteOf } from "./findings.js";
 import { foldable } from "./rounds.js";
 import { outcomeMark } from "./steps.js";
 
-const [MOST_ROWS, MOST_LINKS, MOST_OPEN_LINES] = [6, 4, 24];
-const [WIDTH, HEIGHT, NEARLY_FULL] = [600, 44, 0.9];
+const [MOST_ROWS, MOST_LINKS, MOST_OPEN_LINES, MOST_NOTES] = [6, 4, 24, 2];
+const [WIDTH, HEIGHT, NEARLY_EMPTY, NEARLY_FULL] = [600, 44, 0.05, 0.9];
 const LINE_KINDS = { "+": "added", "-": "removed" };
 
 /** What the reader has opened or closed. It outlasts the redrawing of a turn that still runs. */
@@ -116,7 +116,7 @@ function costs({ cost, context }, goTo) {
     heading("Time, tokens and context"),
     el("p", {}, cost.text),
     el("p", { class: size && peak / size >= NEARLY_FULL ? "amber" : null }, context.text),
-    peak && prompts.length > 2 && contextChart(context),
+    peak && prompts.length > 2 && (!size || peak / size > NEARLY_EMPTY) && contextChart(context),
     compactions.map(({ text, step }) => el("p", {}, text, " ", step && stepLinks([step], goTo))),
   );
 }
@@ -140,6 +140,25 @@ export const findingList = ({ findings }, open) =>
     ),
   );
 
+/** A long turn collects many notes, which would push the rest out of sight. */
+function happened({ headline, findings }, flagList) {
+  const notes = findings.filter((flag) => flag.severity === "note").length;
+  const isFolded = notes > MOST_NOTES && !chosen.open.get("notes");
+  const onclick = ({ target }) => {
+    chosen.open.set("notes", true);
+    target.parentNode.classList.remove("without-notes");
+    target.remove();
+  };
+  return el(
+    "section",
+    { class: isFolded && "without-notes" },
+    heading("What happened"),
+    el("p", { class: "headline" }, headline),
+    flagList,
+    isFolded && el("button", { class: "link", onclick }, `Show ${notes} notes`),
+  );
+}
+
 export function summarySections(summary, flagList, goTo) {
   const command = (each) =>
     entry(each.outcome, el("code", { title: each.command }, each.command), each.result, stepLinks(each.steps, goTo));
@@ -148,14 +167,14 @@ export function summarySections(summary, flagList, goTo) {
     entry(
       each.outcome,
       el("code", { title: each.step }, each.step),
-      [each.result, each.remark && `(${each.remark})`].filter(Boolean).join(" "),
+      [each.result, each.remark].filter(Boolean).join(" · "),
       stepLinks(each.steps, goTo),
     );
   if (chosen.turn !== summary.turns[0].id) chosen = { turn: summary.turns[0].id, open: new Map() };
   return el(
     "div",
     { class: "summary" },
-    el("section", {}, heading("What happened"), el("p", { class: "headline" }, summary.headline), flagList),
+    happened(summary, flagList),
     testsBesideClaim(summary, goTo),
     files(summary, goTo),
     listing("Commands", summary.commands, command),
