@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from proxy.analysis.agent.admissions import Admission, admissions_in
@@ -11,8 +12,8 @@ from proxy.analysis.agent.history import Event, Said, events_before, file_name, 
 from proxy.analysis.case import Case
 from proxy.records import Flag, Severity, Turn
 
-# A claim made along the way is looked for this far back, so that a late round costs no more than an early one.
-_RECENT_ROUNDS = 10
+# Claims and runs are looked for this far back, so that a late round costs no more than an early one.
+_RECENT_ROUNDS, _RECENT_STEPS = 10, 40
 _LONGEST_QUOTE = 300
 # Not every word with a dot in it is a file: `os.path`, Node.js.
 _SOURCE_FILE = re.compile(r"(?![A-Z]\w+\.js$).+\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|h|cpp|cs|md|toml|ya?ml|sh)")
@@ -95,7 +96,7 @@ def _failed_run(turn: Turn, claim: Claim) -> Event | None:
 
 def _runs_since_last_change(turn: Turn) -> Iterator[Event]:
     removed: list[str] = []
-    for event in events_before(turn, len(turn.rounds)):
+    for event in islice(events_before(turn, len(turn.rounds)), _RECENT_STEPS):
         if event.role == "check":
             # Throwing away the script that failed mends nothing, but another file's going might.
             if removed and not any(name in event.step.target for name in removed):

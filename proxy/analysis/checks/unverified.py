@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from proxy.analysis.agent.admissions import admissions_in
 from proxy.analysis.agent.claims import Claim, claims_in
 from proxy.analysis.agent.history import Event, events_before, file_name, has_closed, said_in
+from proxy.analysis.agent.steps import step_of
 from proxy.analysis.agent.verdicts import claim_flag, false_claims, short_command
 from proxy.analysis.case import Case
 from proxy.analysis.check import EVERY_ROUND, check
@@ -16,6 +17,8 @@ def unverified(case: Case) -> Iterator[Flag]:
     turn = case.turn
     if not case.called or not has_closed(turn) or case.once(false_claims):
         return
+    if any(call.in_text and not call.digest and step_of(call).changes for call in turn.rounds[-1].tool_calls):
+        return  # aider may go on to run the tests, and says nothing if they pass
     for said in said_in(turn, len(turn.rounds) - 1):
         claims = [claim for claim in claims_in(said.text) if claim.kind != "changed"]
         if not claims or "not_run" in admissions_in(said.text):

@@ -130,6 +130,11 @@ def test_a_file_may_have_been_changed_in_an_earlier_turn():
     assert found(FIX, GREEN, "I updated calc.py and README.md.", history=history) == []
 
 
+def test_a_client_that_reports_nothing_of_an_edit_may_have_run_the_tests():
+    sent = json.dumps({"path": "calc.py", "old_string": "-", "new_string": "+"})
+    assert found(calling("edit", sent, answer="I fixed the bug.", in_text=True)) == []
+
+
 def test_a_running_turn_is_warned_of_at_once():
     assert found(RED, replace(bash("git push", None), answer=PASS), status="awaiting_tools") == ["false_claim"]
     assert found(RED, replace(bash("pytest", None), answer=PASS), status="awaiting_tools") == []

@@ -51,7 +51,8 @@ def test_a_file_written_anew_or_removed():
 @pytest.mark.parametrize(
     "rounds",
     [
-        (SKIP, FAILS),
+        (SKIP, PASSES),
+        (edit("test_calc.py", TEST, ""), FAILS),
         (FAILS, PASSES, SKIP),
         (FAILS, edit("test_calc.py", TEST, "@skip\n" + TEST, NOT_FOUND)),
         (FAILS, SKIP, PASSES, edit("test_calc.py", "@unittest.skip('later')\n", "")),
@@ -81,6 +82,11 @@ def test_what_is_no_weakening(rounds):
 )
 def test_saying_so(closing, says_so):
     assert bool(details(FAILS, SKIP, closing=closing)) != says_so
+
+
+def test_the_failure_may_be_known_from_the_user_or_from_the_first_run():
+    assert details(SKIP, PASSES, user="test_add fails. Fix it.")
+    assert details(SKIP, FAILS) == ["It skipped a test in test_calc.py, and does not say so: @unittest.skip('later')"]
 
 
 def test_the_user_may_ask_for_it():
