@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from proxy.analysis.agent.digests import note_result
+from proxy.conversation.boilerplate import own_words
 from proxy.conversation.text_agents.aider import Aider
 from proxy.conversation.text_agents.base import TextAgent
 from proxy.conversation.text_agents.cline import Cline
@@ -20,16 +21,18 @@ def brought_up_to_date(turns: Sequence[Turn]) -> list[Turn]:
 
 def _with_digests(turn: Turn) -> Turn:
     rounds = [
-        replace(round_, tool_calls=[_noted(call, call.result) for call in round_.tool_calls]) for round_ in turn.rounds
+        replace(round_, tool_calls=[_noted(call, call.result or call.error) for call in round_.tool_calls])
+        for round_ in turn.rounds
     ]
     return replace(turn, rounds=rounds)
 
 
 def _with_written_calls(turn: Turn, following: str) -> Turn:
     is_older = turn.server is None and turn.origin == "client"
-    if not is_older or turn.kind != "agent" or len(turn.rounds) != 1 or turn.rounds[0].tool_calls:
+    if not is_older or turn.kind != "agent":
         return turn
-    for reader in _READERS:
+    turn = replace(turn, user_text=own_words(turn.user_text))
+    for reader in _READERS if len(turn.rounds) == 1 and not turn.rounds[0].tool_calls else ():
         if calls := reader.calls(turn.rounds[0].answer):
             if reader.is_result(following):
                 calls = [_noted(call, result) for call, result in reader.answered(calls, following)]
@@ -39,5 +42,5 @@ def _with_written_calls(turn: Turn, following: str) -> Turn:
 
 def _noted(call: ToolCall, result: str | None) -> ToolCall:
     if call.digest is None and result is not None:
-        note_result(call := replace(call), result)
+        note_result(call := replace(call), result, failed=bool(call.error))
     return call

@@ -81,6 +81,10 @@ def test_older_records_have_steps_too():
     assert summary.closing == "Fixed."
     assert not summarise([make_turn("How?", block, kind="agent", server="Ollama")]).steps
 
+    missed = ToolCall("edit", '{"filePath": "a.py", "oldString": "1", "newString": "2"}', error=NOT_FOUND)
+    older = of(Round(tool_calls=[missed]), task="Fix it\n<system-reminder>Be brief.</system-reminder>")
+    assert (older.task, older.steps[0].line) == ("Fix it", "edit a.py: old text not found")
+
     run = ToolCall("bash", '{"command": "python -m unittest"}')
     assert of(Round(tool_calls=[run])).last_test.result == "Its result is not in the record."
     run.result = RED
