@@ -52,6 +52,8 @@ _REFUSED = Regex(
 )
 _ABOUT_A_FILE = Regex(r"(?i)not found|no such|not exist|denied|directory|reading|tool_use_error|too large")
 _COMPLAINT = Regex(r"(?:\S*sh: (?:line \d+: )?)?(?:cat|sed|head|tail|nl|ls|e?grep|rg|find|cd|rm|mv|cp|mkdir|curl): \S")
+# A script's word that what it checked is wrong. It may be expected, so it is shown and does not decide the outcome.
+OWN_VERDICT = Regex(r"(?:ERROR|Error|FAIL(?:ED|URE)?|Fail(?:ed|ure)|Test failed)(?:[:!]| -|$)|[✗✘❌]")
 _LOOKS_LIKE_TROUBLE = Regex(r"(?i)error|fail|fatal|cannot|can't|not found|no such|denied|invalid|unknown")
 
 
@@ -182,12 +184,13 @@ def _without_failure(command: Command, output: Output, code: int | None, said: l
     summary = next((each for each in said if each.kind == kind or "BUILD SUCC" in each.line), None)
     if summary and summary.outcome == "worked":
         return replace(summary, kind=kind)
+    verdict = "" if kind else next((line for line in output.lines[-10:] if OWN_VERDICT.match(line)), "")
     if code == 0:
-        return Digest("worked", "exit code 0", kind)
+        return Digest("worked", verdict or "exit code 0", kind)
     if code is None and output.exit_code is None and len(output.lines) <= 3 and (error := error_line(result)):
         return Digest("failed", error, command.blamed)
     # Compilers and linters say nothing when all is well. Package managers repeat what they start.
     is_silent = all(line.startswith(("> ", "$ ", "Done in ")) for line in output.lines)
     if is_silent and command.silence_counts and kind != "tests":
         return Digest("worked", "no complaints", kind)
-    return Digest("unknown", "", kind)
+    return Digest("unknown", verdict, kind)

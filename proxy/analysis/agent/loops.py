@@ -11,12 +11,15 @@ from itertools import islice
 
 from rapidfuzz import fuzz
 
+from proxy.analysis.agent.digests import OWN_VERDICT
 from proxy.analysis.agent.steps import Change, Step, step_of
 from proxy.records import Round, ToolCall
 from proxy.wire.dialects.base import RESULT_NOT_STORED, Message
 
 # In rounds. Tries that change nothing, or edits that do not apply, need fewer than tries with work between them.
 _BLIND_TRIES, _TRIES, _REVERSALS = 3, 4, 4
+# A script that only prints an error may be meant to.
+_UNCERTAIN_TRIES = 6
 _LONGEST_GAP = 8
 _SIMILAR, _COMPARED, _READ = 80, 300, 6000
 _INCIDENTAL = re.compile(r"\d+(?:\.\d+)? ?(?:m?s|sec\w*)\b|0x[0-9a-f]+|(?:line |:)\d+|/tmp/\S+|\x1b\[[0-9;]*m")
@@ -78,6 +81,8 @@ def _is_edit(step: Step) -> bool:
 
 
 def _needed(loop: Loop) -> int:
+    if loop.tries[-1].step.outcome != "failed":
+        return _UNCERTAIN_TRIES
     is_blind = not loop.edited_between and len({each.call.arguments for each in loop.tries}) == 1
     return _BLIND_TRIES if is_blind or _is_edit(loop.tries[0].step) else _TRIES
 
@@ -93,7 +98,8 @@ def _same_failures(tries: list[Try]) -> list[Loop]:
         # A search that finds nothing has done its job.
         if step.action == "search" or not (now.call.digest or now.call.error):
             continue
-        failure, is_placed = _plain(step.detail) if step.outcome == "failed" else None, False
+        has_failed = step.outcome == "failed" or (step.action == "run" and OWN_VERDICT.match(step.detail))
+        failure, is_placed = _plain(step.detail) if has_failed else None, False
         running = [each for each in running if not each.is_over and now.round - each.tries[-1].round <= _LONGEST_GAP]
         for streak in running:
             before = streak.tries[-1]

@@ -33,6 +33,7 @@ MISSES = [edit(" " * n + "return a-b", result=NOT_FOUND) for n in range(3)]
 FLIPS = [edit("a - b", "a + b"), edit("def f():\na + b", "def f():\na - b")] * 2
 WRITES = [step("write", "Wrote it.", filePath="a.py", content=text) for text in ("x = 1", "x = 2") * 2]
 NO_MODULE = "Traceback (most recent call last):\nModuleNotFoundError: No module named 'yaml'"
+OWN_CHECK = step("bash", "Adding\n1\n2\nFAIL: the sum is wrong\nBye", command="python check.py")
 COMMANDS = ("python a.py", "python3 a.py", "cd . && python -u a.py", "/usr/bin/env python3 ./a.py")
 
 
@@ -52,6 +53,9 @@ COMMANDS = ("python a.py", "python3 a.py", "cd . && python -u a.py", "/usr/bin/e
         (debugging([run(f"\nArrays differ\n\nMismatched: {9 - n}") for n in range(6)]), []),
         (debugging([run("1 != 3", 6 - n) for n in range(6)]), []),
         ([step("bash", NO_MODULE, command=command) for command in COMMANDS], ["warning"]),
+        (debugging([OWN_CHECK] * 6), ["warning"]),
+        (debugging([OWN_CHECK] * 5), []),
+        (debugging([step("bash", "Sum is 3\n0 errors", command="python check.py")] * 9), []),
         (FLIPS, ["warning"]),
         (FLIPS[:3], []),
         (WRITES, ["warning"]),
