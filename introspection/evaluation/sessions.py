@@ -111,14 +111,15 @@ def _warnings(session: Session, rounds: Sequence[Round], config: Config) -> list
         raise
 
     turn, messages = _turn(session, []), [Message("user", session.task)]
-    seen: dict[tuple[str, int], Flag] = {}
+    seen: dict[tuple[str, str], Flag] = {}
     ending = [Round(answer=session.closing, finish_reason="stop")] if session.closing else []
     for number, round_ in enumerate([*rounds, *ending]):
         calls = [ToolCall(call.name, call.arguments, call.id) for call in round_.tool_calls]
         turn.rounds = [*rounds[:number], replace(round_, tool_calls=calls)]
         turn.status = "awaiting_tools" if calls else "complete"
         review(Case(turn, config, list(messages), since=number), fail)
-        seen |= {(flag.code, flag.round): flag for flag in turn.flags if flag.severity == "warning"}
+        # A loop that goes on is one warning.
+        seen |= {(flag.code, flag.evidence): flag for flag in turn.flags if flag.severity == "warning"}
         messages.append(Message("assistant", round_.answer, calls))
         messages += [Message("tool", session.steps[number].result or "", call_id=call.id) for call in calls]
     return list(seen.values())

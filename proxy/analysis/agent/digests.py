@@ -187,7 +187,8 @@ def _without_failure(command: Command, output: Output, code: int | None, said: l
     verdict = "" if kind else next((line for line in output.lines[-10:] if OWN_VERDICT.match(line)), "")
     if code == 0:
         return Digest("worked", verdict or "exit code 0", kind)
-    if code is None and output.exit_code is None and len(output.lines) <= 3 and (error := error_line(result)):
+    is_terse = code is None and output.exit_code is None and len(output.lines) <= 3
+    if is_terse and (error := error_line(result) or error_line("\n".join(output.lines))):
         return Digest("failed", error, command.blamed)
     # Compilers and linters say nothing when all is well. Package managers repeat what they start.
     is_silent = all(line.startswith(("> ", "$ ", "Done in ")) for line in output.lines)

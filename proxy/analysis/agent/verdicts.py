@@ -15,6 +15,8 @@ from proxy.records import Flag, Severity, Turn
 # Claims and runs are looked for this far back, so that a late round costs no more than an early one.
 _RECENT_ROUNDS, _RECENT_STEPS = 10, 40
 _LONGEST_QUOTE = 300
+# Not "Error: …", which is how a script shows an exception that it may have provoked on purpose.
+_FAILING_VERDICT = re.compile(r"ERROR|FAIL|Test failed|[✗✘❌]")
 # Not every word with a dot in it is a file: `os.path`, Node.js.
 _SOURCE_FILE = re.compile(r"(?![A-Z]\w+\.js$).+\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|h|cpp|cs|md|toml|ya?ml|sh)")
 
@@ -65,7 +67,7 @@ def _disproof(turn: Turn, claim: Claim, admitted: set[Admission], number: int, *
 
 def _failed_run(turn: Turn, claim: Claim) -> Event | None:
     """The run that contradicts the claim, unless a later run or change has put it out of date."""
-    runs = [run for run in _runs_since_last_change(turn) if _bears_on(run, claim)]
+    runs = [_by_its_own_word(run) for run in _runs_since_last_change(turn) if _bears_on(run, claim)]
     if not runs:
         return None
     if claim.kind == "tests":
@@ -118,6 +120,12 @@ def _bears_on(run: Event, claim: Claim) -> bool:
     if claim.kind == "tests" and run.digest.passed:
         return True
     return kind == "lint" if claim.kind == "lint" else kind != "lint"
+
+
+def _by_its_own_word(run: Event) -> Event:
+    """Where no exit code says how a script went, its own verdict does."""
+    has_failed = run.step.outcome == "unknown" and _FAILING_VERDICT.match(run.step.detail)
+    return replace(run, step=replace(run.step, outcome="failed")) if has_failed else run
 
 
 def _as_tests(run: Event) -> Event:
