@@ -41,7 +41,7 @@ class Step:
             target = "…" + target[1 - _LONGEST_TARGET :] if is_path else target[: _LONGEST_TARGET - 1] + "…"
         if others := len({change.path for change in self.changes} - {self.target}) * (self.action != "run"):
             target += f" and {others} more"
-        verb = "call" if self.action == "other" else self.action
+        verb: str = "call" if self.action == "other" else self.action
         if verb == "edit" and self.changes and all(change.deleted for change in self.changes):
             verb = "delete"
         return f"{verb} {target}" + (f": {self.detail}" if self.detail else "")
