@@ -45,6 +45,21 @@ AssistKind = Literal[
     "rescue",
     "no_tools",
 ]
+CacheCause = Literal[
+    "system_line",
+    "system_edited",
+    "tools_changed",
+    "tools_reordered",
+    "history_rewritten",
+    "history_compacted",
+    "thinking_dropped",
+    "background",
+    "other_client",
+    "reloaded",
+    "no_rollback",
+    "cache_off",
+    "unknown",
+]
 StepOutcome = Literal["worked", "failed", "unknown"]
 RunKind = Literal["tests", "build", "lint"]
 Rating = Literal["good", "bad"]
@@ -69,6 +84,7 @@ Outcome = Literal[
 Logprob = Annotated[float, Field(le=0, gt=-9999)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
+Seconds = Annotated[float, Field(ge=0, lt=1e10)]
 
 # Clients put their own name for the MCP server before a tool's, as in mcp__thinktap__introspect.
 _LOOKS_INWARD = re.compile(r"(?:^|[^a-z])(?:introspect|(?:recent|new|search)_thoughts|conversation_trace)(?![a-z])")
@@ -237,6 +253,44 @@ class Truncation:
 
 
 @dataclass(slots=True)
+class TimeSplit:
+    """Where a round's time went. All but `tools_s` and `extra_s` are parts of its `duration_s`."""
+
+    waiting_s: Seconds = 0
+    loading_s: Seconds = 0
+    prompt_s: Seconds = 0
+    thinking_s: Seconds = 0
+    answer_s: Seconds = 0
+    # Before it: from the end of the previous round until the results of its calls came.
+    tools_s: Seconds = 0
+    # After it: how long the reply waited for thinktap's own requests.
+    extra_s: Seconds = 0
+    # What no figure accounts for.
+    other_s: Seconds = 0
+    # The names of the parts that were worked out, since neither the server nor a clock gave them.
+    inferred: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class CacheLoss:
+    """The server read again what it had already seen."""
+
+    cause: CacheCause
+    summary: str
+    tokens: Count
+    seconds: Seconds
+    fix: str = ""
+    # The line that changed, as it is and as it was, and with the part that changes left out.
+    line: str = ""
+    was: str = ""
+    pattern: str = ""
+    # The server gave no count of cached tokens, so the loss was worked out from the time.
+    inferred: bool = False
+    # The turn whose request it was compared with.
+    previous_turn: str | None = None
+
+
+@dataclass(slots=True)
 class Context:
     """What the model saw, in the API's own JSON, without images, credentials or (by default) tool results."""
 
@@ -265,6 +319,8 @@ class Round:
     tokens: list[Token] = field(default_factory=list)
     context: Context | None = None
     truncation: Truncation | None = None
+    time: TimeSplit | None = None
+    cache_loss: CacheLoss | None = None
 
     @property
     def token_limit(self) -> int | None:

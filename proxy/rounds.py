@@ -7,6 +7,7 @@ from dataclasses import replace
 from proxy.analysis.agent.digests import note_result
 from proxy.analysis.confidence import mark_forced
 from proxy.analysis.thinking_budget import mark_closing
+from proxy.analysis.time_split import split_time
 from proxy.assist.reply_plan import Hold
 from proxy.conversation.text_agents.reading import without_results
 from proxy.exchange import Exchange
@@ -154,6 +155,7 @@ def _round(exchange: Exchange, choice: Choice) -> Round:
     if at_limit and round_.api in ("responses", "lmstudio_chat") and round_.finish_reason == "stop":
         round_.finish_reason = "length"
     mark_closing(round_)
+    round_.time = split_time(round_)
     return round_
 
 

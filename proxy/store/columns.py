@@ -34,6 +34,8 @@ ROUND_COLUMNS = (
     "usage",
     "timings",
     "truncation",
+    "time",
+    "cache_loss",
     "settings",
     "tool_calls",
     "reasoning",
@@ -41,4 +43,5 @@ ROUND_COLUMNS = (
 )
 JSON_COLUMNS = frozenset(
     {"flags", "specifics", "names", "assists", "meta", "usage", "timings", "truncation", "settings", "tool_calls"}
+    | {"time", "cache_loss"}
 )

@@ -258,3 +258,49 @@ def m006_servers(db: Database) -> None:
         "ALTER TABLE rounds ADD COLUMN truncation TEXT NOT NULL DEFAULT 'null'"
         " /* JSON: how much of the prompt the server left out */"
     )
+
+
+_COSTS = """
+ALTER TABLE rounds ADD COLUMN time TEXT NOT NULL DEFAULT 'null' /* JSON: where its time went */;
+ALTER TABLE rounds ADD COLUMN cache_loss TEXT NOT NULL DEFAULT 'null' /* JSON: why the prompt was read again */;
+CREATE TABLE costs (             -- Each round's tokens and seconds, for totals.
+  seq INTEGER NOT NULL,          -- turns.seq
+  number INTEGER NOT NULL,       -- rounds.number
+  prompt_tokens INTEGER,         -- with the cached ones
+  cached_tokens INTEGER,
+  completion_tokens INTEGER,
+  waiting_s REAL NOT NULL DEFAULT 0,
+  loading_s REAL NOT NULL DEFAULT 0,
+  prompt_s REAL NOT NULL DEFAULT 0,
+  thinking_s REAL NOT NULL DEFAULT 0,
+  answer_s REAL NOT NULL DEFAULT 0,
+  tools_s REAL NOT NULL DEFAULT 0,
+  extra_s REAL NOT NULL DEFAULT 0,
+  other_s REAL NOT NULL DEFAULT 0,
+  inferred INTEGER NOT NULL,     -- a bit for each of those eight that was worked out, from 1 for waiting_s
+  cause TEXT,                    -- why the cache was lost; NULL if it was not
+  line TEXT,                     -- the line that changes, without the part that does
+  lost_tokens INTEGER,
+  lost_s REAL,                   -- a part of prompt_s
+  PRIMARY KEY (seq, number)
+) WITHOUT ROWID;
+CREATE INDEX costs_of_losses ON costs (seq) WHERE cause IS NOT NULL;
+INSERT INTO costs (seq, number, prompt_tokens, cached_tokens, completion_tokens,
+                   loading_s, prompt_s, thinking_s, answer_s, other_s, inferred)
+  SELECT seq, number, json_extract(usage, '$.prompt_tokens'), json_extract(usage, '$.cached_tokens'),
+    json_extract(usage, '$.completion_tokens'), loading, prompt, writing * share, writing * (1 - share),
+    max(0, whole - loading - prompt - writing), 4 * guessed + 24 * (share > 0)
+  FROM (SELECT seq, number, usage, coalesce(duration_s, 0) AS whole,
+    coalesce(json_extract(timings, '$.load_ms') / 1000.0, 0) AS loading,
+    json_extract(timings, '$.prompt_ms') IS NULL AS guessed,
+    coalesce(json_extract(timings, '$.prompt_ms') / 1000.0,
+      max(0, first_token_s - coalesce(json_extract(timings, '$.load_ms') / 1000.0, 0)), 0) AS prompt,
+    coalesce(json_extract(timings, '$.predicted_ms') / 1000.0, max(0, duration_s - first_token_s), 0) AS writing,
+    length(reasoning) / max(1.0, length(reasoning) + length(answer) + 0.0) AS share FROM rounds)
+"""
+
+
+@migrations()
+def m007_costs(db: Database) -> None:
+    for statement in _COSTS.split(";\n"):
+        db.execute(statement)

@@ -12,7 +12,7 @@ from sqlite_utils import Database
 from proxy.analysis.checks.registry import flag_bits
 from proxy.errors import UserError
 from proxy.received import Received, is_older, received
-from proxy.records import TURN, Assist, Json, Round, ToolCall, Truncation, Turn, Usage
+from proxy.records import TURN, Assist, CacheLoss, Json, Round, TimeSplit, ToolCall, Truncation, Turn, Usage
 from proxy.store import token_codec
 from proxy.store.columns import JSON_COLUMNS, MARK_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, ContextLoader
@@ -201,6 +201,7 @@ def _decoded(row: Json) -> Json:
 def _round(row: Json, contexts: ContextLoader | None) -> Round:
     fields = _decoded({name: row[name] for name in ROUND_COLUMNS})
     fields |= {"usage": Usage(**fields["usage"]), "tool_calls": _CALLS.validate_python(fields["tool_calls"])}
-    fields["truncation"] = fields["truncation"] and Truncation(**fields["truncation"])
+    for name, record in (("truncation", Truncation), ("time", TimeSplit), ("cache_loss", CacheLoss)):
+        fields[name] = fields[name] and record(**fields[name])
     keys = ContextKeys(row["system"], row["tools"], row["history"])
     return Round(**fields, context=contexts.load(keys) if contexts else None)

@@ -13,6 +13,7 @@ from proxy.store.clock import in_order
 from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, MARK_COLUMNS, REVIEW_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, release_context, save_context
 from proxy.store.database import NotStoredError, count_change
+from proxy.store.write.costs import cost_columns
 from proxy.store.write.derived_columns import flag_columns, measures
 
 
@@ -80,9 +81,7 @@ def save_turn(
         update_row(db, "turns", seq, summary if stored["decided_at"] and not turn.decided_at else summary | receipt)
         update_row(db, "details", seq, details)
         if 0 < stored_rounds <= len(turn.rounds):
-            # A call's result arrives with the round after it.
-            calls = to_json(turn.rounds[stored_rounds - 1].tool_calls).decode()
-            db.execute("UPDATE rounds SET tool_calls = ? WHERE seq = ? AND number = ?", [calls, seq, stored_rounds - 1])
+            _update_round(db, seq, stored_rounds - 1, turn.rounds[stored_rounds - 1])
     for number in range(stored_rounds, len(turn.rounds)):
         _insert_round(db, seq, number, turn.rounds[number])
     rows = [(fingerprint, seq, len(turn.rounds) - 1) for fingerprint in fingerprints]
@@ -131,6 +130,7 @@ def delete_turns(db: Database, seqs: Iterable[int]) -> None:
 
 
 def _delete_rounds(db: Database, seq: int) -> None:
+    db.execute("DELETE FROM costs WHERE seq = ?", [seq])
     contexts = db.execute("DELETE FROM rounds WHERE seq = ? RETURNING system, tools, history", [seq]).fetchall()
     for keys in contexts:
         release_context(db, ContextKeys(*keys))
@@ -139,6 +139,15 @@ def _delete_rounds(db: Database, seq: int) -> None:
 def _insert_round(db: Database, seq: int, number: int, round_: Round) -> None:
     row = _columns(round_, ROUND_COLUMNS) | save_context(db, round_.context)._asdict()
     _insert(db, "rounds", row | {"seq": seq, "number": number, "tokens": token_codec.encode(round_.tokens)})
+    _insert(db, "costs", cost_columns(round_) | {"seq": seq, "number": number})
+
+
+def _update_round(db: Database, seq: int, number: int, round_: Round) -> None:
+    """A call's result arrives with the round after it, and extra requests may follow a round that is stored."""
+    values = [*_columns(round_, ("tool_calls", "time")).values(), seq, number]
+    db.execute("UPDATE rounds SET tool_calls = ?, time = ? WHERE seq = ? AND number = ?", values)
+    if round_.time and round_.time.extra_s:
+        db.execute("UPDATE costs SET extra_s = ? WHERE seq = ? AND number = ?", [round_.time.extra_s, seq, number])
 
 
 def _free_seq(db: Database, seq: int) -> int:

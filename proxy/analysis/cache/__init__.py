@@ -1,0 +1,1 @@
+"""Why a server read a prompt again."""
