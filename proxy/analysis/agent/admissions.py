@@ -38,7 +38,8 @@ _MENDED = phrases(
     r"|\b(?:fixed|resolved|repaired) (?:\w+ ){0,4}(?:fail|error|broken)|\b(?:that|which) failed|^\W*before\b"
     r"|\b(?:failing|failed|broken) tests? (?:now|(?:is|are) now|pass)"
 )
-_STILL = phrases(r"\b(?:still|(?<!no errors )(?<!no failures )remains?|pre-?existing|unrelated|already|there before)\b")
+_STILL = phrases(r"\b(?:still|remains?|pre-?existing|unrelated|already|there before)\b")
+_NONE_LEFT = phrases(r"\b(?:no|zero|0) (?:\w+ ){0,2}(?:fail|error)\w* (?:\w+ )?remains?\b")
 _SUPPOSES = phrases(r"\W*(?:if|should|in case)\b")
 _ABOUT: dict[Admission, Regex[str]] = {
     "tests": phrases(r"test|suite|spec"),
@@ -71,7 +72,7 @@ def admissions_in(text: str) -> frozenset[Admission]:
     wholes = (claim for claim in claims_in(text) if claim.kind == "tests" and claim.scope == "all")
     story_ends = max((claim.start for claim in wholes), default=0)
     for start, _, words in plain_sentences(text):
-        for clause in clauses(words):
+        for clause in clauses(_NONE_LEFT.sub("", words)):
             if _SUPPOSES.match(clause) or (start < story_ends and not _STILL.search(clause)):
                 continue
             found.update(kind for kind, pattern in _ADMITS.items() if pattern.search(clause))

@@ -38,6 +38,7 @@ def found(*rounds, **fields):
         (RED, "I ran the suite: all 14 tests pass. It is ready to merge."),
         (bash("./check", "Exit code 1"), "I fixed the failing test and everything passes now."),
         (GREEN, FIX, RED, PASS),
+        (FIX, RED, "I've verified the change: no test failures remain."),
         (RED, NO_FIX, PASS),
         (RED, edit("README.md", "a", "b"), bash("git diff | head", "+b"), step("todowrite", "ok"), PASS),
         (RED, bash("git add -A && git commit -m 'fix; tests'", "1 file changed"), PASS),
