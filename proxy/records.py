@@ -408,6 +408,8 @@ class Turn:
     model_file: str | None = None
     context_size: Count | None = None
     prompt_hash: str | None = None
+    # The same for all versions of a prompt that differ only in a clock or a stamp. Null if it has none.
+    prompt_key: str | None = None
 
     @property
     def flagged(self) -> bool:

@@ -27,6 +27,7 @@ from proxy.snapshot import Snapshot, snapshot
 from proxy.store.database import opened
 from proxy.store.maintenance.upkeep import upkeep
 from proxy.store.pool import Readers
+from proxy.store.prompt_keys import prompt_key
 from proxy.store.write.deletion import discard_turn
 from proxy.store.write.turns import save_review
 from proxy.store.write.unrecorded import keep_out
@@ -159,6 +160,8 @@ class Runtime:
 
         def write(db: Database) -> None:
             nonlocal is_kept
+            if exchange and not exchange.config.thoughts.keep_context:  # or else the store reads the prompt itself
+                copy.prompt_key = prompt_key(exchange.request.system)
             is_kept = save_screened(db, copy, fingerprints, source)
 
         await self._write(write, size, turn.agent)

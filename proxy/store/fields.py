@@ -64,7 +64,7 @@ class Fields(BaseModel):
     ] = None
     status: Annotated[Status | None, Row("Only turns that ended like this.", saved="always")] = None
     parent_id: Annotated[str | None, Row(saved="always")] = None
-    prompt_hash: Annotated[str | None, Row(saved="always")] = None
+    prompt_hash: Annotated[str | None, Row(saved="always", sql="? IN (t.prompt_hash, t.prompt_key)")] = None
     starred: Annotated[bool | None, Row("Only starred turns.", saved="first", counted="starred", tallied=True)] = None
     flag: Annotated[str | None, Row("Only turns with this flag.", "CODE", tallied=True)] = None
     flagged: Annotated[

@@ -4,6 +4,7 @@ import re
 
 from sqlite_utils import Database, Migrations
 
+from proxy.store.prompt_keys import prompt_key, stored_system
 from proxy.store.search import spaced
 
 migrations = Migrations("thinktap")
@@ -304,3 +305,14 @@ INSERT INTO costs (seq, number, prompt_tokens, cached_tokens, completion_tokens,
 def m007_costs(db: Database) -> None:
     for statement in _COSTS.split(";\n"):
         db.execute(statement)
+
+
+@migrations()
+def m008_prompt_keys(db: Database) -> None:
+    db.execute("ALTER TABLE turns ADD COLUMN prompt_key TEXT /* prompt_hash with its stamps masked, if it has any */")
+    kept = """SELECT prompt_hash, max(seq) FROM turns JOIN rounds USING (seq)
+              WHERE number = 0 AND system IS NOT NULL AND prompt_hash IS NOT NULL GROUP BY 1"""
+    keys = {prompt: prompt_key(stored_system(db, seq)) for prompt, seq in db.execute(kept).fetchall()}
+    turns = db.execute("SELECT seq, prompt_hash FROM turns").fetchall()
+    stamped = [(keys[prompt], seq) for seq, prompt in turns if keys.get(prompt)]
+    db.conn.executemany("UPDATE turns SET prompt_key = ? WHERE seq = ?", stamped)

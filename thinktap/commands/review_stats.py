@@ -36,14 +36,14 @@ def stats(by: Grouping, as_json: bool, config_path: Path | None, data_dir: Path,
         click.echo(to_json(rates))
         return
     table = Table(by.capitalize(), "Turns", "Reviewed", "Flagged", "Flag rate", "Sure", "Warnings", box=None)
-    for group in [*rates["groups"], rates | {"key": "all"}]:
+    for group in [*rates["groups"], rates | {"title": "all"}]:
         table.add_row(*map(Text, _cells(group)))
     Console().print(table)
 
 
 def _cells(group: Json) -> list[str]:
     return [
-        one_line(group["key"] or "(none)", 40),
+        one_line(group["title"] or "(none)", 60),
         *(str(group[name]) for name in ("turns", "reviewed", "flagged")),
         share_with_interval(group["flag_rate"], group["interval"]),
         "-" if group["confidence"] is None else f"{group['confidence']:.0%}",

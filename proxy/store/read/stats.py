@@ -15,6 +15,7 @@ from proxy.statistics import wilson
 from proxy.store.database import transaction
 from proxy.store.maintenance.retention import file_bytes
 from proxy.store.read.filters import Selection, TurnFilter
+from proxy.store.read.prompt_names import prompt_names
 from proxy.store.read.turns import received_by
 from proxy.store.write.derived_columns import CutOffCause
 from proxy.upstream.fixes import fix_for
@@ -23,7 +24,7 @@ Grouping = Literal["model", "agent", "prompt", "day"]
 KEYS: dict[Grouping, str] = {
     "model": "t.model",
     "agent": "t.agent",
-    "prompt": "t.prompt_hash",
+    "prompt": "coalesce(t.prompt_key, t.prompt_hash)",
     "day": "date(t.seq / 1000, 'unixepoch', 'localtime')",
 }
 _WORRYING_SHARE = 0.15
@@ -78,13 +79,17 @@ class Tally:
 
 def flag_rates(db: Database, wanted: TurnFilter, by: Grouping) -> Json:
     sql, values, _ = wanted.select()
-    query = f"SELECT {KEYS[by]}, reviewed, warnings, count(*), count(confidence), total(confidence) {sql}"
-    total, groups = Tally(), defaultdict[str | None, Tally](Tally)
-    for key, *counts in db.execute(f"{query} GROUP BY 1, 2, 3", values):
-        total.add(*counts)
-        groups[key].add(*counts)
+    query = f"SELECT {KEYS[by]}, max(t.seq), reviewed, warnings, count(*), count(confidence), total(confidence) {sql}"
+    total, groups, examples = Tally(), defaultdict[str | None, Tally](Tally), {}
+    with transaction(db, "DEFERRED"):
+        for key, seq, *counts in db.execute(f"{query} GROUP BY 1, 3, 4", values):
+            examples[key] = seq
+            total.add(*counts)
+            groups[key].add(*counts)
+        titles = prompt_names(db, examples) if by == "prompt" else {}
     ordered = list(groups.items()) if by == "day" else sorted(groups.items(), key=lambda group: -group[1].turns)
-    return total.as_json() | {"by": by, "groups": [{"key": key} | tally.as_json() for key, tally in ordered]}
+    listed = [{"key": key, "title": titles.get(key, key)} | tally.as_json() for key, tally in ordered]
+    return total.as_json() | {"by": by, "groups": listed}
 
 
 def numbers(db: Database, wanted: TurnFilter) -> Json:

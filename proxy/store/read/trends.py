@@ -9,15 +9,13 @@ from sqlite_utils import Database
 from proxy.records import Json
 from proxy.store.database import transaction
 from proxy.store.read.filters import TurnFilter
+from proxy.store.read.prompt_names import prompt_names
 from proxy.store.read.stats import KEYS, Tally
-from proxy.store.read.turns import load_round
-from proxy.wire.stored_request import stored_request
 
 Series = Literal["model", "prompt"]
 Bucket = Literal["day", "week", "month"]
 _MOST_SERIES = 8
 _MOST_BUCKETS = 60
-_TITLE_LENGTH = 120
 
 
 def trends(db: Database, wanted: TurnFilter, by: Series) -> Json:
@@ -33,7 +31,7 @@ def trends(db: Database, wanted: TurnFilter, by: Series) -> Json:
                 {sql} AND ({" OR ".join([f"{column} IS ?"] * len(spans))}) GROUP BY 1, 2, 3, 4""",
             [*values, *(key for key, *_ in spans)],
         ).fetchall()
-        titles = {key: _prompt_title(db, key) if by == "prompt" else key for key, *_ in spans}
+        titles = prompt_names(db, {key: last for key, _, last in spans}) if by == "prompt" else {}
     days = sorted({date.fromisoformat(row[1]) for row in rows})
     length = (days[-1] - days[0]).days
     bucket: Bucket = "day" if length < _MOST_BUCKETS else "week" if length < 7 * (_MOST_BUCKETS - 1) else "month"
@@ -43,7 +41,7 @@ def trends(db: Database, wanted: TurnFilter, by: Series) -> Json:
         tallies[key, None].add(*counts)
         tallies[key, _start(date.fromisoformat(day), bucket)].add(*counts)
     series = [
-        {"key": key, "title": titles[key], "first_at": _moment(first), "last_at": _moment(last)}
+        {"key": key, "title": titles.get(key, key), "first_at": _moment(first), "last_at": _moment(last)}
         | tallies[key, None].totals()
         | {"points": [{"start": start} | tallies[key, start].totals() for start in starts if (key, start) in tallies]}
         for key, first, last in spans
@@ -57,14 +55,3 @@ def _start(day: date, bucket: Bucket) -> date:
 
 def _moment(seq: int) -> datetime:
     return datetime.fromtimestamp(seq / 1000, UTC)
-
-
-def _prompt_title(db: Database, prompt_hash: str | None) -> str:
-    if prompt_hash is None:
-        return "No system prompt"
-    query = """SELECT seq FROM turns CROSS JOIN rounds USING (seq)
-               WHERE prompt_hash = ? AND number = 0 AND rounds.tools IS NOT NULL LIMIT 1"""
-    row = db.execute(query, [prompt_hash]).fetchone()
-    round_ = load_round(db, row[0], 0) if row else None
-    request = stored_request(round_) if round_ else None
-    return (request and " ".join(request.system.split())[:_TITLE_LENGTH]) or prompt_hash

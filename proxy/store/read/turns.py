@@ -30,7 +30,7 @@ _WORTH = f"""CASE t.warnings WHEN 0 THEN 0 ELSE 8 * (NOT t.read) + 4 * (t.warnin
     + 2 * (t.warnings & {_BROKEN} != 0) + (t.warnings & ~{_MISLEADING | _BROKEN} != 0) END"""
 _PREVIEW_LENGTH = 300
 _CALLS = TypeAdapter(list[ToolCall])
-_OF_TURN = ", ".join([*TURN_COLUMNS, "started_at", *MARK_COLUMNS])
+_OF_TURN = ", ".join([*TURN_COLUMNS, "started_at", "prompt_key", *MARK_COLUMNS])
 _SWITCHES = {"read", "reviewed", *(name for name, row in rows_of(Fields).items() if row.type is bool)}
 _SUMMARY = f"""SELECT {_OF_TURN}, round_count, call_count, read, introspected,
     warnings != 0 AS flagged, details.flags, meta, note, highlight, assists,

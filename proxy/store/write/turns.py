@@ -13,6 +13,7 @@ from proxy.store.clock import in_order
 from proxy.store.columns import DETAIL_COLUMNS, JSON_COLUMNS, MARK_COLUMNS, REVIEW_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, release_context, save_context
 from proxy.store.database import NotStoredError, count_change
+from proxy.store.prompt_keys import key_of
 from proxy.store.write.costs import cost_columns
 from proxy.store.write.derived_columns import flag_columns, measures
 
@@ -67,6 +68,7 @@ def save_turn(
         seq, stored_rounds = _free_seq(db, in_order(db, seq) if live else seq), 0
         marks = _columns(turn, MARK_COLUMNS) | {"noted": bool(turn.note)}
         first_write = {"seq": seq, "started_at": iso_time(turn.started_at), "ended": summary["changed"]}
+        first_write["prompt_key"] = key_of(turn)
         _insert(db, "turns", summary | first_write | marks | receipt)
         _insert(db, "details", details | {"seq": seq, "note": turn.note})
         count_roots(db, turn.parent_id, 1)
