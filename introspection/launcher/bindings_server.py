@@ -26,6 +26,7 @@ def _read_options() -> argparse.Namespace:
     add("--ctx-size", dest="params.n_ctx", type=int)
     add("--parallel", dest="params.n_parallel", type=int)
     add("--predict", dest="params.n_predict", type=int)
+    add("--cache-ram", dest="params.cache_ram_mib", type=int)
     add("--jinja", dest="params.use_jinja", action="store_true")
     add("--embeddings", dest="params.embedding", action="store_true")
     add("--path", dest="params.public_path")
