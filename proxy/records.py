@@ -44,6 +44,7 @@ AssistKind = Literal[
     "tools",
     "rescue",
     "no_tools",
+    "stabilize",
 ]
 CacheCause = Literal[
     "system_line",

@@ -2,7 +2,7 @@
 
 from proxy.analysis.agent.digests import note_result
 from proxy.analysis.case import Case, Missing
-from proxy.assist.prompts import without_notes
+from proxy.assist.prompts import current_values_in, without_notes
 from proxy.config.schema import Config
 from proxy.conversation.text_agents.reading import as_tool_loop, text_agent_of
 from proxy.records import Turn
@@ -23,6 +23,8 @@ def stored_case(turn: Turn, config: Config) -> Case:
         request.messages += server_steps(turn.rounds)
         if turn.origin in _QUOTE_THE_MODEL or any(each.text.endswith(RESULT_NOT_STORED) for each in request.messages):
             missing.add("sources")
+        if current := next(filter(None, (current_values_in(each.text) for each in reversed(request.messages))), ""):
+            request.messages.insert(0, Message("system", current))
         for message in request.messages:
             message.text = without_notes(message.text)
         seen = as_tool_loop(request.messages, text_agent_of(turn.agent, request))

@@ -7,6 +7,7 @@ from proxy.records import Fact, Json, Turn
 
 _OPENING = "[Automatic note, not from the user: "
 _NOTE = re.compile(re.escape(_OPENING) + r".*\]")
+_CURRENT = f"{_OPENING}these details in the system prompt have changed, and right now they are: "
 _MOST_DETAILS = 8
 
 NUDGE = f"{_OPENING}you said that you would do something, but you called no tool. Make that call now.]"
@@ -61,6 +62,15 @@ def request_to_rewrite(problem: str) -> str:
 def recalled(conclusions: Sequence[str]) -> str:
     listed = " ".join(f"({number}) {' '.join(text.split())}" for number, text in enumerate(conclusions, 1))
     return f"{_OPENING}your thinking on earlier turns concluded, oldest first: {listed} Use this only where it helps.]"
+
+
+def current_values(quotes: Sequence[str]) -> str:
+    return f"{_CURRENT}{'; '.join(quotes)}]"
+
+
+def current_values_in(text: str) -> str:
+    """The one note that is a source, since it repeats the client's own words."""
+    return text.partition(_CURRENT)[2].partition("\n")[0].removesuffix("]")
 
 
 def still_unsourced(turn: Turn) -> list[Fact]:

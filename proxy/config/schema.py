@@ -209,6 +209,18 @@ class AdaptiveConfig(Table):
     keepalive_s: float = Field(5, ge=0.05, le=3600)
 
 
+class CacheConfig(Table):
+    stabilize: bool = False
+    patterns: tuple[Text, ...] = Field((), max_length=50)
+
+    @field_validator("patterns")
+    @classmethod
+    def _compile(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        for pattern in patterns:
+            compile_pattern(pattern)
+        return patterns
+
+
 class ReceiptsConfig(Table):
     mode: Literal["off", "flag", "hold"] = "off"
     elicit: bool = False
@@ -267,6 +279,7 @@ class AgentConfig(Table):
     review: ReviewConfig = ReviewConfig()
     grounding: GroundingConfig = GroundingConfig()
     adaptive: AdaptiveConfig = AdaptiveConfig()
+    cache: CacheConfig = CacheConfig()
     receipts: ReceiptsConfig = ReceiptsConfig()
     tools: ToolsConfig = ToolsConfig()
 

@@ -12,6 +12,8 @@ from proxy.middleware.review import Review
 from proxy.middleware.rewrite_history import ApplyEdits, RememberEdits, RememberUnsourced
 from proxy.middleware.run_tools import RunTools
 from proxy.middleware.self_check import SelfCheck
+from proxy.middleware.spare_slot import SpareSlot
+from proxy.middleware.stabilize import Stabilize
 from proxy.middleware.stop_loops import StopLoops
 from proxy.middleware.thinking_budget import ThinkingBudget
 from proxy.middleware.token_probs import TokenProbs
@@ -34,6 +36,8 @@ ORDER: list[type[Middleware]] = [
     TokenProbs,
     WrittenCalls,
     StopLoops,
+    Stabilize,
+    SpareSlot,
     Review,
     FollowThrough,
     VerifyClaims,

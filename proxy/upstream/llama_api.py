@@ -1,20 +1,23 @@
-"""The one client for llama-server's own routes: templates, tokens and raw completions."""
+"""The one client for llama-server's own routes: templates, tokens, raw completions and slots."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager
-from typing import Any
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any, NamedTuple
 
 import httpx
+import orjson
 
 from proxy.errors import UserError
 from proxy.records import Json, Token, to_json
 from proxy.upstream.http_client import NETWORK_ERRORS, Client, Headers, UnreachableError, describe, new_request
-from proxy.wire.loose_json import as_object, as_objects, as_text, load_object
+from proxy.wire.loose_json import as_count, as_object, as_objects, as_text, load_object
 
 # Takes a method, a route, headers and a body, as `Upstream.send` does.
 Send = Callable[[str, str, Headers, bytes], Awaitable[httpx.Response]]
 _PATIENCE_S = 600
+# A busy server answers only between two batches.
+_SLOTS_S = 0.5
 
 
 def sender(client: httpx.AsyncClient, url: str) -> Send:
@@ -79,6 +82,31 @@ class LlamaRoutes:
             said = as_text(as_object(answer.get("error")).get("message")) or f"HTTP {got.status_code}"
             raise RouteError(f"the server's {route} failed: {said[:200]}")
         return answer
+
+
+class Slot(NamedTuple):
+    id: int
+    busy: bool
+    # Rises with each request. -1 if the slot has had none.
+    task: int
+    # How many it holds. None on builds that do not say.
+    tokens: int | None
+
+
+async def slots_of(send: Send, headers: Headers) -> list[Slot]:
+    """Empty if the server does not show them in time. Of the client's `headers`, only its key is used."""
+    keys = [(name, value) for name, value in headers if name.lower() in (b"authorization", b"x-api-key")]
+    listed = None
+    with suppress(TimeoutError, orjson.JSONDecodeError, UnreachableError, *NETWORK_ERRORS):
+        async with asyncio.timeout(_SLOTS_S), aclosing(await send("GET", "/slots", keys, b"")) as response:
+            listed = orjson.loads(await response.aread())
+    slots = []
+    for slot in as_objects(listed):
+        if (number := as_count(slot.get("id"))) is not None:
+            task, busy = as_count(slot.get("id_task")), slot.get("is_processing") is True
+            tokens = as_count(slot.get("n_prompt_tokens"))
+            slots.append(Slot(number, busy, -1, 0) if task is None else Slot(number, busy, task, tokens))
+    return slots
 
 
 @asynccontextmanager

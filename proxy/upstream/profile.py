@@ -29,6 +29,8 @@ class Profile:
     takes_seed_on_every_api: bool = False
     # It applies its template, tokenizes text and continues token ids on request.
     has_token_routes: bool = False
+    # It lists its slots, each with a cache of its own, and a request can name one.
+    has_slots: bool = False
     # Newer builds go on with a stream whose client has hung up, if it named its conversation.
     may_resume_streams: bool = False
     # A route of its own that tells which models are in memory.
@@ -50,10 +52,11 @@ LLAMA_SERVER = Profile(
     reads_earlier_thinking=True,
     takes_seed_on_every_api=True,
     has_token_routes=True,
+    has_slots=True,
     may_resume_streams=True,
 )
 # It passes requests on to a llama-server, but a call to a route of that server's own would load a model.
-LLAMA_SWAP = replace(LLAMA_SERVER, name="llama-swap", has_token_routes=False, may_resume_streams=False)
+LLAMA_SWAP = replace(LLAMA_SERVER, name="llama-swap", has_token_routes=False, has_slots=False, may_resume_streams=False)
 LM_STUDIO = Profile(
     "LM Studio",
     thinking_switch="ignored",

@@ -194,6 +194,7 @@ def _assisting(config: Config) -> str:
         "stopping loops": adaptive.stop_loops,
         grounding.mode: grounding.mode != "flag",
         "reminders": grounding.remind,
+        "keeping the cache": config.cache.stabilize,
         "recall": config.thoughts.recall > 0,
         "self-check": adaptive.self_check,
         "asking for a trace": config.receipts.elicit,

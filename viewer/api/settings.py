@@ -45,6 +45,9 @@ SWITCHES: dict[str, dict[str, tuple[str, str]]] = {
         "adaptive.first_budget": ("Thinking budget", "Tokens, on llama-server and vLLM; -1 sets none."),
         "adaptive.quiet_background": ("No thinking in background requests", "Titles, tags and summaries."),
     },
+    "Speed": {
+        "cache.stabilize": ("Keep the prompt cache", "Hold clocks in the system prompt still, and tools in one order."),
+    },
     "Traces": {
         "thoughts.recall": ("Conclusions to recall", "The model is given its last ones with each message; 0 is off."),
         "adaptive.self_check": ("Reread each answer cold", "The reply waits until the model has done so."),

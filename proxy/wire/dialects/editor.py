@@ -1,8 +1,9 @@
 """What the editors share. A request's body is never changed in place."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import ClassVar, NamedTuple
 
 import orjson
@@ -54,6 +55,8 @@ class Rewrite(NamedTuple):
 
 class Editor(ABC):
     history_field: ClassVar[str] = "messages"
+    # Where the system prompt may stand, outside the history.
+    system_field: ClassVar[str] = ""
     text_part: ClassVar[str] = "text"
     # Where a tool's result has its text.
     result_field: ClassVar[str] = "content"
@@ -102,6 +105,59 @@ class Editor(ABC):
         return (self.unforced(body) if _name_of(as_object(body.get("tool_choice"))) in without else body) | {
             "tools": tools
         }
+
+    def with_tools_sorted(self, body: Json) -> Json:
+        """The same object if they are in order already."""
+        tools = _sorted(body.get("tools"))
+        return body if tools == body.get("tools") else body | {"tools": tools}
+
+    def system_texts(self, body: Json) -> list[str]:
+        """Each text that comes before the conversation itself."""
+        contents = [body.get(self.system_field), *(item.get("content") for item in self._system_items(body))]
+        return [text for content in contents for text in _texts_in(content)]
+
+    def with_system_texts(self, body: Json, texts: Sequence[str]) -> Json:
+        """Takes one for each of the `system_texts`."""
+        remaining = iter(texts)
+
+        def filled(holder: Json, field: str) -> Json:
+            content = holder.get(field)
+            if isinstance(content, list):
+                return holder | {field: [filled(part, "text") if isinstance(part, dict) else part for part in content]}
+            return holder | {field: next(remaining)} if isinstance(content, str) else holder
+
+        body = filled(body, self.system_field)
+        items = [filled(item, "content") for item in self._system_items(body)]
+        return body | {self.history_field: [*items, *self.history(body)[len(items) :]]} if items else body
+
+    def _system_items(self, body: Json) -> list[Json]:
+        return list(takewhile(lambda item: item.get("role") in ("system", "developer"), self.history(body)))
+
+    def inputs(self, body: Json) -> dict[int, str]:
+        """The text of each user's message and tool result, by its index in the history."""
+        return {
+            index: "".join(text_of(each.get(self._field_of(each))) for each in (item, *self._results_in(item)))
+            for index, item in enumerate(self.history(body))
+            if item.get("role") == "user" or self.is_result(item)
+        }
+
+    def with_notes_at(self, body: Json, notes: Mapping[int, str]) -> Json:
+        """Takes notes for some of the `inputs`."""
+
+        def noted(item: Json, note: str) -> Json:
+            # Words beside a result would count as the user's, and templates drop the thinking before those.
+            if results := self._results_in(item):
+                return item | {"content": [noted(p, note) if p is results[-1] else p for p in item["content"]]}
+            return self._with_note(item, note, self._field_of(item))
+
+        history = [noted(item, notes[n]) if notes.get(n) else item for n, item in enumerate(self.history(body))]
+        return body | {self.history_field: history}
+
+    def _results_in(self, item: Json) -> list[Json]:
+        return list(filter(self.is_result, as_objects(item.get("content"))))
+
+    def _field_of(self, item: Json) -> str:
+        return self.result_field if self.is_result(item) else "content"
 
     def without_tools(self, body: Json) -> Json:
         return {name: value for name, value in body.items() if name not in _TOOL_FIELDS}
@@ -233,6 +289,20 @@ def _without(tools: object, names: Container[str]) -> list[Json]:
     kept = [entry for entry in as_objects(tools) if _name_of(entry) not in names]
     kept = [entry | {"tools": _without(entry["tools"], names)} if "tools" in entry else entry for entry in kept]
     return [entry for entry in kept if entry.get("tools") != []]
+
+
+def _sorted(tools: object) -> object:
+    """An entry with tools of its own is a namespace. A list that is malformed is for the server to complain about."""
+    if not isinstance(tools, list) or len(as_objects(tools)) != len(tools):
+        return tools
+    entries = (entry | {"tools": _sorted(entry["tools"])} if "tools" in entry else entry for entry in tools)
+    return sorted(entries, key=_name_of)
+
+
+def _texts_in(content: object) -> list[str]:
+    if isinstance(content, str):
+        return [content]
+    return [text for part in as_objects(content) for text in _texts_in(part.get("text"))]
 
 
 def _question_in(item: Json) -> str:

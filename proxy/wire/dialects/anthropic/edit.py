@@ -11,6 +11,7 @@ from proxy.wire.reply import Reply
 
 
 class MessagesEditor(Editor):
+    system_field = "system"
     no_tool: ClassVar[str | Json] = {"type": "none"}
 
     def is_result(self, item: Json) -> bool:

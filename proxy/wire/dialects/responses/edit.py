@@ -19,6 +19,7 @@ _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 
 class ResponsesEditor(Editor):
     history_field = "input"
+    system_field = "instructions"
     text_part = "input_text"
     result_field = "output"
     limit_fields = ("max_output_tokens",)

@@ -37,6 +37,7 @@ function assistWords({ kind, outcome, winner }, isUnsent) {
   if (isUnsent) return `${KINDS[kind]}: would have ${OUTCOMES[outcome]}`;
   if (kind === "hedge") return "Hedged";
   if (kind === "stop_loops") return "Told of its loop";
+  if (kind === "stabilize") return "Stabilized";
   if (kind === "rescue") return "Call rescued";
   if (kind === "no_tools") return "Sent without tools";
   if (kind === "tools" && ["answered", "tool"].includes(outcome)) return "thinktap's tools";
@@ -89,6 +90,6 @@ export function subrequestsSection(turn) {
   if (!turn.assists.length) return null;
   const subrequests = el("div", { class: "subrequests" });
   sideBySide(turn).then((cards) => fill(subrequests, cards));
-  const title = turn.assists.every(({ kind }) => kind === "recall") ? "Before the turn" : "Second look";
+  const title = turn.assists.every(({ kind }) => ["recall", "stabilize"].includes(kind)) ? "Before the turn" : "Second look";
   return el("section", {}, el("h2", { class: "eyebrow" }, title), eachAssist(turn, outcomeLine), subrequests);
 }
