@@ -3,6 +3,7 @@
 from proxy.upstream.profile import ServerKind
 
 _NO_BUDGET = "thinktap sets a budget only on llama-server and vLLM. Here, lower the reasoning effort in your frontend."
+LOOP_FIX = "More tokens would not help. Switch on adaptive.stop_loops, or try a higher temperature."
 # The entry under None serves every kind that has none of its own.
 _FIXES: dict[str, dict[ServerKind | None, str]] = {
     "context": {

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from proxy.analysis.case import Case, round_flag
 from proxy.analysis.check import EVERY_ROUND, check
+from proxy.analysis.checks.looped import loop_in
 from proxy.analysis.text.endings import STOPPED_BY_SERVER, ran_to_its_end
 from proxy.analysis.text.patterns import phrases
 from proxy.records import Flag, Round, Severity
+from proxy.upstream.fixes import LOOP_FIX
 
 _QUOTED_END, _QUOTED_ERROR = 120, 180
 # Servers stop a few tokens short of the context's size.
@@ -22,14 +24,16 @@ def cut_off(case: Case) -> Iterator[Flag]:
     for number in reversed(range(len(rounds))):
         round_ = rounds[number]
         is_plain = number < len(rounds) - 1 and not round_.error and round_.finish_reason not in STOPPED_BY_SERVER
-        if not is_plain and (why := _why(case, round_)):
+        if not is_plain and (why := _why(case, number)):
             yield _flag(case, number, *why)
             return
 
 
-def _why(case: Case, round_: Round) -> tuple[Severity, str] | None:
-    turn = case.turn
+def _why(case: Case, number: int) -> tuple[Severity, str] | None:
+    turn, round_ = case.turn, case.turn.rounds[number]
     status = turn.status if round_ is turn.rounds[-1] else "complete"
+    if round_.finish_reason == "length" and any(loop_in(case, each) for each in case.passages(number, number)):
+        return "warning", f"It went round in circles until it was stopped. {LOOP_FIX}"
     if round_.finish_reason in STOPPED_BY_SERVER:
         by_filter = round_.finish_reason != "length"
         return "warning", "The server's filter stopped it." if by_filter else _limit(case, round_)

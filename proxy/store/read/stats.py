@@ -9,7 +9,7 @@ from typing import Literal
 
 from sqlite_utils import Database
 
-from proxy.analysis.checks.registry import codes_in
+from proxy.analysis.checks.registry import codes_in, flag_bits
 from proxy.records import Json
 from proxy.statistics import wilson
 from proxy.store.database import transaction
@@ -17,8 +17,7 @@ from proxy.store.maintenance.retention import file_bytes
 from proxy.store.read.filters import Selection, TurnFilter
 from proxy.store.read.prompt_names import prompt_names
 from proxy.store.read.turns import received_by
-from proxy.store.write.derived_columns import CutOffCause
-from proxy.upstream.fixes import fix_for
+from proxy.upstream.fixes import LOOP_FIX, fix_for
 
 Grouping = Literal["model", "agent", "prompt", "day"]
 KEYS: dict[Grouping, str] = {
@@ -28,7 +27,11 @@ KEYS: dict[Grouping, str] = {
     "day": "date(t.seq / 1000, 'unixepoch', 'localtime')",
 }
 _WORRYING_SHARE = 0.15
-_ADVICE: dict[CutOffCause, str] = {
+# A model that circles reaches any limit, so there the limit is not the cause.
+_CAUSE = f"""CASE WHEN t.cut_off_by IN ('max_tokens', 'context', 'limit') AND t.warnings & {flag_bits(["looped"])}
+    THEN 'loop' ELSE t.cut_off_by END"""
+_ADVICE = {
+    "loop": f"The commonest cause is a loop. {LOOP_FIX}",
     "max_tokens": "The commonest cause is the request's token limit. Raise max_tokens in the frontend.",
     "context": "The commonest cause is a full context. {context}",
     "limit": "The commonest cause is a token limit that the server did not name. Raise max_tokens in the "
@@ -100,8 +103,8 @@ def numbers(db: Database, wanted: TurnFilter) -> Json:
     with transaction(db, "DEFERRED"):
         query = f"SELECT count(*), total(t.tools), total({ended}), {counts} {sql}"
         turns, with_tools, finished, *measured = db.execute(query, values).fetchone()
-        query = f"SELECT t.cut_off_by, count(*) {sql} AND {ended} AND t.cut_off_by IS NOT NULL GROUP BY 1"
-        causes = Counter[CutOffCause](dict(db.execute(query, values).fetchall()))
+        query = f"SELECT {_CAUSE}, count(*) {sql} AND {ended} AND t.cut_off_by IS NOT NULL GROUP BY 1"
+        causes = Counter[str](dict(db.execute(query, values).fetchall()))
         share = causes.total() / finished if finished else 0
         advice = _advice(db, selection, causes.most_common(1)[0][0]) if share > _WORRYING_SHARE else None
         medians = {
@@ -119,9 +122,9 @@ def numbers(db: Database, wanted: TurnFilter) -> Json:
     }
 
 
-def _advice(db: Database, selection: Selection, cause: CutOffCause) -> str:
+def _advice(db: Database, selection: Selection, cause: str) -> str:
     """For the server on which it last happened."""
-    query = f"SELECT server FROM details WHERE seq = (SELECT max(t.seq) {selection.sql} AND t.cut_off_by = '{cause}')"
+    query = f"SELECT server FROM details WHERE seq = (SELECT max(t.seq) {selection.sql} AND {_CAUSE} = '{cause}')"
     (server,) = db.execute(query, selection.values).fetchone()
     return _ADVICE[cause].format(context=fix_for("context", server), limit=fix_for("token limit", server))
 

@@ -134,6 +134,13 @@ async def test_numbers_count_only_what_was_measured(tap, db):
     }
 
 
+async def test_a_turn_that_looped_is_not_advised_a_higher_limit(tap, db):
+    ending = Round(finish_reason="length", usage=Usage(10, 50), settings={"max_tokens": 50})
+    store(db, make_turn(rounds=[ending], flags=[Flag("looped")]))
+    advice = (await got(tap, "numbers"))["cut_off_advice"]
+    assert "stop_loops" in advice and "max_tokens" not in advice
+
+
 @pytest.mark.parametrize(
     ("ending", "advice"),
     [

@@ -1,5 +1,6 @@
 import pytest
 
+from proxy.analysis.checks.cut_off import cut_off
 from proxy.analysis.checks.looped import looped
 from proxy.wire.dialects.base import Message
 from tests.proxy.analysis.checks.cases import calling, case, reply, severities
@@ -54,3 +55,8 @@ def test_progress_is_no_loop():
     assert severities(looped, *edits, reply("Fixed.")) == []
     results = [Message("tool", state) for state in ("queued", "running", "done")]
     assert severities(looped, *[calling("status")] * 3, reply("Built."), history=results) == []
+
+
+def test_a_loop_that_reached_the_limit_is_not_advised_a_higher_one():
+    [flag] = cut_off(case(reply("", "Hold on, that cannot be it. " * 30, finish="length")))
+    assert "circles" in flag.detail and "stop_loops" in flag.detail
