@@ -8,6 +8,7 @@ from rich.text import Text
 
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.confidence import probability
+from proxy.analysis.first_answer import first_answer
 from proxy.analysis.omitted_thoughts import unsaid
 from proxy.analysis.speculation import speculation_note
 from proxy.analysis.truncation import in_words, left_out
@@ -19,6 +20,7 @@ from viewer.reports.shades import LEGEND, shade_of
 
 _STYLES = {"p90": "", "p60": "cyan", "p30": "yellow underline", "p0": "red reverse", "unmeasured": "dim italic"}
 _LEAST_LIKELY_SHOWN = _LEFT_OUT_SHOWN = 5
+_LEAD_IN = 80
 
 
 def summary_line(summary: Json, width: int) -> Text:
@@ -59,6 +61,12 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
         yield from _section("What happened", Text(printable(summarise([turn]).headline + more)))
     if turn.highlight:
         yield from _section("Concluded", Text(printable(turn.highlight), "italic"))
+    if first := first_answer(turn):
+        before = turn.rounds[first.round].reasoning[max(0, first.start - _LEAD_IN) : first.start]
+        lead_in = "…" * (first.start > _LEAD_IN) + before.replace("\n", " ").lstrip()
+        after = f"\n{first.share_after:.0%} of the thinking came after."
+        where = Text.assemble((printable(lead_in), "dim"), (printable(first.text), "bold"), after)
+        yield from _section("The answer first appeared", where)
     for number, round_ in enumerate(turn.rounds, 1):
         yield Text(f"\n── Round {number} of {len(turn.rounds)} · {printable(outcomes[number - 1])} ──", "bold blue")
         yield from _truncation(round_, turn.server)

@@ -7,6 +7,7 @@ from aiohttp import web
 from sqlite_utils import Database
 
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
+from proxy.analysis.first_answer import first_answer
 from proxy.analysis.omitted_thoughts import unsaid
 from proxy.analysis.speculation import speculation_note
 from proxy.received import call_remarks, received, round_outcomes
@@ -32,6 +33,7 @@ async def turn_for_page(request: web.Request) -> web.Response:
             | {"rounds": [_round(*each) for each in rounds], "introspected": turn.introspected, "unsaid": unsaid(turn)}
             | {"received": received(turn).as_json(), "speculation": speculation_note(turn)}
             | {"summary": summarise([turn]) if is_agents_work(turn) else None}
+            | {"first_answer": first_answer(turn)}
             | {"children": children.turns, "more_children": children.next is not None}
         )
 

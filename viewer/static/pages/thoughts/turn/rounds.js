@@ -41,9 +41,17 @@ function call({ name, arguments: given, result, error, proxied, rescued }, index
   );
 }
 
+function firstAnswer({ turn: { first_answer: first }, reveal }, number) {
+  if (first?.round !== number) return null;
+  const show = el("button", { class: "link", onclick: () => reveal({ ...first, part: "thinking" }) }, "Show where");
+  const share = percent(first.share_after);
+  return el("p", { class: "quiet" }, `${share} of the thinking came after “${first.text}” first appeared. `, show);
+}
+
 export function roundBody(view, number) {
   const round = view.turn.rounds[number];
   return [
+    firstAnswer(view, number),
     round.reasoning.trim()
       ? el("div", { class: "thinking" }, passage(view, number, "thinking"))
       : el("p", { class: "quiet" }, "No thinking came with this round."),
