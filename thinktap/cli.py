@@ -18,6 +18,7 @@ SECTIONS = {
         "log": "log_show",
         "show": "log_show",
         "session": "session",
+        "usage": "usage",
         "stats": "review_stats",
         "review": "review_stats",
         "report": "report",

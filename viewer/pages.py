@@ -13,7 +13,7 @@ from viewer.context import POLICY, SITE
 
 routes = web.RouteTableDef()
 STATIC = Path(__file__).with_name("static")
-_PAGE = "{page:thoughts|monitor|trends|tools|approvals|compare|settings}"
+_PAGE = "{page:thoughts|monitor|trends|usage|tools|approvals|compare|settings}"
 _LONGEST_WAIT_S = 25
 _POLL_S = 0.4
 # Plotly writes style elements, and draws into images of its own.

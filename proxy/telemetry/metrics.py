@@ -9,7 +9,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from proxy.analysis.cache.causes import CAUSES
 from proxy.analysis.checks.registry import FLAG_LABELS
+from proxy.analysis.time_split import PARTS
 from proxy.events import TurnEnded
 from proxy.records import Round, Severity, Turn
 
@@ -62,6 +64,7 @@ class Metrics:
         ProcessCollector(registry=registry)
         self._model, self._agent, self._own_flag = BoundedLabel(), BoundedLabel(), BoundedLabel()
         self._pairs: set[tuple[str, str]] = set()
+        self._costed: set[str] = set()
         self._counted = LRUCache[str, _Counted](_MOST_OPEN_TURNS)
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
@@ -78,6 +81,9 @@ class Metrics:
         self._tokens = counter("tokens", "Tokens generated.", "part", "model")
         self._assists = counter("assists", "What thinktap did for a turn, such as a vote.", "kind", "outcome", "model")
         self._extra_tokens = counter("extra_tokens", "Tokens generated for those.", "kind", "model")
+        self._time = counter("time_seconds", "Where the time of clients' requests went.", "part", "model")
+        self._prompt_tokens = counter("prompt_tokens", "Prompt tokens, by where they came from.", "source", "model")
+        self._lost = counter("cache_lost_seconds", "Time spent on reading prompts again.", "cause", "model")
         self._confidence = histogram("confidence_ratio", "Mean probability of an answer's tokens.")
         self._fact_confidence = histogram("fact_confidence_ratio", "Probability of an answer's weakest fact.")
         self._first_token = histogram("time_to_first_token_seconds", "From a turn's request to its first token.")
@@ -98,7 +104,10 @@ class Metrics:
 
     def count_turn(self, event: TurnEnded) -> None:
         turn = event.turn
-        if turn.origin != "client" or turn.kind == "background":
+        if turn.origin != "client":
+            return
+        if turn.kind == "background":
+            self._count_costs(turn.rounds, self._model(turn.model))
             return
         model, agent = self._labels(turn)
         before, flags = self._counted.get(turn.id, _Counted()), {(flag.code, flag.severity) for flag in turn.flags}
@@ -115,6 +124,7 @@ class Metrics:
             counter.labels(code if code in FLAG_LABELS else self._own_flag(code), model, agent).inc()
         for part, count in _tokens_by_part(turn.rounds[before.rounds :]).items():
             self._tokens.labels(part, model).inc(count)
+        self._count_costs(turn.rounds[before.rounds :], model)
         for assist in turn.assists[before.assists :]:
             self._assists.labels(assist.kind, assist.outcome, model).inc()
             self._extra_tokens.labels(assist.kind, model).inc(assist.tokens)
@@ -126,6 +136,23 @@ class Metrics:
         ):
             if value is not None and not before.rounds:
                 histogram.labels(model).observe(value)
+
+    def _count_costs(self, rounds: list[Round], model: str) -> None:
+        if model not in self._costed:
+            self._costed.add(model)
+            # A series that begins above 0 would hide its first loss from rate().
+            for cause in CAUSES:
+                self._lost.labels(cause, model)
+        times = [round_.time for round_ in rounds if round_.time]
+        for name in PARTS:
+            self._time.labels(name.removesuffix("_s"), model).inc(sum(getattr(time, name) for time in times))
+        for round_ in rounds:
+            sent, cached = round_.usage.prompt_tokens or 0, round_.usage.cached_tokens
+            sources = {"unknown": sent} if cached is None else {"cache": cached, "read": max(0, sent - cached)}
+            for source, tokens in sources.items():
+                self._prompt_tokens.labels(source, model).inc(tokens)
+            if loss := round_.cache_loss:
+                self._lost.labels(loss.cause, model).inc(loss.seconds)
 
     def _labels(self, turn: Turn) -> tuple[str, str]:
         pair = self._model(turn.model), self._agent(turn.agent)

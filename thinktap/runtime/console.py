@@ -13,10 +13,11 @@ from pathlib import Path
 from queue import Full, Queue
 from typing import TextIO
 
+from proxy.analysis.cache.causes import CAUSES
 from proxy.assist.approvals import Approval
 from proxy.config.schema import Config
 from proxy.events import ServerChanged, TurnEnded, Warned
-from proxy.records import Flag, Turn
+from proxy.records import Flag, Round, Turn
 from proxy.runtime import Runtime
 from proxy.upstream.discovery import Server
 from proxy.upstream.fixes import fix_for
@@ -175,6 +176,8 @@ class Announcer:
             one_line(turn.agent, 24),
             one_line(turn.model, 40),
             f"{turn.duration_s:.1f} s",
+            _speed(turn.rounds),
+            _lost_cache(turn.rounds),
             "" if turn.kind == "agent" else sureness(turn.confidence),
             " ".join(dict.fromkeys(f"[{flag.code}]" for flag in flags if flag.severity == "warning")),
             ", ".join(f"{assist.kind}: {assist.outcome}" for assist in turn.assists),
@@ -183,6 +186,23 @@ class Announcer:
             f"{self._viewer_url}/thoughts/?turn={turn.id}",
         ]
         log.info("%s", "  ".join(filter(None, facts)))
+
+
+def _speed(rounds: list[Round]) -> str:
+    """Of the writing alone. One token has no speed."""
+    written = [(r.usage.completion_tokens or 0, r.time.thinking_s + r.time.answer_s) for r in rounds if r.time]
+    timed = [(tokens, seconds) for tokens, seconds in written if tokens > 1 and seconds]
+    return f"{sum(tokens for tokens, _ in timed) / sum(seconds for _, seconds in timed):.1f} tok/s" if timed else ""
+
+
+def _lost_cache(rounds: list[Round]) -> str:
+    """Names the costliest cause, and never the line, which is prompt text."""
+    losses = [round_.cache_loss for round_ in rounds if round_.cache_loss]
+    if not losses:
+        return ""
+    cause = max({loss.cause for loss in losses}, key=lambda kind: sum(x.seconds for x in losses if x.cause == kind))
+    times = f" {len(losses)} times" if len(losses) > 1 else ""
+    return f"cache lost{times} ({sum(loss.seconds for loss in losses):.1f} s): {CAUSES[cause]}"
 
 
 def _assisting(config: Config) -> str:

@@ -6,6 +6,7 @@ from proxy.store.read.facets import facets
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.stats import Grouping, flag_rates, numbers
 from proxy.store.read.trends import Series, trends
+from proxy.store.read.usage.totals import UsageGrouping, usage
 from viewer.context import SITE, given, json_response
 
 routes = web.RouteTableDef()
@@ -17,6 +18,10 @@ class StatsQuery(TurnFilter):
 
 class TrendsQuery(TurnFilter):
     by: Series = "model"
+
+
+class UsageQuery(TurnFilter):
+    by: UsageGrouping = "day"
 
 
 @routes.get("/api/facets")
@@ -39,3 +44,9 @@ async def get_stats(request: web.Request) -> web.Response:
 async def get_trends(request: web.Request) -> web.Response:
     query = TrendsQuery.model_validate(given(request))
     return json_response(await request.app[SITE].readers.run(trends, query, query.by))
+
+
+@routes.get("/api/usage")
+async def get_usage(request: web.Request) -> web.Response:
+    query = UsageQuery.model_validate(given(request))
+    return json_response(await request.app[SITE].readers.run(usage, query, query.by))

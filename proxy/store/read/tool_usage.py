@@ -53,7 +53,7 @@ def _usage(db: Database, agent: str, seqs: list[int], sought: Sequence[str]) -> 
     lists = f"""SELECT tools, api, max(seq) FROM rounds WHERE {_AMONG} AND +tools IS NOT NULL
                 GROUP BY +tools ORDER BY 3 DESC, max(number) DESC LIMIT {_MOST_LISTS}"""
     for key, api, seq in db.execute(lists, among).fetchall():
-        tools = _stored_tools(db, key, api)
+        tools = stored_tools(db, key, api)
         usage.tools = tools | usage.tools
         if tools and not usage.latest:
             usage.latest, usage.latest_at = set(tools), seq
@@ -88,10 +88,10 @@ def _last_sent(db: Database, agent: str, name: str) -> Tool | None:
               WHERE rounds.tools = ? AND agent = ? COLLATE NOCASE ORDER BY rounds.rowid DESC LIMIT 1"""
     keys = db.execute(holding, [to_json(name).decode()]).fetchall()
     rounds = sorted((row for (key,) in keys for row in db.execute(sent, [key, agent])), reverse=True)
-    return next(filter(None, (_stored_tools(db, key, api).get(name) for _, key, api in rounds)), None)
+    return next(filter(None, (stored_tools(db, key, api).get(name) for _, key, api in rounds)), None)
 
 
-def _stored_tools(db: Database, key: int, api: str) -> dict[str, Tool]:
+def stored_tools(db: Database, key: int, api: str) -> dict[str, Tool]:
     (body,) = db.execute("SELECT body FROM messages WHERE hash = ?", [key]).fetchone() or ("[]",)
     entries = orjson.loads(body)
     tools = Gemini().read_request({"tools": entries}).tools if api == "gemini" else read_tools(entries)

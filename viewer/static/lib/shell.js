@@ -8,6 +8,7 @@ const PAGES = [
   ["/thoughts/", "Thoughts"],
   ["/monitor/", "Monitor"],
   ["/trends/", "Trends"],
+  ["/usage/", "Usage"],
   ["/report", "Report"],
   ["/tools/", "Tools"],
   ["/approvals/", "Approvals"],
