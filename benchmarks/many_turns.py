@@ -12,7 +12,7 @@ from benchmarks.report import say
 from benchmarks.review import prose
 from introspection.launcher.cache import cache_folder
 from proxy.analysis.checks.registry import FLAG_LABELS
-from proxy.records import Context, Flag, Round, ToolCall, Turn, Usage
+from proxy.records import CacheLoss, Context, Flag, Kind, Round, ToolCall, Turn, Usage
 from proxy.store import database, migrations
 from proxy.store.write.turns import save_turn
 
@@ -20,6 +20,8 @@ TURNS = 100_000
 MODELS = ("qwen-8b", "gemma-12b", "llama-3b", "mistral-7b", "phi-4b", "smol-1b")
 COMMON_WORD, RARE_WORD, CJK_WORD = "bridge", "viaduct", "天気"
 _AGENTS = ("open-webui", "aider", "luna", "cline", "curl")
+_KINDS: tuple[Kind, ...] = ("chat", "agent", "background")
+_TOOLS = ("search", "read", "write", "browse")
 _POOL = 2_000_000
 
 
@@ -68,15 +70,22 @@ def _turns() -> Iterator[Turn]:
         return pool[offset : offset + length]
 
     prompts = [text(english, 800) for _ in range(40)]
+    tools = [{"type": "function", "function": {"name": name, "description": text(english, 400)}} for name in _TOOLS]
     for number in range(TURNS):
         pool, prompt = cjk if rng.random() < 0.1 else english, number * len(prompts) // TURNS
         question, answer = text(pool, 120), text(pool, 500)
         context = Context([{"role": "system", "content": prompts[prompt]}], [{"role": "user", "content": question}])
+        [kind] = rng.choices(_KINDS, (70, 20, 10))
+        context.tools = tools if kind == "agent" else []
         calls = [
             Round(text(pool, 300), tool_calls=[ToolCall("search", "{}")]) for _ in range(rng.choice((0,) * 8 + (1, 3)))
         ]
         thinking, ending = text(pool, 1200), "length" if rng.random() < 0.04 else "stop"
-        usage = Usage(500, (len(thinking) + len(answer)) // 4, 400, len(thinking) // 4)
+        loss = CacheLoss("system_line", "", 400, 1, pattern="Now: …") if rng.random() < 0.2 else None
+        cached = 0 if loss or number % 6 == 0 else 400
+        usage = Usage(500, (len(thinking) + len(answer)) // 4, cached, len(thinking) // 4)
+        last = Round(thinking, answer, finish_reason=ending, usage=usage, context=context, cache_loss=loss)
+        last.first_token_s, last.duration_s = 1.5, 1.5 + rng.lognormvariate(2, 0.8)
         codes = _by_zipf(rng, list(FLAG_LABELS), rng.choices(range(4), (72, 20, 6, 2))[0])
         flags = [
             Flag(code, "note" if rng.random() < 0.2 else "warning", answer[:60], dismissed=rng.random() < 0.03)
@@ -85,12 +94,12 @@ def _turns() -> Iterator[Turn]:
         yield Turn(
             start + timedelta(days=365 * number / TURNS),
             question,
-            [*calls, Round(thinking, answer, finish_reason=ending, usage=usage, context=context)],
+            [*calls, last],
             id=rng.randbytes(8).hex(),
             agent=_by_zipf(rng, list(_AGENTS), 1)[0],
             conversation=f"{number // 6:016x}",
             model=_by_zipf(rng, list(MODELS), 1)[0],
-            kind=rng.choices(("chat", "agent", "background"), (70, 20, 10))[0],
+            kind=kind,
             answer=answer,
             confidence=rng.uniform(0.5, 1) if rng.random() < 0.8 else None,
             flags=flags,
@@ -98,6 +107,6 @@ def _turns() -> Iterator[Turn]:
             reviewed=True,
             starred=rng.random() < 0.01,
             label=rng.choices(("", "voice", "reminder"), (90, 7, 3))[0],
-            duration_s=rng.lognormvariate(2, 0.8),
+            duration_s=last.duration_s,
             prompt_hash=sha256(prompts[prompt].encode()).hexdigest()[:12],
         )

@@ -40,6 +40,7 @@ _OTHERS = {
     "Numbers": "numbers",
     "Trends by model": "trends",
     "Trends by prompt": "trends?by=prompt",
+    "Usage": "usage",
     "Search, punctuation that no turn has": "turns?q=%3C%3D%3E",
 }
 

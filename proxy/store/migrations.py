@@ -6,6 +6,7 @@ from sqlite_utils import Database, Migrations
 
 from proxy.store.prompt_keys import prompt_key, stored_system
 from proxy.store.search import spaced
+from proxy.store.write.older_losses import count_older_losses
 
 migrations = Migrations("thinktap")
 
@@ -316,3 +317,4 @@ def m008_prompt_keys(db: Database) -> None:
     turns = db.execute("SELECT seq, prompt_hash FROM turns").fetchall()
     stamped = [(keys[prompt], seq) for seq, prompt in turns if keys.get(prompt)]
     db.conn.executemany("UPDATE turns SET prompt_key = ? WHERE seq = ?", stamped)
+    count_older_losses(db)

@@ -2,10 +2,11 @@
 
 import pytest
 
-from proxy.records import Context, Round
+from proxy.records import Context, Round, Usage
 from proxy.store.migrations import migrations
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.stats import flag_rates
+from proxy.store.read.usage.totals import usage
 from tests.support.turns import make_turn, store
 from thinktap.commands.filter_options import open_store
 
@@ -37,14 +38,17 @@ async def test_prompts_that_open_alike_are_named_by_what_differs(tap):
     assert titles == {"You are Luna, a careful assist… Be brief.", "You are Luna, a careful assist… Be thorough."}
 
 
-def test_older_turns_are_grouped_when_the_database_is_migrated(tmp_path):
+def test_older_turns_are_grouped_and_costed_when_the_database_is_migrated(tmp_path):
     def turn(minute):
         context = Context([{"role": "system", "content": f"Current time: 14:0{minute}\n{RULES}"}])
-        return make_turn(rounds=[Round(context=context)], prompt_hash=f"hash{minute}")
+        round_ = Round(context=context, usage=Usage(500 * minute, 9, 0), timings={"prompt_ms": 8000}, duration_s=9)
+        return make_turn(rounds=[round_], prompt_hash=f"hash{minute}", conversation="chat")
 
     with open_store(tmp_path) as db:
         store(db, turn(1), turn(2), make_turn(prompt_hash="unkept"))
         db.execute("ALTER TABLE turns DROP COLUMN prompt_key")
         next(each for each in migrations._migrations if each.name.endswith("prompt_keys")).fn(db)
         groups = flag_rates(db, TurnFilter(), "prompt")["groups"]
+        [cause] = usage(db, TurnFilter(), "day")["causes"]
+    assert (cause["line"], cause["seconds"], cause["requests"]) == ("Current time: <time>", 4, 1)
     assert [(each["title"], each["turns"]) for each in groups] == [(RULES, 2), ("unkept", 1)]

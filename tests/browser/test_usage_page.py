@@ -1,0 +1,27 @@
+"""The page on where the time went."""
+
+from playwright.async_api import expect
+
+from proxy.records import CacheLoss, Round, TimeSplit, Usage
+from tests.support.turns import make_turn, store
+from thinktap.commands.filter_options import open_store
+
+
+async def test_it_shows_the_line_and_narrows_to_an_agent(page, tap, axe):
+    loss = CacheLoss("system_line", "", 900, 9, line="<b>Now: 14:03", was="<b>Now: 14:02", pattern="<b>Now: <time>")
+    round_ = Round(usage=Usage(1000, 40, 0), time=TimeSplit(prompt_s=10, answer_s=2), cache_loss=loss)
+    with open_store(tap.data_dir) as db:
+        store(db, make_turn(agent="OpenCode", rounds=[round_]), make_turn(agent="luna", days_ago=3))
+    await page.goto(f"{tap.viewer_url}/thoughts/?q=hello")
+    await page.locator("#usage").click()
+    await expect(page.locator(".line pre")).to_have_text([loss.was, loss.line])
+    await expect(page.locator(".line mark")).to_have_text(["14:02", "14:03"])
+    await expect(page.locator(".fix")).to_contain_text("stabilize")
+    assert await axe() == []
+    await page.get_by_role("link", name="By agent").click()
+    await page.get_by_role("link", name="luna").click()
+    await expect(page.locator(".summary")).to_have_text("These turns were recorded without timings.")
+    await page.get_by_role("button", name="agent: luna").click()
+    await page.get_by_role("link", name="Today").click()
+    await expect(page.locator("tbody th")).to_have_text(["OpenCode"])
+    assert "q=hello" in page.url
