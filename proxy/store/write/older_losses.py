@@ -26,6 +26,7 @@ def count_older_losses(db: Database) -> None:
             found = changes(old, new) if old and new else []
             lines[key] = masked(found[0].line)[:_LONGEST_LINE] if found else ""
         db.execute(
-            "UPDATE costs SET cause = 'system_line', line = ?, lost_tokens = ?, lost_s = ? WHERE seq = ? AND number = 0",
+            """UPDATE costs SET cause = 'system_line', line = ?, lost_tokens = ?, lost_s = ?
+               WHERE seq = ? AND number = 0""",
             [lines[key], tokens, seconds, seq],
         )
