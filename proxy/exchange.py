@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from proxy.assist.reply_plan import Hold, ReplyPlan
 from proxy.config.schema import Config
 from proxy.conversation.fingerprints import History
-from proxy.records import Json, Probs, Round, Turn
+from proxy.records import Json, Probs, Round, Status, Turn
 from proxy.tools.offer import Offer
 from proxy.upstream.route import Route
 from proxy.wire.dialects.base import Request
@@ -40,6 +40,16 @@ class Client:
         return len(self.added)
 
 
+@dataclass(frozen=True)
+class Interruption:
+    """A reason to end a reply, or only its thinking, before the model does."""
+
+    why: str
+    wants_answer: bool = False
+    # The turn's, if it is not to count as complete.
+    status: Status | None = None
+
+
 @dataclass
 class Incoming:
     """The server's reply as it arrives."""
@@ -53,6 +63,11 @@ class Incoming:
     lead: Sequence[Delta] = ()
     # For a request of our own: asked as the reply arrives, and hangs up on it once true.
     stop_early: Callable[[], bool] | None = None
+    # For a client's request, until it is too late: hangs up on the server, and gives the client a proper ending.
+    hang_up: Callable[[], None] | None = None
+    interruptions: list[Interruption] = field(default_factory=list)
+    # We did hang up, so the ending is ours.
+    is_cut: bool = False
 
     def catch_up(self) -> None:
         """Call this before reading a reply that may still be arriving."""
@@ -101,6 +116,24 @@ class Exchange:
     @property
     def edited(self) -> bool:
         return self.body is not self.request.body
+
+    @property
+    def is_gathered(self) -> bool:
+        """Whether the server is asked for a stream, and the client waits for one body."""
+        return not self.request.stream and self.body.get("stream") is True
+
+    @property
+    def has_one_reader(self) -> bool:
+        """Whether it is one reply, for a person or an agent, that we could end and add to."""
+        return bool(self.route.editor) and self.request.choices == 1 and self.turn.kind in ("chat", "agent")
+
+    @property
+    def can_be_ended(self) -> bool:
+        return self.incoming.hang_up is not None and not self.reply.finished
+
+    @property
+    def can_be_answered(self) -> bool:
+        return self.can_be_ended and self.has_one_reader
 
     @property
     def may_call_tools(self) -> bool:

@@ -36,6 +36,7 @@ AssistKind = Literal[
     "follow_through",
     "verify_claims",
     "stop_loops",
+    "wind_up",
     "check",
     "hedge",
     "recall",
@@ -79,6 +80,7 @@ Outcome = Literal[
     "yielded",
     "cancelled",
     "given",
+    "ended",
     "approved",
     "rejected",
 ]

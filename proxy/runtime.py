@@ -63,6 +63,8 @@ class Runtime:
         # For whoever watches: what has just been stored.
         self.recent: deque[Turn] = deque(maxlen=_RECENT_TURNS)
         self.under_way: list[Exchange] = []
+        # How many are watching those.
+        self.spectators = 0
         # Those of them whose turn began with them.
         self._first: set[Exchange] = set()
         self._switch_watch: asyncio.TimerHandle | None = None

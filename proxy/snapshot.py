@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from proxy.exchange import Exchange
 from proxy.records import ToolCall, Turn, Usage
+from proxy.wire.loose_json import as_count
 from proxy.wire.reply import Choice, Delta
 from proxy.wire.think_tags import TagPairs
 
@@ -26,6 +27,11 @@ class Snapshot:
     # Seconds since the first token.
     writing_s: float | None
     finished: bool
+    can_be_ended: bool
+    can_be_answered: bool
+    is_interrupted: bool
+    # The tokens of the prompt that have been read, and all of them, where the server says.
+    progress: tuple[int, int] | None
 
 
 def snapshot(exchange: Exchange) -> Snapshot:
@@ -33,10 +39,11 @@ def snapshot(exchange: Exchange) -> Snapshot:
     incoming.catch_up()
     # Indexing would add a choice to the reply.
     choice, first_token_s = reply.choices.get(0) or Choice(), incoming.first_token_s
+    read, total = as_count(reply.progress.get("processed")), as_count(reply.progress.get("total"))
     return Snapshot(
         turn=replace(exchange.turn),
         started=incoming.started,
-        streamed=exchange.request.stream,
+        streamed=exchange.request.stream or exchange.is_gathered,
         constrained=exchange.request.constrained,
         tags=exchange.config.thoughts.tags,
         prompt_opens_thinking=exchange.prompt_opens_thinking(choice),
@@ -47,4 +54,8 @@ def snapshot(exchange: Exchange) -> Snapshot:
         usage=replace(reply.usage),
         writing_s=None if first_token_s is None else time.monotonic() - incoming.started - first_token_s,
         finished=reply.finished,
+        can_be_ended=exchange.can_be_ended,
+        can_be_answered=exchange.can_be_answered,
+        is_interrupted=bool(incoming.interruptions),
+        progress=(min(read, total), total) if total and read is not None else None,
     )

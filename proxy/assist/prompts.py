@@ -17,6 +17,10 @@ ELICIT = (
 )
 # The server ends the thinking with this when a budget runs out. Cut with no ending, a model often starts a new turn.
 CLOSING_SENTENCE = "...\n\nMy time to think is up, so I will now go on with what I have.\n"
+ANSWER_NOW = (
+    f"{_OPENING}that was your thinking, which nobody takes for your reply. Think no further. "
+    "Give your reply now, or call a tool if you need one, and do not mention this note.]"
+)
 EXAMPLE_ASKED = f"{_OPENING}this is only an example of how a tool is called. Call one now.]"
 EXAMPLE_RESULT = "This was only an example, so nothing was run."
 EXAMPLE_SAID = "Understood. When something needs a tool, I make the call like that before I say that it is done."

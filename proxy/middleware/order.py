@@ -2,9 +2,11 @@
 
 from proxy.middleware.base import Middleware
 from proxy.middleware.context_window import ContextWindow
+from proxy.middleware.end_circles import EndCircles
 from proxy.middleware.follow_through import FollowThrough
 from proxy.middleware.offer_tools import OfferTools
 from proxy.middleware.prompt_notes import PromptNotes
+from proxy.middleware.prompt_progress import PromptProgress
 from proxy.middleware.repair_text_calls import RepairTextCalls
 from proxy.middleware.require_reasoning import RequireReasoning
 from proxy.middleware.resample import Resample
@@ -21,6 +23,7 @@ from proxy.middleware.tool_history import ApplyToolHistory, RememberToolHistory
 from proxy.middleware.tool_results import ToolResults
 from proxy.middleware.unsourced_details import UnsourcedDetails
 from proxy.middleware.verify_claims import VerifyClaims
+from proxy.middleware.wind_up import WindUp
 from proxy.middleware.written_calls import WrittenCalls
 
 ORDER: list[type[Middleware]] = [
@@ -33,6 +36,9 @@ ORDER: list[type[Middleware]] = [
     OfferTools,
     RepairTextCalls,
     RunTools,
+    EndCircles,
+    WindUp,
+    PromptProgress,
     TokenProbs,
     WrittenCalls,
     StopLoops,

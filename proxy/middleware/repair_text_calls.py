@@ -17,7 +17,7 @@ from proxy.wire.call_watch import WrittenCallWatch
 from proxy.wire.loose_json import load_object
 
 # Sub-requests whose calls become the turn's own.
-_ORIGINS = ("client", "tools", "follow_through", "verify_claims", "check", "replacement")
+_ORIGINS = ("client", "tools", "follow_through", "verify_claims", "check", "replacement", "wind_up")
 _WRAPPER_START = re.compile(r"(?:```(?:json|xml)?\s*)?(?:\[\s*)?\Z")
 _WRAPPER_END = re.compile(r"(?:\s*[,\]])?(?:\s*```)?")
 

@@ -23,6 +23,12 @@ class Profile:
     thinking_switch: Literal["obeyed", "ignored", "unknown"] = "unknown"
     # On chat, that request is `reasoning_effort`, and not an argument for the template.
     switches_by_effort: bool = False
+    # Newer builds end the thinking of a chat in mid-stream when told to.
+    may_end_thinking: bool = False
+    # Given a chat whose last message is thinking alone, it writes that message's answer.
+    continues_after_thinking: bool = False
+    # Where a stream says, if asked, how much of the prompt has been read.
+    apis_with_progress: tuple[Api, ...] = ()
     reasoning_field: str = "reasoning_content"
     # The template is given the thinking that a history holds.
     reads_earlier_thinking: bool = False
@@ -49,6 +55,9 @@ LLAMA_SERVER = Profile(
     apis_without_probs=("responses", "ollama_chat", "ollama_generate"),
     takes_thinking_budget=True,
     thinking_switch="obeyed",
+    may_end_thinking=True,
+    continues_after_thinking=True,
+    apis_with_progress=("chat", "responses"),
     reads_earlier_thinking=True,
     takes_seed_on_every_api=True,
     has_token_routes=True,
@@ -56,7 +65,14 @@ LLAMA_SERVER = Profile(
     may_resume_streams=True,
 )
 # It passes requests on to a llama-server, but a call to a route of that server's own would load a model.
-LLAMA_SWAP = replace(LLAMA_SERVER, name="llama-swap", has_token_routes=False, has_slots=False, may_resume_streams=False)
+LLAMA_SWAP = replace(
+    LLAMA_SERVER,
+    name="llama-swap",
+    may_end_thinking=False,
+    has_token_routes=False,
+    has_slots=False,
+    may_resume_streams=False,
+)
 LM_STUDIO = Profile(
     "LM Studio",
     thinking_switch="ignored",

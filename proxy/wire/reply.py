@@ -144,6 +144,12 @@ class Reply:
         self.post_sampling = False
         # On the Messages API, each content block's type by its index.
         self.blocks: dict[int, str] = {}
+        self.closed_blocks: set[int] = set()
+        # On Responses, by each item's id: the event that last gave it, and how many deltas came before that.
+        self.items: dict[str, tuple[Json, int]] = {}
+        self.sequence_number: int | None = None
+        # How far the server has read the prompt, in its own terms.
+        self.progress: Json = {}
         # `closing`: the last event was one of those that end a reply. `ended`: nothing more will follow.
         self.closing = False
         self.ended = False
@@ -165,15 +171,15 @@ class Reply:
 
     def skim(self, event: Json, read: Callable[[Json, "Reply"], None]) -> None:
         """Reads an event only for how the reply ends."""
-        choices, blocks = self.choices, self.blocks
+        choices, kept = self.choices, (self.blocks, self.closed_blocks, self.items)
         self.choices = defaultdict(Choice, {index: Choice(choice.finish_reason) for index, choice in choices.items()})
-        self.blocks = {}
+        self.blocks, self.closed_blocks, self.items = {}, set(), {}
         try:
             read(event, self)
         finally:
             for index, choice in choices.items():
                 choice.finish_reason = self.choices[index].finish_reason
-            self.choices, self.blocks = choices, blocks
+            self.choices, (self.blocks, self.closed_blocks, self.items) = choices, kept
 
     def describe(self, event: Json) -> None:
         self.id = as_text(event.get("id")) or self.id

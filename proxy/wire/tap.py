@@ -1,6 +1,6 @@
 """Reads a reply on its way to the client, and says which bytes may go on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import orjson
@@ -10,14 +10,14 @@ from proxy.records import Json
 from proxy.wire.dialects.base import Dialect, Withheld
 from proxy.wire.framing import SSE
 from proxy.wire.llama_fast_path import without_probabilities
-from proxy.wire.loose_json import Repaired, as_objects, edited_verbatim, is_too_deep, load_object
+from proxy.wire.loose_json import Repaired, as_object, as_objects, edited_verbatim, is_too_deep, load_object
 from proxy.wire.reply import Reply
 from proxy.wire.sse import Fragment, split_done
 
 # Enough for any API's ending.
 _MOST_HELD_ONCE_SHORTENED = 4
 _READ_AT_ONCE = 64
-_LLAMA_FIELDS = {"n_probs", "post_sampling_probs"}
+_LLAMA_FIELDS = {"n_probs", "post_sampling_probs", "return_progress"}
 
 
 class Tap:
@@ -41,7 +41,7 @@ class Tap:
         self._payload, self._with_payload = dialect.framing.payload, dialect.framing.with_payload
         self._room = LARGEST_STREAM
         self._unread: list[bytes] = []
-        self._may_defer = False
+        self._may_defer = self._has_said_in_progress = False
         # An event went by unread, and may have been the one that ends the reply.
         self.missed_some = False
 
@@ -82,6 +82,12 @@ class Tap:
         """The stream is over, perhaps without the blank line that would have ended its last event."""
         self.catch_up()
         self.held.append(self._pass_event(self._splitter.end()))
+
+    def end_with(self, events: Iterable[bytes]) -> None:
+        """We have hung up on the server, and these take the place of its ending. Half an event is dropped."""
+        self.catch_up()
+        self._splitter.end()
+        self.held += map(self._pass_event, list(events))
 
     def miss(self) -> None:
         """Something that is too large or too deep to be read goes by as it is."""
@@ -135,9 +141,21 @@ class Tap:
             self.reply.fail(chunk.get("error") or chunk)
             return event
         withheld = self._read(chunk, self._dialect.read_event)
+        if "prompt_progress" in chunk:
+            self.reply.progress = as_object(chunk["prompt_progress"])
+            if "return_progress" in self._added and not self.reply.has_output:
+                return self._without_progress(event, chunk)
         if withheld == "part":
             return self._with_payload(event, self._rewritten(data, chunk, isinstance(chunk, Repaired)))
         return event if withheld == "nothing" else b""
+
+    def _without_progress(self, event: bytes, chunk: Json) -> bytes:
+        """Unasked, a chat has no such event, and Responses has one."""
+        if chunk.get("type") != "response.in_progress" or self._has_said_in_progress:
+            return b""
+        self._has_said_in_progress = True
+        del chunk["prompt_progress"]
+        return self._with_payload(event, orjson.dumps(chunk))
 
     def _pass_other(self, event: bytes, is_done: bool) -> bytes:
         """A comment, the end, or a blocking reply or an error that was sent as if it were a stream."""

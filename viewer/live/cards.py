@@ -35,6 +35,8 @@ class Card:
             rounds.append({"number": live.number} | change)
         facts = _facts(turn, live.number + 1) | {
             "stage": live.stage,
+            "progress": now.progress if live.stage == "waiting" else None,
+            "actions": _actions(now, live.stage),
             "model": now.model,
             "speed": live.speed,
             "context_used": _context_used(now.usage),
@@ -102,6 +104,11 @@ def _facts(turn: Turn, round_count: int) -> Json:
         "first_round": max(0, round_count - _ROUNDS_SHOWN),
         "round_count": round_count,
     }
+
+
+def _actions(now: Snapshot, stage: str) -> list[str]:
+    may_answer = now.can_be_answered and not now.is_interrupted and stage in ("thinking", "blocking")
+    return ["answer"] * may_answer + ["stop"] * now.can_be_ended
 
 
 def _whole_round(round_: Round) -> Json:

@@ -1,4 +1,4 @@
-"""`/api/live`: turns as they happen, as server-sent events.
+"""`/api/live`: turns as they happen, as server-sent events, and the buttons that end one.
 
 Each connection takes its own snapshots of the running exchanges. The relay therefore does nothing for the monitor,
 and nothing queues up behind a page that has stopped reading.
@@ -9,15 +9,18 @@ import sqlite3
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from typing import Literal
 
 from aiohttp import web
 from sqlite_utils import Database
 
+from proxy.assist.interrupting import end_thinking, stop
+from proxy.exchange import Interruption
 from proxy.records import Json, Turn, to_json
 from proxy.runtime import Runtime
 from proxy.store.pool import Readers
 from proxy.store.write.turns import seq_of
-from viewer.context import SITE
+from viewer.context import SITE, Body, error_response, json_response, read_body
 from viewer.live.cards import Card
 
 routes = web.RouteTableDef()
@@ -37,11 +40,36 @@ async def get_live(request: web.Request) -> web.StreamResponse:
         await response.write(_event("hello", {"proxy": runtime is not None}))
         if runtime is not None:
             watcher = Watcher(runtime, site.readers)
-            while not runtime.stopping:
-                async for event in watcher.news():
-                    await _deliver(request, response, event, runtime)
-                await asyncio.sleep(_POLL_S)
+            runtime.spectators += 1
+            try:
+                while not runtime.stopping and request.transport:
+                    async for event in watcher.news():
+                        await _deliver(request, response, event, runtime)
+                    await asyncio.sleep(_POLL_S)
+            finally:
+                runtime.spectators -= 1
     return response
+
+
+class Press(Body):
+    action: Literal["answer", "stop"]
+    # As the card showed it. An agent's turn may have gone on to another since.
+    round: int
+
+
+@routes.post("/api/live/{id}")
+async def interrupt(request: web.Request) -> web.Response:
+    runtime, press = request.app[SITE].runtime, await read_body(request, Press)
+    seen = request.match_info["id"], press.round
+    running = runtime.under_way if runtime else []
+    exchange = next((each for each in running if (each.turn.id, len(each.turn.rounds)) == seen), None)
+    if not runtime or not exchange or not exchange.can_be_ended:
+        return error_response(409, "That reply is no longer running.")
+    if press.action == "stop":
+        stop(exchange, Interruption("a person pressed Stop", status="cancelled"))
+    elif not end_thinking(runtime, exchange, Interruption("a person pressed Answer now", wants_answer=True)):
+        return error_response(409, "The model is not thinking now.")
+    return json_response({"action": press.action})
 
 
 class Watcher:

@@ -17,6 +17,8 @@ def thinking_cut(case: Case) -> Iterator[Flag]:
         if not (cut := thinking_cut_in(round_)):
             continue
         budget = budget_in(round_.settings)
+        if not budget and case.turn.had("wind_up"):
+            continue  # that was no budget, and the assist says so
         ended = f"A budget of {budget:,} tokens ended" if budget else "A budget on the server seems to have ended"
         if not cut.closed:
             detail = (

@@ -66,6 +66,8 @@ class Messages(Dialect):
             block = as_object(event.get("content_block"))
             reply.blocks[as_count(event.get("index")) or 0] = as_text(block.get("type"))
             _read_block(event.get("index"), block, reply)
+        elif kind == "content_block_stop":
+            reply.closed_blocks.add(as_count(event.get("index")) or 0)
         elif kind == "message_start":
             reply.describe(as_object(event.get("message")))
             _read_usage(as_object(event.get("message")), reply)

@@ -57,7 +57,9 @@ class Responses(Dialect):
 
     def read_event(self, event: Json, reply: Reply) -> None:
         kind, choice = event.get("type"), reply.choices[0]
-        item = as_object(event.get("item"))
+        item, reply.sequence_number = as_object(event.get("item")), as_count(event.get("sequence_number"))
+        if item:
+            reply.items[as_text(item.get("id") or item.get("call_id"))] = event, len(choice.deltas)
         if kind in ("response.output_text.delta", "response.refusal.delta"):
             choice.deltas.append(Delta("", as_text(event.get("delta")), read_entries(event.get("logprobs"))))
         elif kind in _REASONING_DELTAS:
@@ -124,6 +126,8 @@ class Responses(Dialect):
         return {"include": [*included, _LOGPROBS], "top_logprobs": body.get("top_logprobs") or top}
 
     def withhold(self, event: Json, added: Json) -> Withheld:
+        if "include" not in added:
+            return "nothing"
         response = as_object(event.get("response")) or event
         items = [as_object(event.get("item")), *as_objects(response.get("output"))]
         parts = [part for item in items for part in as_objects(item.get("content"))]

@@ -2,6 +2,7 @@
 
 import { el, fill } from "../../lib/dom.js";
 import { clock, count, metaText, percent, plural, seconds } from "../../lib/format.js";
+import { api } from "../../lib/requests.js";
 import { shadeOf } from "../../lib/shading.js";
 
 const STAGES = {
@@ -16,6 +17,7 @@ const STAGES = {
   interrupted: "Interrupted",
   error: "Failed",
 };
+const ACTIONS = { answer: "Answer now", stop: "Stop" };
 const AT_END_PX = 24;
 const PIECES_PER_BLOCK = 500;
 const MOST_BLOCKS = 8;
@@ -24,6 +26,10 @@ export class Card {
   #id;
   #stage = el("span");
   #tags = el("span", { class: "tags" });
+  #progress = el("span", { class: "reading" });
+  #buttons = el("span", { class: "buttons" });
+  #offered = "";
+  #refusal = el("p", { class: "failure", role: "alert", hidden: true });
   #rounds = new Map();
   #question = el("h2", { dir: "auto" });
   #earlier = el("p", { class: "quiet" });
@@ -35,11 +41,11 @@ export class Card {
     this.#id = id;
     this.started = Date.parse(facts.started_at);
     this.#question.textContent = facts.question.trim() || "No question";
-    const head = el("div", { class: "row" }, this.#stage, originTag(facts), this.#tags, el("time", { datetime: facts.started_at }, clock(facts.started_at)));
+    const head = el("div", { class: "row" }, this.#stage, this.#progress, originTag(facts), this.#tags, el("time", { datetime: facts.started_at }, clock(facts.started_at)), this.#buttons);
     this.node =
       facts.kind === "background"
         ? el("p", { class: "background" })
-        : el("article", {}, head, this.#question, this.#flags, this.#earlier, this.#body, this.#foot);
+        : el("article", {}, head, this.#refusal, this.#question, this.#flags, this.#earlier, this.#body, this.#foot);
   }
 
   update({ facts, rounds = [] }) {
@@ -74,13 +80,32 @@ export class Card {
     fill(this.#earlier, `${plural(facts.first_round, "earlier round")} not shown`);
     const tags = [facts.model, facts.agent, facts.label, ...Object.entries(facts.meta).map(metaText)];
     fill(this.#tags, tags.filter(Boolean).map((text) => el("span", { class: "tag" }, text)));
-    fill(this.#stage, STAGES[facts.stage]).className = `stage ${facts.stage}`;
+    fill(this.#stage, facts.progress ? "Reading the prompt" : STAGES[facts.stage]).className = `stage ${facts.stage}`;
+    fill(this.#progress, facts.progress && promptProgress(facts.progress)).hidden = !facts.progress;
+    this.#offer(facts.actions ?? [], facts.round_count - 1);
     fill(this.#flags, (facts.flags ?? []).map(flagLine));
     fill(
       this.#foot,
       figures(facts).map((figure) => el("span", {}, figure)),
       facts.stored && el("a", { href: recordOf(this.#id) }, "Open the record"),
     );
+  }
+
+  // Each round gets buttons of its own, so a press that began in one round never ends the next.
+  #offer(actions, round) {
+    const offered = [round, ...actions].join();
+    if (offered === this.#offered) return;
+    this.#offered = offered;
+    this.#buttons.hidden = !actions.length;
+    const press = async (action) => {
+      this.#refusal.hidden = true;
+      try {
+        await api(`/api/live/${encodeURIComponent(this.#id)}`, "POST", { action, round });
+      } catch (error) {
+        fill(this.#refusal, error.message).hidden = false;
+      }
+    };
+    fill(this.#buttons, actions.map((action) => el("button", { type: "button", onclick: () => press(action) }, ACTIONS[action])));
   }
 }
 
@@ -153,6 +178,10 @@ class Stream {
 }
 
 const recordOf = (id) => `/thoughts/?turn=${encodeURIComponent(id)}`;
+
+function promptProgress([read, total]) {
+  return [el("progress", { value: read, max: total, "aria-label": "Prompt read" }), `${count(read)} of ${plural(total, "token")}`];
+}
 
 function originTag({ origin, parent_id }) {
   if (parent_id) return el("span", { class: "tag" }, `${origin} of `, el("a", { href: recordOf(parent_id) }, "another turn"));

@@ -17,6 +17,7 @@ const KINDS = {
   self_check: "Self-check",
   replacement: "Replacement",
   tools: "Tool round",
+  wind_up: "Thinking ended",
 };
 const OUTCOMES = {
   held: "confirmed",
@@ -38,6 +39,7 @@ function assistWords({ kind, outcome, winner }, isUnsent) {
   if (kind === "hedge") return "Hedged";
   if (kind === "stop_loops") return "Told of its loop";
   if (kind === "stabilize") return "Stabilized";
+  if (outcome === "ended") return "Ended early";
   if (kind === "rescue") return "Call rescued";
   if (kind === "no_tools") return "Sent without tools";
   if (kind === "tools" && ["answered", "tool"].includes(outcome)) return "thinktap's tools";
@@ -90,6 +92,7 @@ export function subrequestsSection(turn) {
   if (!turn.assists.length) return null;
   const subrequests = el("div", { class: "subrequests" });
   sideBySide(turn).then((cards) => fill(subrequests, cards));
-  const title = turn.assists.every(({ kind }) => ["recall", "stabilize"].includes(kind)) ? "Before the turn" : "Second look";
+  const only = (...kinds) => turn.assists.every(({ kind }) => kinds.includes(kind));
+  const title = only("recall", "stabilize") ? "Before the turn" : only("recall", "stabilize", "wind_up") ? "During the reply" : "Second look";
   return el("section", {}, el("h2", { class: "eyebrow" }, title), eachAssist(turn, outcomeLine), subrequests);
 }
