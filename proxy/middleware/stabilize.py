@@ -140,7 +140,8 @@ class Stabilize(Middleware):
         for fingerprint in pending.fingerprints:
             self._remember(exchange, fingerprint, vars(sent))
         if pending.changes and exchange.edited:
-            summary = f"thinktap {scrub_text(', and '.join(pending.changes))}"
+            *most, last = map(scrub_text, pending.changes)
+            summary = f"thinktap {', '.join(most)}, and {last}" if most else f"thinktap {last}"
             if sent.saved_s >= 0.05:
                 summary += f". That saved about {sent.saved_s:.1f} s of rereading"
             others = [assist for assist in turn.assists if assist.kind != "stabilize"]

@@ -29,19 +29,20 @@ async def test_a_background_request_leaves_a_long_chat_its_slot(
     with llama_server(request.getfixturevalue(program), llama_model, arguments, log=tmp_path / "log") as url:
         tap, history = await start_tap(url), []
 
-        async def cached_after_two_chores():
+        async def cached_after_two_chores(shared):
+            # The server gives a request the slot that shares most of its prompt.
             for chore in ("Title?", "Tags?"):
                 await tap.ask(
-                    [system("Shelf 0 holds lamps."), user(chore)], api=api, headers={"X-Thinktap-Kind": "background"}
+                    [system(RULES[:shared]), user(chore)], api=api, headers={"X-Thinktap-Kind": "background"}
                 )
             return (await say(tap, RULES, history, "And now?"))["rounds"][0]["usage"]["cached_tokens"]
 
         tap.configure(ON)
         await say(tap, RULES, history, "Hello.")
-        assert await cached_after_two_chores() > 500
-        assert await cached_after_two_chores() > 500
+        assert await cached_after_two_chores(25) > 500
+        assert await cached_after_two_chores(50) > 500
         tap.configure("")
-        assert await cached_after_two_chores() < 50
+        assert await cached_after_two_chores(100) < 100
 
 
 async def test_the_model_can_still_tell_the_time(start_tap, smollm3_url):
@@ -49,7 +50,6 @@ async def test_the_model_can_still_tell_the_time(start_tap, smollm3_url):
     tap.configure(ON)
     for now, asked in (("09:15", "Say hello."), ("11:42", "What time is it?"), ("16:07", "What time is it now?")):
         turn = await say(tap, f"/no_think\nCurrent time: {now}\nAnswer in a few words.", history, asked, max_tokens=24)
-        print(turn["answer"], turn["assists"])
         if len(history) > 2:
             assert "09:15" in turn["assists"][0]["summary"]
             assert now in turn["answer"] or now.replace("16", "4") in turn["answer"]

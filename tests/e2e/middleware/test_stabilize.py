@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from proxy.analysis.stored_case import stored_case
+from proxy.config.schema import Config
+from proxy.records import TURN
 from tests.support.messages import CONVERSATION_APIS, assistant, result, system, user
 from tests.support.script import Call, Reply
 
@@ -163,3 +166,15 @@ async def test_a_value_from_off_the_record_stays_out_of_a_recorded_turn(chat):
     named = {"X-Thinktap-Conversation": "one"}
     await chat.send(CLOCK.format("09:00"), headers=named | {"X-Thinktap-Record": "off"})
     assert "09:00" not in json.dumps(await chat.send(CLOCK.format("09:05"), headers=named))
+
+
+async def test_the_current_value_is_still_a_source_when_the_turn_is_reviewed_again(chat, tap):
+    await chat.send(CLOCK.format("09:00"))
+    await chat.send(CLOCK.format("11:42"), reply=Reply("It is 11:42."))
+    turn = TURN.validate_python(await tap.turn(chat.response))
+    assert any("11:42" in message.text for message in stored_case(turn, Config()).messages)
+
+
+def test_a_bad_pattern_is_refused():
+    with pytest.raises(ValueError, match="not an RE2 regular expression"):
+        Config(cache={"patterns": ["(unclosed"]})
