@@ -32,9 +32,7 @@ async def test_a_background_request_leaves_a_long_chat_its_slot(
         async def cached_after_two_chores(shared):
             # The server gives a request the slot that shares most of its prompt.
             for chore in ("Title?", "Tags?"):
-                await tap.ask(
-                    [system(RULES[:shared]), user(chore)], api=api, headers={"X-Thinktap-Kind": "background"}
-                )
+                await tap.ask([system(RULES[:shared]), user(chore)], api=api, headers={"X-Thinktap-Kind": "background"})
             return (await say(tap, RULES, history, "And now?"))["rounds"][0]["usage"]["cached_tokens"]
 
         tap.configure(ON)
