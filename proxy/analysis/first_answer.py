@@ -15,6 +15,9 @@ from proxy.analysis.thinking_budget import thinking_cut_in
 from proxy.records import Turn
 
 _SHORTEST_THINKING, _LONGEST_REPLY, _LONGEST_QUESTION, _MOST_WORDS = 200, 400, 4000, 3
+_STEM = 6
+_NO_ANSWERS = FUNCTION_WORDS | {"s"}
+_NEXT_WORD = Regex(r"(?:['’]s)? ([a-z]+)")
 _BOXED = Regex(r"\\boxed\{(?:\\text\{)?([^{}\\]{1,60})\}")
 _NUMBER = Regex(r"(?<![^\W\u3040-\u9fff])(?<![.,/:])\d+(?:[.,/:]\d+)*(?![^\W\u3040-\u9fff])")
 _RESULT = Regex(r"= ?\D{0,3}?(\d+(?:[.,/:]\d+)*)(?![.,/:]?\d| ?[-+*/×÷=])")
@@ -84,15 +87,23 @@ def _number_in(reply: str, question: str) -> str | None:
 
 def _words_in(reply: str, question: str) -> str | None:
     """The title or name that the reply's new words begin with, or else those words, if they are few."""
-    known = FUNCTION_WORDS | {"s", *WORD.findall(question.lower())}
-    new = [word.span() for word in WORD.finditer(reply) if word[0].lower() not in known]
+    # By their starts, so that another form or spelling of a word in the question is not new.
+    known = {word[:_STEM] for word in WORD.findall(question.lower())}
+    said = (word for word in WORD.finditer(reply) if word[0].lower() not in _NO_ANSWERS)
+    new = [word.span() for word in said if word[0].lower()[:_STEM] not in known]
     spans = [*(found.span(1) for found in _TITLE.finditer(reply)), *find_names(Prose(reply))]
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         if inside := [word for word in new if start <= word[0] < end]:
             is_aside = new.index(inside[0]) > _MOST_WORDS or _BREAK.search(reply, new[0][0], start)
-            return None if is_aside else reply[inside[0][0] : inside[-1][1]]
+            return None if is_aside or _describes(reply, start, end) else reply[inside[0][0] : inside[-1][1]]
     words = reply[new[0][0] : new[-1][1]] if new else ""
     return words if len(words.split()) <= _MOST_WORDS else None
+
+
+def _describes(reply: str, start: int, end: int) -> bool:
+    """As in "the Earth's air" and "the French prize", where the name only qualifies the next word."""
+    follows = _NEXT_WORD.match(reply, end)
+    return bool(follows and follows[1] not in _NO_ANSWERS and reply[:start].lower().endswith(("the ", " a ", " an ")))
 
 
 def _as_written(answer: str) -> Regex[str]:

@@ -11,11 +11,13 @@ from typing import Literal, NamedTuple
 from proxy.analysis.text.patterns import phrases
 from proxy.analysis.text.regex import Regex
 
-_CLAUSE_END = Regex(r"""[.!?,;:…؟،।]["'”’»)*]{0,2}\s|[\n。！？，；：、]""")
+# Patterns that open with one set of characters are several times quicker to search for.
+_CLAUSE_END = Regex(r"""[.!?,;:…؟،।\n。！？，；：、](?:(?<=[\n。！？，；：、])|["'”’»)*]{0,2}\s)""")
 _SHORTEST_PIECE, _LONGEST_CLAUSE = 40, 200
 _COUNTED = "step|attempt|try|option|fact|point|thought|schritt|versuch|paso|passo|étape|шаг|步骤"
 _MARKER = phrases(rf"\s*(?:[-*•]\s|[#(*]{{0,4}} ?(?:(?:{_COUNTED}) ?)?\d{{1,4}}(?:[.):]\**\s|[、．）：]))")
-_CODE = Regex(r"[|{}\t_]|[\])];?\n|;\n|\":|</|\w\(|^ {4}|^[!-~]{40}")
+_CODE = Regex(r"""[|{}\t_\]);"<(](?:(?<=[|{}\t_])|(?<=[\]);])\n|(?<="):|(?<=<)/|(?<=\w\())""")
+_OPENS_CODE = Regex(r" {4}|[!-~]{40}")
 _NUMBER = Regex(r"\d+")
 _STOPS = tuple(".!?…。！？؟।")
 _ASKS_FOR_REPEATS = phrases(r"\b(?:repeat\w*|times|thrice|song|lyrics|chorus|chant|mantra|poem|poll)\b|\b\d+x\b")
@@ -38,7 +40,7 @@ class _Certainty(NamedTuple):
 
 
 _TO_WARN = {"thinking": _Certainty(120, 150, 0.2, False), "answer": _Certainty(120, 200, 0.7, False)}
-_TO_CUT = {"thinking": _Certainty(400, 180, 0.2, True), "answer": _Certainty(800, 600, 1, True)}
+_TO_CUT = {"thinking": _Certainty(400, 180, 0.2, True), "answer": _Certainty(650, 600, 1, True)}
 
 
 def asks_for_repeats(user_text: str) -> bool:
@@ -102,7 +104,7 @@ class CircleFinder:
         if opens_line:
             self._in_item, self._in_code = bool(marker), False
             self._in_fence ^= raw.lstrip().startswith(("```", "~~~")) and raw.count("```") < 2
-        self._in_code = self._in_code or self._in_fence or bool(_CODE.search(raw))
+        self._in_code = self._in_code or self._in_fence or bool(_CODE.compiled.search(raw) or _OPENS_CODE.match(raw))
         if not (text := raw[marker.end() if marker else 0 :].strip()):
             return
         key, size = text.casefold().rstrip(".!?,;:…。！？，；： ") or text, len(text.encode(errors="replace")) + 1
@@ -123,7 +125,7 @@ class CircleFinder:
 
     def _add_new(self, text: str, size: int, *, is_item: bool) -> None:
         """A new item, row or figure is a step forward, however short it is, and a new sum ends every idle lap."""
-        numbers = len(_NUMBER.findall(text))
+        numbers = len(_NUMBER.compiled.findall(text))
         if is_item or (numbers and (numbers > 1 or self._needs.figures_count or text.endswith(":"))):
             self._new += size + (_MOST_FILLER if numbers > 1 else _STEP)
             self._idle = max(0, self._idle - size - _STEP)
@@ -139,7 +141,7 @@ class CircleFinder:
         clause.lap_digest = digest
         is_idle_lap = self._new - clause.new <= max(_MOST_FILLER, _FILLER_SHARE * lap)
         clause.idle_laps = clause.idle_laps + 1 if is_idle_lap else 0
-        is_prose = not (is_item or _NUMBER.search(clause.text))
+        is_prose = not (is_item or _NUMBER.compiled.search(clause.text))
         if clause.idle_laps >= _LAPS - 1 and (is_prose or (self._idle and not self._in_code)):
             self._idle += size
         is_same = clause.same_laps >= _LAPS and clause.same_laps * lap >= needs.same * (1 + (lap < _SHORT_CLAUSE))
@@ -151,7 +153,7 @@ class CircleFinder:
 
     def _circle(self, since: int) -> Circle:
         """Named by the clause of the last lap that has taken up most room."""
-        lap = (clause for clause in self._clauses.values() if clause.size >= since)
+        lap = (clause for clause in self._clauses.values() if clause.size >= since and clause.copies >= _LAPS)
         most = max(lap, key=lambda clause: len(clause.text) * (clause.copies - 1))
         return Circle(most.text, most.start, most.start + len(most.text), most.copies)
 

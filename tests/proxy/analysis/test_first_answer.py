@@ -40,6 +40,7 @@ def test_where_the_answer_first_appeared(question, before, first, answer):
         ("What is Lyon known for?", "Its cooking, the best in France."),
         ("Write a line on Lyon.", "France has Lyon."),
         ("Where is Lyon?", "In France. " + "It has two rivers. " * 30),
+        ("Which team won?", "The France team from Paris."),
         ("Where is Turin?", "In Italy."),
         ("How many are left of 9?", "Of 12, there are 3."),
         ("Where is Lyon?", ""),
