@@ -74,7 +74,10 @@ def _unused_tools(db: Database, selection: Selection, group: str) -> Iterator[Wa
                 {with_costs(selection, "CROSS JOIN rounds r ON r.seq = c.seq AND r.number = c.number")}
                 AND {_FOREGROUND} AND cause IS NULL AND prompt_s > 0 AND {cached} < min(prompt_tokens, ?)
                 AND r.tools IS NOT NULL"""
-    called = cache(lambda agent: _called(db, selection, agent) | _called(db, TurnFilter().select(), agent))
+    # A narrow filter must not make a tool look unused that the agent needs elsewhere.
+    everything = TurnFilter(kind="all").select()
+    scopes = [selection] if selection == everything else [selection, everything]
+    called = cache(lambda agent: {name for scope in scopes for name in _called(db, scope, agent)})
 
     @cache
     def unused_in(agent: str, key: int, api: str) -> tuple[tuple[str, ...], float, float]:
