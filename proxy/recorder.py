@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 
 from proxy.analysis.stored_case import stored_case
+from proxy.analysis.time_split import add_waits
 from proxy.assist.reply_plan import ReplyPlan
 from proxy.config.schema import Config
 from proxy.conversation.classify import kind_of
@@ -87,8 +88,11 @@ class Recorder:
             if reply.model and (server := await exchange.route.upstream.behind(reply.model)):
                 turn.server, turn.model_file, turn.context_size = server.kind, server.model_file, server.context_size
             earlier, since = turn.answer if turn.delivered is None else turn.delivered, len(turn.rounds)
+            tools_s = exchange.incoming.started - exchange.turn_began - (turn.duration_s or 0) if since else 0
             children = await take_reply(exchange, broken_off)
+            assists, taken_at = len(turn.assists), time.monotonic()
             await self.chain.finish(exchange)
+            add_waits(turn.rounds[since:], tools_s, turn.assists[assists:], time.monotonic() - taken_at)
             note_delivery(exchange, earlier, since, self.runtime.stopping)
             plan = exchange.plan
             heard_id = plan.first.upstream_id if exchange.request.stream else reply.id

@@ -4,6 +4,7 @@ from proxy.middleware.base import Middleware
 from proxy.middleware.context_window import ContextWindow
 from proxy.middleware.end_circles import EndCircles
 from proxy.middleware.follow_through import FollowThrough
+from proxy.middleware.lost_cache import LostCache
 from proxy.middleware.offer_tools import OfferTools
 from proxy.middleware.prompt_notes import PromptNotes
 from proxy.middleware.prompt_progress import PromptProgress
@@ -28,6 +29,7 @@ from proxy.middleware.written_calls import WrittenCalls
 
 ORDER: list[type[Middleware]] = [
     ContextWindow,
+    LostCache,
     ApplyToolHistory,
     ApplyEdits,
     PromptNotes,

@@ -16,6 +16,7 @@ from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Flag, Json, Part, Round, Token, Turn
 from proxy.wire.stored_request import stored_request
 from thinktap.output.terminal import one_line, printable, sureness
+from thinktap.output.time_text import loss_lines, parts_in_words
 from viewer.reports.shades import LEGEND, shade_of
 
 _STYLES = {"p90": "", "p60": "cyan", "p30": "yellow underline", "p0": "red reverse", "unmeasured": "dim italic"}
@@ -69,6 +70,8 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
         yield from _section("The answer first appeared", where)
     for number, round_ in enumerate(turn.rounds, 1):
         yield Text(f"\n── Round {number} of {len(turn.rounds)} · {printable(outcomes[number - 1])} ──", "bold blue")
+        if len(turn.rounds) > 1 and (parts := parts_in_words([round_])):
+            yield Text(parts, "dim")
         yield from _truncation(round_, turn.server)
         if round_.reasoning.strip():
             yield from _section("Thinking", _shaded(round_, "thinking", round_.reasoning))
@@ -93,6 +96,8 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
         yield from _section("Assists", Text(printable("\n".join(done))))
     if got.is_other:
         yield from _section("The client got", Text(printable(got.in_words or "(no text)")))
+    if parts := parts_in_words(turn.rounds):
+        yield from _section("Where the time went", Text("\n").join([Text(parts), *loss_lines(turn)]))
     if turn.flags:
         yield from _section("Flags", Text("\n").join(map(_flag_line, turn.flags)))
     if turn.receipt:

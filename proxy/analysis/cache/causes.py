@@ -1,6 +1,6 @@
 """The name of each cause of a lost cache, and what to do about it."""
 
-from proxy.records import CacheCause
+from proxy.records import CacheCause, CacheLoss
 
 CAUSES: dict[CacheCause, str] = {
     "system_line": "a changing line in the system prompt",
@@ -33,3 +33,8 @@ FIXES: dict[CacheCause, str] = {
     "cache_off": "Have the client leave out cache_prompt: false.",
     "unknown": "",
 }
+
+
+def in_words(loss: CacheLoss) -> str:
+    about = "about " * loss.inferred
+    return f"{loss.summary} Reading {about}{loss.tokens:,} tokens again took {about}{loss.seconds:.1f} s."

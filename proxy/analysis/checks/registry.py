@@ -28,6 +28,7 @@ _FILES = (
     "low_confidence",
     "overconfident",
     "ungrounded",
+    "cache_lost",
     "no_trace",
 )
 OWN_CHECKS, OWN_CHECKS_BIT = "own_checks", 62

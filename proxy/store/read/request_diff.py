@@ -8,6 +8,7 @@ from typing import NamedTuple
 import orjson
 from rapidfuzz.distance import Prefix
 
+from proxy.analysis.cache.causes import in_words as loss_in_words
 from proxy.analysis.truncation import in_words, left_out
 from proxy.records import Json, Round, Usage
 from proxy.wire.dialects.base import Message, Request
@@ -80,6 +81,9 @@ def _change(round_: Round, request: Request, earlier: Earlier) -> Json:
     }
     causes = " and ".join(cause for cause, happened in breaks.items() if happened)
     cache, reason = _measured(round_.usage, earlier.round.usage, causes) or _inferred(causes, before is not None)
+    if round_.cache_loss:
+        how = "Inferred" if round_.cache_loss.inferred else "Measured"
+        cache, reason = "lost", f"{how}: {loss_in_words(round_.cache_loss)}"
     return {
         "previous_turn": earlier.turn_id,
         "system_changed": old_system != system if before else None,

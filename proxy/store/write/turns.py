@@ -148,8 +148,9 @@ def _update_round(db: Database, seq: int, number: int, round_: Round) -> None:
     """A call's result arrives with the round after it, and extra requests may follow a round that is stored."""
     values = [*_columns(round_, ("tool_calls", "time")).values(), seq, number]
     db.execute("UPDATE rounds SET tool_calls = ?, time = ? WHERE seq = ? AND number = ?", values)
-    if round_.time and round_.time.extra_s:
-        db.execute("UPDATE costs SET extra_s = ? WHERE seq = ? AND number = ?", [round_.time.extra_s, seq, number])
+    if time := round_.time:
+        query = "UPDATE costs SET tools_s = ?, extra_s = ? WHERE seq = ? AND number = ?"
+        db.execute(query, [time.tools_s, time.extra_s, seq, number])
 
 
 def _free_seq(db: Database, seq: int) -> int:

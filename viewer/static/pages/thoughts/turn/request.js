@@ -8,10 +8,10 @@ import { tag } from "../../../lib/tags.js";
 import { copy, turnPath } from "../actions.js";
 import { foldable } from "./rounds.js";
 
-const CACHE = { kept: "Prompt cache kept", lost: "Prompt cache lost", unknown: "Prompt cache unknown" };
 const DIFF_LINES = { "+": "added", "-": "removed" };
 
-function changes(change) {
+/** A round with a split of its time shows a lost cache there. An older one has only this. */
+function changes(change, isOlder) {
   if (!change) return el("p", { class: "quiet" }, "This is the first request of its conversation.");
   const named = (verb, names) =>
     Array.isArray(names) ? names.length > 0 && `${verb}: ${names.join(", ")}` : names && verb;
@@ -25,7 +25,7 @@ function changes(change) {
   ].filter(Boolean);
   const diffLine = (line) => el("span", { class: DIFF_LINES[line[0]] }, `${line}\n`);
   return [
-    el("p", {}, tag(CACHE[change.cache], change.cache === "lost" ? "warning" : ""), " ", change.cache_reason),
+    isOlder && change.cache === "lost" && el("p", {}, tag("Cache lost"), " ", change.cache_reason),
     el("p", {}, "Since the previous request: ", lines.length ? `${lines.join(". ")}.` : "only new messages."),
     change.system_diff && el("pre", { class: "call" }, change.system_diff.split("\n").map(diffLine)),
   ];
@@ -41,13 +41,13 @@ function message({ role, text, calls, is_new: isNew, left_out: isLeftOut }) {
   );
 }
 
-function seen(request) {
+function seen(request, round) {
   const sent = request.messages.length;
   const read = request.messages.filter((each) => !each.left_out).length;
   const title = read < sent ? `${read} of ${plural(sent, "message")}` : plural(sent, "message");
   return [
     request.truncated && el("p", { class: "amber" }, `${request.truncated} Below is all that was sent.`),
-    changes(request.change),
+    changes(request.change, !round.time),
     request.system && foldable({}, "System prompt", () => el("pre", { dir: "auto" }, request.system)),
     foldable({}, title, () => request.messages.map(message)),
     request.tools.length > 0 &&
@@ -68,7 +68,7 @@ export function requestSection(turn) {
     const load = (round) =>
       newest.show(
         api(`${turnPath(turn)}/request?round=${round}`),
-        (request) => fill(box, seen(request)),
+        (request) => fill(box, seen(request, turn.rounds[round])),
         (error) => fill(box, el("p", { class: "quiet" }, error.message)),
       );
     load(0);

@@ -20,6 +20,7 @@ import { hideToken, showToken, tokenOf, watchTokens } from "./runners_up.js";
 import { showAllSteps, showStep, stepFilter, stepRows } from "./steps.js";
 import { subrequestsSection } from "./subrequests.js";
 import { summarySections } from "./summary.js";
+import { timeSection } from "./time.js";
 import { unpackTokens } from "./tokens.js";
 import { compareLink, receiptBar, subAgentsSection, unsaidSection } from "./traces.js";
 
@@ -161,6 +162,7 @@ function drawBody() {
     whatTheClientGot(view),
     answer(),
     !turn.summary && turn.flags.length > 0 && section("Flags", flagList),
+    timeSection(turn),
     unsaidSection(view),
     subrequestsSection(turn),
     subAgentsSection(turn),
