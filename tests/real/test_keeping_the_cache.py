@@ -39,7 +39,7 @@ async def test_a_background_request_leaves_a_long_chat_its_slot(
         await say(tap, RULES, history, "Hello.")
         assert await cached_after_two_chores(25) > 500
         assert await cached_after_two_chores(50) > 500
-        tap.configure("")
+        tap.configure(ON.replace("true", "false"))
         assert await cached_after_two_chores(100) < 100
 
 
@@ -51,3 +51,13 @@ async def test_the_model_can_still_tell_the_time(start_tap, smollm3_url):
         if len(history) > 2:
             assert "09:15" in turn["assists"][0]["summary"]
             assert now in turn["answer"] or now.replace("16", "4") in turn["answer"]
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+async def test_a_held_clock_keeps_the_cache_and_the_turn_says_what_that_saved(start_tap, start_current_llama, api):
+    tap, history = await start_tap(start_current_llama("--predict", "4", template=()), config=ON), []
+    for now in ("09:15", "09:20", "09:25"):
+        turn = await say(tap, f"Current time: {now}\n{RULES}", history, f"Question {len(history)}?", api=api)
+    assert turn["rounds"][0]["usage"]["cached_tokens"] > 600
+    assert "That saved about" in turn["assists"][0]["summary"]
+    assert "cache_lost" not in [flag["code"] for flag in turn["flags"]]
