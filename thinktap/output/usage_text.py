@@ -15,7 +15,7 @@ def print_usage(report: Json) -> None:
     console = Console()
     console.print(Text(one_line(report["summary"], 1000), "bold"), soft_wrap=True)
     for top in report["causes"][:1]:
-        for name, line in (("was", top["was"]), ("now", top["line"])):
+        for name, line in (("was", top["was"]), ("now" if top["was"] else "line", top["line"])):
             if line:
                 console.print(Text(f"  {name}: {one_line(line, 300)}"), soft_wrap=True)
         console.print(Text(one_line(top["fix"], 1000)), soft_wrap=True)
@@ -31,7 +31,7 @@ def _table(*heads: str, left: tuple[int, ...] = (0,)) -> Table:
 
 def _split(report: Json) -> Table:
     table = _table("Where the time went", "Time", "Share", "", left=(0, 3))
-    parts = [part for part in report["parts"] if report[part["name"]]]
+    parts = [part for part in report["parts"] if report[part["name"]] >= 0.005]
     for part in parts:
         seconds = report[part["name"]]
         share = seconds / report["total_s"]

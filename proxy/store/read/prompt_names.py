@@ -15,15 +15,19 @@ def prompt_names(db: Database, examples: dict[str | None, int]) -> dict[str | No
     lines = {key: _steady_lines(stored_system(db, seq)) for key, seq in examples.items() if key}
     alike = defaultdict[str, list[str]](list)
     for key, own in lines.items():
-        alike[" ".join(own)[:_LENGTH] or key].append(key)
+        alike[_short(" ".join(own)) or key].append(key)
     names: dict[str | None, str] = {None: "No system prompt"}
     for opening, keys in alike.items():
         uses = Counter(line for key in keys for line in set(lines[key]))
         for key in keys:
             rarest = min(lines[key], key=uses.__getitem__, default="")
             ending = rarest if uses[rarest] == 1 else f"({key})"
-            names[key] = opening if len(keys) == 1 else f"{opening[:30].rstrip()}… {ending}"[:_LENGTH]
+            names[key] = opening if len(keys) == 1 else _short(f"{opening[:30].rstrip()}… {ending}")
     return names
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _LENGTH else text[: _LENGTH - 1].rstrip() + "…"
 
 
 def _steady_lines(system: str) -> list[str]:

@@ -1,11 +1,14 @@
 """Where the time went: the totals, the command, the terminal's line and the metrics."""
 
+import asyncio
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
 
 from proxy.records import CacheLoss, Context, Flag, Round, TimeSplit, ToolCall, Usage
+from tests.support.script import DONE, Gate, Raw, content
 from tests.support.turns import make_turn, store
 from thinktap.commands.filter_options import open_store
 from thinktap.commands.usage import usage
@@ -104,3 +107,25 @@ async def test_the_metrics_agree_with_the_totals(tap):
 
     assert metric("thinktap_time_seconds_total") == pytest.approx(found["total_s"], abs=0.002)
     assert metric("thinktap_prompt_tokens_total") == found["prompt_tokens"] > 0
+
+
+async def test_the_terminal_and_the_metrics_tell_of_a_lost_cache_without_the_line(tap_process, upstream):
+    timings = {"cache_n": 0, "prompt_n": 900, "prompt_ms": 600, "predicted_n": 5, "predicted_ms": 100}
+    end = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "timings": timings}
+    history = []
+    for minute in range(2):
+        gate = Gate()
+        upstream.queue(Raw(gate, content("Hi."), f"data: {json.dumps(end)}\n\n".encode(), DONE))
+        asyncio.get_running_loop().call_later(0.9, gate.open)
+        system = {"role": "system", "content": f"Current time: 14:0{minute}\n{SENTENCE * 120}"}
+        history.append({"role": "user", "content": f"Question {minute}?"})
+        turn = await tap_process.record([system, *history])
+        history.append({"role": "assistant", "content": "Hi."})
+    await tap_process.prints(turn["id"])
+    first, second = (line for line in tap_process.output.splitlines() if "?turn=" in line)
+    assert " tok/s" in first
+    assert "cache lost" not in first
+    assert "cache lost (0.6 s): a changing line in the system prompt" in second
+    assert "Current time" not in tap_process.output
+    metrics = (await tap_process.get("/metrics")).text
+    assert re.search(r'cache_lost_seconds_total\{cause="system_line".*\} 0\.[56]', metrics)

@@ -42,7 +42,7 @@ export function groupTable(usage) {
   const longest = Math.max(...groups.map((group) => group.total_s));
   const name = ({ key }) => (key ? el("a", linkTo({ [by]: key }), by === "day" ? dayName(key) : key) : "Unknown");
   const row = (group, ...head) =>
-    el("tr", {}, el("th", { scope: "row" }, head), COLUMNS.map(([, cell]) => el("td", {}, cell(group))));
+    el("tr", {}, el("th", { scope: "row" }, head), COLUMNS.map(([label, cell]) => el("td", { "data-label": label }, cell(group))));
   const heads = [{ day: "Day", model: "Model", agent: "Agent" }[by], ...COLUMNS.map(([head]) => head)];
   return el(
     "table",

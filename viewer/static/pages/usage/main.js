@@ -13,7 +13,8 @@ const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const card = (...children) => el("section", { class: "card" }, children);
 const choice = (text, changes, isChosen) =>
   el("a", { class: "button", "data-key": text, "aria-current": isChosen ? "true" : null, ...linkTo(changes) }, text);
-const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
+const TYPED = /(`[^`]+`|\w+ = true|\[\w+\])/;
+const withCode = (text) => text.split(TYPED).map((part, index) => (index % 2 ? el("code", {}, part.replaceAll("`", "")) : part));
 
 function drawFilters() {
   const daysBack = (days) => dayOf(Date.now() - days * 86_400_000);
@@ -36,7 +37,7 @@ function changingLine({ line, was }) {
     return text.split(/(\s+)/).map((word) => (other && word.trim() && !others.has(word) ? el("mark", {}, word) : word));
   };
   const row = (name, text, other) => text && [el("dt", { class: "quiet" }, name), el("dd", {}, el("pre", {}, marked(text, other)))];
-  return line && el("dl", { class: "line" }, row("was", was, line), row("now", line, was));
+  return line && el("dl", { class: "line" }, row("was", was, line), row(was ? "now" : "line", line, was));
 }
 
 const example = (cause) =>
@@ -50,7 +51,7 @@ function lead({ summary, causes: [top] }) {
 }
 
 function split(usage) {
-  const parts = usage.parts.filter(({ name }) => usage[name] > 0);
+  const parts = usage.parts.filter(({ name }) => usage[name] >= 0.005);
   const entry = ({ name, label, inferred }) =>
     el(
       "li",
