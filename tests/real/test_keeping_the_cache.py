@@ -13,6 +13,8 @@ RULES = " ".join(f"Shelf {number} holds lamps." for number in range(75))
 async def say(tap, prompt, history, text, **options):
     history.append(user(text))
     tap.http.timeout = 180
+    if options.get("api") == "responses":  # llama-server refuses an assistant's item that does not name its type
+        options["input"] = [{"type": "message"} | message for message in (system(prompt), *history)]
     turn = await tap.record([system(prompt), *history], temperature=0, **options)
     history.append(assistant(turn["answer"]))
     return turn
