@@ -54,6 +54,8 @@ class LostCache(Middleware):
             with suppress(TimeoutError, sqlite3.Error):
                 finding = self._loss(exchange, round_, restarted_at, {earlier[0]: changed})
                 round_.cache_loss = await asyncio.wait_for(finding, _COMPARING_S)
+        elif round_.usage.cached_tokens == 0 and (turn.upstream, turn.model) in self._processes:
+            await self._restarted_at(exchange)  # or a restart that cost nothing would be blamed for a later loss
 
     async def _loss(
         self, exchange: Exchange, round_: Round, restarted_at: float, changed_results: dict[str, int | None]

@@ -21,6 +21,7 @@ _NO_ROLLBACK = re.compile(
     r"|granite-?4\.\d-h",
     re.IGNORECASE,
 )
+_ONCE = "A restart costs this once. If you did not restart it, its log says why it stopped."
 _TEMPLATE_SETTINGS = ("chat_template_kwargs", "reasoning_effort", "think", "lora", "id_slot")
 
 
@@ -126,7 +127,7 @@ def _by_the_server(now: Round, previous: Previous, comparison: Comparison | None
     if now.settings.get("cache_prompt") is False:
         return Difference("cache_off", "The request told the server not to use its cache.", 0)
     if served.was_restarted:
-        return Difference("reloaded", "The server was restarted since the previous request.", 0)
+        return Difference("reloaded", "The server was restarted since the previous request.", 0, fix=_ONCE)
     swapped = next((other.model for other in previous.others if other.model != served.model), None)
     if is_empty and now.time and now.time.loading_s + (now.time.waiting_s if swapped else 0) >= _LEAST_LOAD_S:
         after = f", after {swapped[:60]} had run" if swapped else ""

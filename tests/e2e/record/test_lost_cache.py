@@ -6,6 +6,7 @@ import pytest
 
 from proxy.analysis.time_split import add_waits, split_time
 from proxy.records import Assist, Round, Usage
+from tests.support.script import Gate, Reply
 from tests.support.timed import RULES, chat, timed
 
 CALL = {"id": "call_0123456789abcdef", "type": "function", "function": {"name": "read", "arguments": "{}"}}
@@ -158,3 +159,14 @@ async def test_an_edit_in_a_repetitive_history_is_not_taken_for_a_shortening(ask
     edited = await ask(chat("", "Hello", *rest, "Yes.", "Go on."), 4010, 2000)
     shortened = await ask(chat("", *rest[1:], "Yes.", "Go on.", "Yes.", "More"), 4010, 2000)
     assert (cause(edited), cause(shortened)) == ("history_rewritten", "history_compacted")
+
+
+async def test_the_wait_for_a_vote_is_an_extra_request(tap, upstream):
+    tap.configure("adaptive.enabled = true\nadaptive.always = true")
+    upstream.queue(Reply("It is Sydney"), Reply(["It", " is", gate := Gate(), " Sydney"]))
+    asking = asyncio.create_task(tap.record("What is the capital of Australia?"))
+    await gate.reached()
+    await asyncio.sleep(0.1)
+    gate.open()
+    turn = await asking
+    assert 0.1 <= turn["rounds"][0]["time"]["extra_s"] <= turn["assists"][0]["seconds"]
