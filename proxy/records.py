@@ -64,6 +64,7 @@ CacheCause = Literal[
 ]
 StepOutcome = Literal["worked", "failed", "unknown"]
 RunKind = Literal["tests", "build", "lint"]
+RiskLevel = Literal["low", "medium", "high"]
 Rating = Literal["good", "bad"]
 Receipt = Literal["tainted", "pending", "approved", "rejected"]
 Decision = Literal["approved", "rejected", "timed_out", "hung_up", "stopped"]
@@ -217,6 +218,39 @@ class Fact:
     # Its weakest token where the model first produced it. Null if it was copied from the prompt, or not measured.
     probability: Share | None = None
     first: Spot | None = None
+
+
+@dataclass(slots=True)
+class ClaimRisk:
+    """A sentence of the answer, or the whole of a short one, with the least likely fact that it adds."""
+
+    spot: Spot
+    risk: Share
+    level: RiskLevel
+    # The name or number as the answer has it. Empty if the claim has none, or if none was measured.
+    fact: str = ""
+    # Its least likely word, where the model first wrote that, and how likely the whole word was there.
+    word: str = ""
+    first: Spot | None = None
+    probability: Share | None = None
+    # What else the model nearly wrote there, the likeliest first. A server gives only the start of each word.
+    rivals: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class RiskSignals:
+    """What a turn's `risk` rests on."""
+
+    level: RiskLevel
+    # The riskiest first.
+    claims: list[ClaimRisk] = field(default_factory=list)
+    # Words of doubt in the thinking, and the most frequent of them. Null without thinking.
+    doubts: Count | None = None
+    doubt: str = ""
+    # Whether the weights were fitted to this model. Only then may the risk be read as a chance.
+    calibrated: bool = False
+    # What asking the model again showed.
+    checks: list[Literal["split_vote", "contradicted"]] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -390,6 +424,9 @@ class Turn:
     undelivered: str | None = None
     confidence: Share | None = None
     fact_confidence: Share | None = None
+    # How likely the answer is to be wrong. Null if it states no facts, or there is nothing to judge it by.
+    risk: Share | None = None
+    risk_signals: RiskSignals | None = None
     flags: list[Flag] = field(default_factory=list)
     specifics: list[Fact] = field(default_factory=list)
     names: list[Fact] = field(default_factory=list)

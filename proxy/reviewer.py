@@ -16,7 +16,7 @@ from proxy.records import Turn
 # Past this many characters a review has a thread of its own, so that ordinary ones never queue behind it.
 _LARGE = 12_000
 _MOST_OPEN_TURNS = 256
-_FINDINGS = ("flags", "specifics", "names", "highlight", "fact_confidence", "reviewed")
+_FINDINGS = ("flags", "specifics", "names", "highlight", "fact_confidence", "risk", "risk_signals", "reviewed")
 
 
 class _Worker:

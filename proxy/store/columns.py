@@ -2,7 +2,7 @@
 
 from proxy.store.fields import columns_saved
 
-REVIEW_COLUMNS = ("fact_confidence", "reviewed", *columns_saved("review"))
+REVIEW_COLUMNS = ("fact_confidence", "risk", "reviewed", *columns_saved("review"))
 TURN_COLUMNS = ("id", *columns_saved("always"), "confidence", "duration_s", *REVIEW_COLUMNS)
 # What a person may change, and a later save must not undo.
 MARK_COLUMNS = columns_saved("first")
@@ -21,6 +21,7 @@ DETAIL_COLUMNS = (
     "highlight",
     "specifics",
     "names",
+    "risk_signals",
     "assists",
 )
 ROUND_COLUMNS = (
@@ -43,5 +44,5 @@ ROUND_COLUMNS = (
 )
 JSON_COLUMNS = frozenset(
     {"flags", "specifics", "names", "assists", "meta", "usage", "timings", "truncation", "settings", "tool_calls"}
-    | {"time", "cache_loss"}
+    | {"time", "cache_loss", "risk_signals"}
 )

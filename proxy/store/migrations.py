@@ -318,3 +318,9 @@ def m008_prompt_keys(db: Database) -> None:
     stamped = [(keys[prompt], seq) for seq, prompt in turns if keys.get(prompt)]
     db.conn.executemany("UPDATE turns SET prompt_key = ? WHERE seq = ?", stamped)
     count_older_losses(db)
+
+
+@migrations()
+def m009_risk(db: Database) -> None:
+    db.execute("ALTER TABLE turns ADD COLUMN risk REAL /* from 0 to 1; NULL if the answer states no facts */")
+    db.execute("ALTER TABLE details ADD COLUMN risk_signals TEXT NOT NULL DEFAULT 'null' /* JSON: what it rests on */")

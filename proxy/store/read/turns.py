@@ -33,7 +33,7 @@ _CALLS = TypeAdapter(list[ToolCall])
 _OF_TURN = ", ".join([*TURN_COLUMNS, "started_at", "prompt_key", *MARK_COLUMNS])
 _SWITCHES = {"read", "reviewed", *(name for name, row in rows_of(Fields).items() if row.type is bool)}
 _SUMMARY = f"""SELECT {_OF_TURN}, round_count, call_count, read, introspected,
-    warnings != 0 AS flagged, details.flags, meta, note, highlight, assists,
+    warnings != 0 AS flagged, details.flags, meta, note, highlight, assists, risk_signals,
     substr(user_text, 1, {_PREVIEW_LENGTH}) AS user_text, substr(answer, 1, {_PREVIEW_LENGTH}) AS answer
     FROM turns JOIN details USING (seq)"""
 _WHOLE = f"SELECT details.*, {_OF_TURN}, decided_at FROM turns JOIN details USING (seq)"

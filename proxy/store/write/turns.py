@@ -100,7 +100,7 @@ def save_review(db: Database, turn: Turn) -> None:
         # Review can only give a turn its first receipt. Any later one is a person's, or is waiting for one.
         summary = _columns(turn, REVIEW_COLUMNS) | {"receipt": receipt or turn.receipt}
         update_row(db, "turns", seq, summary | flag_columns(turn.flags) | {"changed": count_change(db)})
-        update_row(db, "details", seq, _columns(turn, ("flags", "specifics", "names", "highlight")))
+        update_row(db, "details", seq, _columns(turn, ("flags", "specifics", "names", "highlight", "risk_signals")))
 
 
 def stored_flags(db: Database, seq: int) -> list[Flag]:

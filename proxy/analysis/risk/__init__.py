@@ -1,0 +1,1 @@
+"""How likely an answer is to be wrong, from signals that can each be shown."""
