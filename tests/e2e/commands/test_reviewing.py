@@ -78,7 +78,16 @@ def test_auroc_counts_a_tie_as_half():
 @pytest.mark.parametrize(
     ("answer", "reply", "right"),
     [("The Hague", "It is hague.", True), ("Malmö", "Malmo", True), ("Mali", "Somalia", False),
-     ("12", "twelve apples", True), ("2", "2.5 apples", False)],
+     ("12", "twelve apples", True), ("2", "2.5 apples", False),
+     ("A", "A", True), ("A", "The answer is A.", True), ("A", "It is a B.", False), ("A", "A good guess is B.", False),
+     ("Vitamin A", "Vitamin D", False), ("Vitamin A", "It is vitamin A, retinol.", True),
+     ("vitamin a", "Vitamin A is the one.", True), ("A minor", "It is in D minor.", False), ("A dog", "the dog", True),
+     ("The Who", "Queen, who sang it", False), ("The Who", "It was the Who.", True), ("C++", "It is C.", False),
+     ("C", "C# is", False), ("U.S.A.", "the USA", True), ("Tom & Jerry", "Tom and Jerry", True),
+     ("1,609", "1609", True), ("1609", "1,609 m", True), ("1,609 metres", "1609 metres", True), ("$3.50", "3.5", True),
+     ("609", "1,609", False), ("-5", "It is 5.", False), ("-5", "It is -5.", True), ("1969", "On 20 July 1969.", True),
+     ("東京", "首都は東京です。", True), ("∞", "It is ∞.", True), ("1", "He has 1 more.", True), ("7", "7", True),
+     ("8", "8 - 3 = 5", False), ("8", "8 * 1 = 8", True), ("50%", "50 percent", True), ("0", "0", True)],
 )  # fmt: skip
 def test_a_right_answer(answer, reply, right):
-    assert Question(question="?", answers=[answer]).is_right(reply) == right
+    assert Question(question="Of 8, less 3?", answers=[answer]).is_right(reply) == right
