@@ -63,7 +63,7 @@ class Incoming:
     lead: Sequence[Delta] = ()
     # For a request of our own: asked as the reply arrives, and hangs up on it once true.
     stop_early: Callable[[], bool] | None = None
-    # For a client's request, until it is too late: hangs up on the server, and gives the client a proper ending.
+    # Until it is too late: hangs up on the server, and gives the client a proper ending.
     hang_up: Callable[[], None] | None = None
     interruptions: list[Interruption] = field(default_factory=list)
     # We did hang up, so the ending is ours.
@@ -133,7 +133,7 @@ class Exchange:
 
     @property
     def can_be_answered(self) -> bool:
-        return self.can_be_ended and self.has_one_reader
+        return self.can_be_ended and self.has_one_reader and self.turn.origin == "client"
 
     @property
     def may_call_tools(self) -> bool:

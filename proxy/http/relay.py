@@ -81,7 +81,7 @@ class Relay:
             finally:
                 await upstream.aclose()
         finally:
-            exchange.incoming.hang_up = None
+            self._let_it_end()
 
     def _hang_up(self) -> None:
         self._exchange.incoming.hang_up = None
@@ -182,7 +182,8 @@ class Relay:
 
     async def _gather(self, chunks: AsyncIterator[bytes], tap: Tap, response: web.StreamResponse) -> None:
         incoming, reply = self._exchange.incoming, tap.reply
-        with suppress(TimeoutError):
+        why = "its reply was not finished"
+        try:
             while not reply.ended:
                 async with asyncio.timeout(CLOSING_WAIT_S if reply.finished else None):
                     if (data := await _next(chunks)) is None:
@@ -192,9 +193,11 @@ class Relay:
                     incoming.note_first_token()
                 if reply.finished:
                     self._let_it_end()
+        except (TimeoutError, _ServerBrokeOffError) as error:
+            why = str(error)
         tap.end()
         if not reply.finished:
-            raise _ServerBrokeOffError("its reply was not finished")
+            raise _ServerBrokeOffError(why)
         await self._send_gathered(tap, response)
 
     async def _send_gathered(self, tap: Tap, response: web.StreamResponse) -> None:

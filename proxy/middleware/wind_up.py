@@ -1,5 +1,6 @@
 """Gets the answer of a reply whose thinking was ended, and records every interruption."""
 
+import asyncio
 import re
 from functools import partial
 
@@ -7,7 +8,7 @@ from proxy.assist.actions import Action, AddCalls, Append, ResumeFrom
 from proxy.assist.circle_watch import CircleWatch
 from proxy.assist.continuation import Continuation
 from proxy.assist.prompts import ANSWER_NOW, CLOSING_SENTENCE
-from proxy.exchange import Exchange, Interruption
+from proxy.exchange import Exchange
 from proxy.middleware.base import Actions, Middleware
 from proxy.records import Assist, Json, Outcome
 from proxy.wire.dialects.editor import Editor
@@ -15,6 +16,8 @@ from proxy.wire.dialects.editor import Editor
 _SENTENCE_END = re.compile(r"(?<=[.!?\n。！？])")
 # A shorter line may recur for good reason, as in a calculation.
 _SHORTEST_REPEAT = 20
+_LONGEST_REPEATED = 1000
+_TOKENS_TO_NOTICE, _LONGEST_PAUSE_S = 6, 2.0
 
 
 class WindUp(Middleware):
@@ -45,18 +48,21 @@ class WindUp(Middleware):
         if turn.status != "complete" or turn.shortened:
             _note(exchange, "failed", f"{last.why}, but the reply broke off before an answer could be asked for")
             return None
+        pause_s = _until_the_slot_is_free(exchange)
         for how, body in _ways_on(exchange, editor, _wound_up(round_.reasoning)).items():
-            actions = await self._answer(exchange, last, how, body)
+            what = f"{last.why}, so the thinking was ended and the model {how}"
+            actions, pause_s = await self._answer(exchange, what, body, pause_s), 0
             if incoming.is_cut and turn.rounds[-1] is not round_:
                 round_.finish_reason = None  # the server gave none, and the client heard of no limit
             if actions or turn.assists[-1].outcome != "failed":
                 return actions
         return None
 
-    async def _answer(self, exchange: Exchange, interruption: Interruption, how: str, body: Json) -> list[Action]:
+    async def _answer(self, exchange: Exchange, what: str, body: Json, pause_s: float) -> list[Action]:
         continuation, actions = Continuation(exchange, exchange.plan), list[Action]()
         # This is the reply itself, which neither gives way nor has a time limit.
         async with self.subrequests.attempt(exchange, "wind_up", yields=False, timed=False) as attempt:
+            await asyncio.sleep(pause_s)
             child = await attempt.ask(body, partial(_follow, continuation))
             last, text = child.turn.rounds[-1], continuation.paragraph(child)
             is_whole = child.reply.finished and last.finish_reason != "length"
@@ -69,8 +75,9 @@ class WindUp(Middleware):
                 attempt.conclude("tool" if calls else "answered", went_on)
             else:
                 attempt.conclude("failed", "it gave no answer")
-        assist = attempt.assist
-        assist.summary = f"{interruption.why}, so the thinking was ended and the model {how}: {assist.summary}"
+            if child.incoming.interruptions:
+                attempt.conclude("cancelled", f"then {child.incoming.interruptions[-1].why}")
+        attempt.assist.summary = f"{what}: {attempt.assist.summary}"
         if not actions and (sent := exchange.client.added.strip()):
             return [Append(sent, by_model=True, supersedes=True)]
         return actions
@@ -84,8 +91,21 @@ async def _follow(continuation: Continuation, child: Exchange) -> None:
             child.incoming.catch_up()
             return not child.reply.finished and circles.look() is not None
 
-        child.incoming.stop_early = goes_in_circles
+        def hang_up() -> None:
+            child.incoming.hang_up, child.incoming.stop_early = None, lambda: True
+
+        child.incoming.hang_up, child.incoming.stop_early = hang_up, goes_in_circles
     await continuation.send(child)
+
+
+def _until_the_slot_is_free(exchange: Exchange) -> float:
+    """A server notices a hang-up a few tokens later. Asked sooner, it reads the whole prompt again in another slot."""
+    round_, pieces = exchange.turn.rounds[-1], len(exchange.reply.choices[0].deltas)
+    if not exchange.incoming.is_cut or not exchange.route.server.profile.has_slots:
+        return 0
+    if round_.first_token_s is None or round_.duration_s is None or pieces < 2:
+        return 0
+    return min(_TOKENS_TO_NOTICE * (round_.duration_s - round_.first_token_s) / (pieces - 1), _LONGEST_PAUSE_S)
 
 
 def _ways_on(exchange: Exchange, editor: Editor, thinking: str) -> dict[str, Json]:
@@ -97,8 +117,14 @@ def _ways_on(exchange: Exchange, editor: Editor, thinking: str) -> dict[str, Jso
         begun = {"role": "assistant", "content": "", "reasoning_content": thinking}
         going_on = {"continue_final_message": "content", "add_generation_prompt": False}
         ways["went on from a closing sentence"] = body | going_on | {"messages": [*editor.history(body), begun]}
-    asked = editor.continued(body, thinking, ANSWER_NOW) if thinking else body
-    return ways | {"was asked again": route.without_thinking(asked)}
+    # Without the question after it, a small model replies to the note. An agent would start its task afresh.
+    question = exchange.request.user_text if exchange.turn.kind == "chat" and not exchange.history.tool_results else ""
+    note = f"{ANSWER_NOW}\n\n{question}" if 0 < len(question) <= _LONGEST_REPEATED else ANSWER_NOW
+    asked = editor.continued(body, thinking, note) if thinking else body
+    ways["was asked again with thinking off"] = route.without_thinking(asked)
+    if route.server.profile.thinking_switch == "unknown":
+        ways["was asked again"] = asked  # a strict server refuses the switch
+    return ways
 
 
 def _wound_up(thinking: str) -> str:

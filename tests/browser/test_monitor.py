@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from proxy.config.loader import ConfigFile
 from proxy.store import database
 from proxy.store.pool import Readers
-from tests.support.script import Call, Gate, Raw, Reply, content, delta, entry, finish
+from tests.support.script import Call, Gate, Raw, Reply, content, data, delta, entry, finish
 from viewer.app import application
 from viewer.context import Site
 
@@ -73,3 +73,25 @@ async def test_it_reconnects_and_says_when_there_is_no_proxy(tap, page):
     async with TestServer(viewer_alone, port=urlsplit(tap.viewer_url).port):
         await expect(page.locator("#empty")).to_contain_text("The proxy is not running here")
     readers.close()
+
+
+async def test_the_prompts_progress_and_the_buttons(tap, upstream, page, axe):
+    progress = data({"choices": [{"delta": {}}], "prompt_progress": {"total": 9000, "processed": 3000}})
+    upstream.queue(Raw(progress, Gate()), Reply(reasoning=["Maybe", " Perth", Gate()]), Reply("Canberra."))
+    await page.goto(tap.viewer_url + "/monitor/")
+    await expect(page.locator("#connection")).to_have_text("Live")
+    long, short = page.locator("article", has_text="Summarise"), page.locator("article", has_text="Capital?")
+    async with tap.asking("Summarise this.") as first:
+        await expect(long).to_contain_text("3,000 of 9,000 tokens")
+        await expect(long.get_by_role("button")).to_have_text(["Stop"])
+        async with tap.asking("Capital?") as second:
+            await expect(short.get_by_role("button")).to_have_text(["Answer now", "Stop"])
+            assert await axe() == []
+            await short.get_by_role("button", name="Answer now").click()
+            await second.sees(b"Canberra.")
+            await expect(short.locator(".stage")).to_have_text(["Done"])
+        assert not first.task.done()
+        await long.get_by_role("button").click()
+        await first.sees(b"[DONE]")
+    await expect(long.locator(".stage")).to_have_text("Cancelled")
+    await expect(page.locator("article button")).to_have_count(0)

@@ -38,7 +38,7 @@ SWITCHES: dict[str, dict[str, tuple[str, str]]] = {
         "adaptive.delivery": ("Delivery", "Add a correction after the first answer, or send only the winner."),
         "adaptive.follow_through": ("Follow through", "Nudge a model that announces a step and calls no tool."),
         "adaptive.verify_claims": ("Send an agent back", "Once, when the record contradicts its closing claim."),
-        "adaptive.stop_loops": ("Stop loops", "Tell an agent when it keeps meeting the same failure."),
+        "adaptive.stop_loops": ("Stop loops", "End text that goes in circles, and tell an agent of its loop."),
         "grounding.mode": ("On a detail with no source", "Only flag it, add a hedge, or send the model to check."),
         "grounding.remind": ("Remind the model of such details", "With the next message."),
         "adaptive.speak_corrections": ("Change replies", "Off, all of this is measured and recorded, but not said."),

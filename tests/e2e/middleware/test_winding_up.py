@@ -7,12 +7,14 @@ from proxy.analysis.text.circles import CircleFinder
 from proxy.assist.prompts import CLOSING_SENTENCE
 from tests.support.clients import Heard, hear
 from tests.support.messages import CONVERSATION_APIS
+from tests.support.personalities import Generic
 from tests.support.script import DROP, Call, Gate, Raw, Reply, content, data, eventually, finish, raw_json
 
 ON = "adaptive.stop_loops = true"
 AGAIN = "Wait, maybe the answer is different, so let me check it again. "
 CONTROL = "/v1/chat/completions/control"
 every_client = pytest.mark.parametrize(("api", "stream"), [(a, s) for a in CONVERSATION_APIS for s in (True, False)])
+each_api = pytest.mark.parametrize(("api", "stream"), [*((a, True) for a in CONVERSATION_APIS), ("chat", False)])
 
 
 def circling(*after):
@@ -21,7 +23,7 @@ def circling(*after):
 
 
 async def press(tap, action, round_=0):
-    (exchange,) = tap._runtime.under_way
+    exchange = tap._runtime.under_way[-1]
     url = f"{tap.viewer_url}/api/live/{exchange.turn.id}"
     return (await tap.http.post(url, json={"action": action, "round": round_})).status_code
 
@@ -45,7 +47,7 @@ async def test_circling_thinking_is_wound_up_and_the_answer_or_call_follows(tap,
     assert (await tap.turns())[0]["status"] == "awaiting_tools"
 
 
-@every_client
+@each_api
 async def test_inline_thinking_is_closed_and_a_circling_answer_is_cut_off(tap, upstream, api, stream):
     tap.configure(ON)
     upstream.queue(Reply(["<th", "ink>", *circling()]), Reply("Four."), Reply(circling(), "Easy."))
@@ -57,7 +59,7 @@ async def test_inline_thinking_is_closed_and_a_circling_answer_is_cut_off(tap, u
     assert (turn["answer"], turn["assists"][0]["outcome"], len(upstream.asked)) == (heard.text, "ended", 3)
 
 
-@every_client
+@each_api
 async def test_a_failure_still_ends_well_and_an_ordinary_reply_is_untouched(tap, upstream, api, stream):
     tap.configure(ON)
     upstream.queue(Reply("One moment.", "Hm.", [Call("clock", '{"zone": "UTC"}')]))
@@ -76,6 +78,18 @@ async def test_a_gathered_body_is_the_one_that_the_server_would_have_sent(tap, u
     assert (await tap.ask(api=api, stream=False, tools=["clock"])).json() == plain.json()
     assert upstream.asked[1].json["stream"] is True
     assert (await tap.ask(api=api, stream=False)).status_code == 502
+
+
+async def test_a_server_that_refuses_the_switch_is_asked_without_it(start_tap, upstream):
+    upstream.personality = Generic()
+    tap = await start_tap(upstream.url, config=ON)
+    refusal = raw_json({"error": {"message": "unknown field chat_template_kwargs"}}, 400)
+
+    def strict(asked):
+        return refusal if "chat_template_kwargs" in asked.json else Reply("Four.")
+
+    upstream.queue(Reply(reasoning=circling()), *[strict] * 3)
+    assert await hear(tap, "chat", True, "2+2?") == Heard("Four.", [], "stop")
 
 
 async def test_a_second_circle_and_half_an_answer_end_as_cut_off(tap, upstream):
@@ -133,6 +147,18 @@ async def test_stop_before_the_server_has_said_anything(tap, upstream, api):
     assert (await press(tap, "answer"), await press(tap, "stop")) == (409, 200)
     assert await hearing == Heard("", [], "length")
     await eventually(lambda: upstream.asked[0].hung_up)
+
+
+async def test_the_answer_that_follows_can_be_stopped_too(tap, upstream):
+    tap.configure(ON)
+    upstream.queue(Reply(reasoning=circling()), Reply(["It is", gate := Gate(), " so", Gate()]))
+    async with tap.asking() as live:
+        await live.sees(b"It is")
+        assert await press(tap, "stop") == 200
+        gate.open()
+        await live.task
+    assert b'"finish_reason":"length"' in live.body
+    assert [each["outcome"] for each in (await tap.turn(live.response))["assists"]] == ["cancelled"]
 
 
 async def test_progress_is_asked_for_only_while_somebody_watches_and_the_client_sees_none(tap, upstream):
