@@ -46,6 +46,10 @@ def with_closing_sentence(body: Json, budget: int | None) -> Json:
     return {"reasoning_budget_message": CLOSING_SENTENCE} | body if budget and budget > 0 else body
 
 
+def thought_so_far(thinking: str) -> str:
+    return f'{_OPENING}you have thought this already: "{_one_line(thinking)}" Now answer the message above.]'
+
+
 def cold_reading(question: str, answer: str) -> str:
     return _COLD_READING.format(question=question, answer=answer.strip())
 

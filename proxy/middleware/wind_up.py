@@ -7,7 +7,7 @@ from functools import partial
 from proxy.assist.actions import Action, AddCalls, Append, ResumeFrom
 from proxy.assist.circle_watch import CircleWatch
 from proxy.assist.continuation import Continuation
-from proxy.assist.prompts import ANSWER_NOW, CLOSING_SENTENCE
+from proxy.assist.prompts import ANSWER_NOW, CLOSING_SENTENCE, thought_so_far
 from proxy.exchange import Exchange
 from proxy.middleware.base import Actions, Middleware
 from proxy.records import Assist, Json, Outcome
@@ -16,7 +16,6 @@ from proxy.wire.dialects.editor import Editor
 _SENTENCE_END = re.compile(r"(?<=[.!?\n。！？])")
 # A shorter line may recur for good reason, as in a calculation.
 _SHORTEST_REPEAT = 20
-_LONGEST_REPEATED = 1000
 _TOKENS_TO_NOTICE, _LONGEST_PAUSE_S = 6, 2.0
 
 
@@ -117,10 +116,12 @@ def _ways_on(exchange: Exchange, editor: Editor, thinking: str) -> dict[str, Jso
         begun = {"role": "assistant", "content": "", "reasoning_content": thinking}
         going_on = {"continue_final_message": "content", "add_generation_prompt": False}
         ways["went on from a closing sentence"] = body | going_on | {"messages": [*editor.history(body), begun]}
-    # Without the question after it, a small model replies to the note. An agent would start its task afresh.
-    question = exchange.request.user_text if exchange.turn.kind == "chat" and not exchange.history.tool_results else ""
-    note = f"{ANSWER_NOW}\n\n{question}" if 0 < len(question) <= _LONGEST_REPEATED else ANSWER_NOW
-    asked = editor.continued(body, thinking, note) if thinking else body
+    asked, messages = body, exchange.request.messages
+    if thinking and messages and messages[-1].role == "user" and (questions := editor.questions(body)):
+        # As a message of its own, a small model replies to the note and forgets the question.
+        asked = editor.with_notes(body, [*[""] * (len(questions) - 1), thought_so_far(thinking)])
+    elif thinking:
+        asked = editor.continued(body, thinking, ANSWER_NOW)
     ways["was asked again with thinking off"] = route.without_thinking(asked)
     if route.server.profile.thinking_switch == "unknown":
         ways["was asked again"] = asked  # a strict server refuses the switch

@@ -34,7 +34,7 @@ async def test_circling_thinking_is_wound_up_and_the_answer_or_call_follows(tap,
     upstream.queue(Reply(reasoning=circling()), Reply("It is four."))
     assert await hear(tap, api, stream, "2+2?") == Heard("It is four.", [], "stop")
     shown = json.dumps(upstream.asked[1].json)
-    assert json.dumps(CLOSING_SENTENCE)[1:-1] in shown
+    assert CLOSING_SENTENCE.strip(".\n") in shown
     assert shown.count(AGAIN.strip()) == 1
     await eventually(lambda: upstream.asked[0].hung_up)
     turn = await tap.only_turn()
