@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Literal
 
 from proxy.analysis.agreement.answer_terms import MOST_TERMS, Gist, Question, Term
+from proxy.analysis.agreement.roles import is_one_way, reversed_links
 from proxy.analysis.agreement.term_matching import alike, amount, equal, family, is_near, rounds, share_found
 from proxy.analysis.extract.specifics import Specific
 from proxy.analysis.text.language import is_english
@@ -47,6 +48,14 @@ def compare(question: str, a: str, b: str) -> Relation:
         return "same"
     asked = Question(question)
     x, y = (Gist(text.strip(), asked) for text in sorted((a, b)))
+    relation = _by_content(asked, x, y)
+    if relation != "different" and (links := reversed_links(x, y)):
+        # An unknown verb may hold in both directions, so it shows no conflict.
+        return _conflict(asked, x, y) if any(map(is_one_way, links)) else "unclear"
+    return relation
+
+
+def _by_content(asked: Question, x: Gist, y: Gist) -> Relation:
     for rule in (_by_code, _by_verdict, _by_choice, _by_denial, _by_wording, _by_result, _by_figure):
         if relation := rule(asked, x, y):
             return relation

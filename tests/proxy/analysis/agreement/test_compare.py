@@ -12,8 +12,17 @@ SAFE = "Is it safe to mix bleach and vinegar?"
 PLANETS = "Which is larger, Jupiter or Saturn?"
 HAMLET = "Who wrote Hamlet?"
 WIRE = "What is the wire made of?"
+FINAL = "Who won the final?"
 
 SAME = [
+    (FINAL, "Spain beat Italy.", "Italy was beaten by Spain."),
+    (FINAL, "Spain beat Italy.", "Spain defeated Italy."),
+    ("Who played?", "Spain played Italy.", "Italy played Spain."),
+    ("Who played?", "Spain and Italy.", "Italy and Spain."),
+    ("Where is it?", "Spain borders France.", "France borders Spain."),
+    (CAPITAL, "The capital is actually Canberra.", "Canberra is actually the capital."),
+    (FINAL, "The winner would be Spain.", "Spain would be the winner."),
+    ("How did they end?", "Spain beat Italy. Then Italy beat Spain.", "Italy beat Spain. Earlier Spain beat Italy."),
     (CAPITAL, "Canberra.", "It's Canberra, the capital of Australia"),
     (CAPITAL, "Canberra, founded in 1913", "Canberra, home to 400,000 people"),
     (CAPITAL, "Canberra. It was founded in 1913.", "The capital is Canberra. It lies 280 km from Sydney."),
@@ -44,6 +53,11 @@ SAME = [
     ("호주의 수도는 어디입니까?", "호주의 수도는 캔버라입니다.", "캔버라"),
 ]
 DIFFERENT = [
+    (FINAL, "Spain beat Italy.", "Italy beat Spain."),
+    (FINAL, "**Spain** beat **Italy** 4-0 in Kyiv.", "Italy defeated Spain."),
+    (FINAL, "Serena Williams beat Venus Williams.", "Venus Williams beat Serena Williams."),
+    ("What orbits what?", "The Moon orbits the Earth.", "The Earth orbits the Moon."),
+    ("How are they related?", "Anna is the mother of Maria.", "Maria is the mother of Anna."),
     (CAPITAL, "Sydney is the capital of Australia.", "Canberra is the capital of Australia."),
     (CAPITAL, "Sydney is the largest city, but Canberra is the capital", "Sydney"),
     (CAPITAL, "Canberra is the capital. Sydney is the largest city.", "Sydney is the capital. Canberra is inland."),
@@ -113,6 +127,9 @@ NO_CONFLICT = [
     ("Hola", "¡Hola! ¿En qué puedo ayudarte?", "¡Buenas! Dime qué necesitas."),
 ]
 UNCLEAR = [
+    ("What eats what?", "Owls eat mice.", "Mice eat owls."),
+    ("Which way does it go?", "It flies from Oslo to Rome.", "It flies from Rome to Oslo."),
+    ("Wer gewann?", "Spanien schlug Italien.", "Italien schlug Spanien."),
     (CAPITAL, "", ""),
     (CAPITAL, "The capital is Canberra, located between Sydney and Melbourne.", "The capital is Sydney."),
     ("Which colours does a screen mix?", "Red, green and blue.", "Red."),
