@@ -225,12 +225,12 @@ def _shown(tried: _Tried, fork: int) -> Json:
 
 def _why(original: _Tried, any_calmer: bool, winner: _Tried | None) -> str:
     if winner:
-        return "An alternative had both lower decoder risk and a claim that the probes gave more often."
+        return "An alternative had both lower instability and a claim that the probes gave more often."
     if _stands(original):
         return "The probes mostly gave the same claim, so it stands."
     if any_calmer:
-        return "An alternative had lower decoder risk, but no better evidence for its claim."
-    return "No alternative had clearly lower decoder risk."
+        return "An alternative had lower instability, but no better evidence for its claim."
+    return "No alternative had clearly lower instability."
 
 
 LIVE = JobKind(Live, lambda params: params.prompt, lambda job, params: _Session(job, params).run())

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein, Prefix
 from introspection.scope.subject import Subject
 from proxy.records import Json
 
-_MEASURE = "decoder risk of B less that of A, at aligned tokens; the mean and the largest go by size"
+_MEASURE = "instability of B less that of A, at aligned tokens; the mean and the largest go by size"
 
 
 def diff(a: Subject, b: Subject) -> Json:
@@ -34,7 +34,7 @@ def diff(a: Subject, b: Subject) -> Json:
         "first_divergence": _first_divergence(texts_a, texts_b),
         "mean_difference": mean,
         "largest_difference": largest,
-        "measure": _MEASURE if largest else "none: no two aligned tokens both have a decoder risk",
+        "measure": _MEASURE if largest else "none: no two aligned tokens both have a measured instability",
         "embedding_distance": _embedding_distance(a, b, dict(aligned)),
     }
 

@@ -14,7 +14,7 @@ def provenance(subject: Subject) -> list[str]:
     elif subject.tokens:
         said.append("The record has no tokens, so the text stands in whole stretches.")
     if any(token.forced for token in subject.tokens):
-        said.append("A forced token was not the model's choice, so it has no risk.")
+        said.append("A forced token was not the model's choice, so its instability is not measured.")
     if turn.shortened:
         said.append("The record is shorter than the reply.")
     if vectors := subject.vectors:
@@ -36,7 +36,7 @@ def _probabilities(subject: Subject) -> list[str]:
         said.append("They were taken after sampling, so they look surer than the model was.")
     if most := max(len(token.alternatives) for token in measured):
         return [*said, f"Up to {most} {'runner-up' if most == 1 else 'runners-up'} for a token."]
-    return [*said, "No runners-up, so no uncertainty, gap or risk."]
+    return [*said, "No runners-up, so no uncertainty, gap or instability."]
 
 
 def _ids(subject: Subject) -> str:

@@ -157,7 +157,7 @@ async def test_the_orbit_turns_and_the_unmeasured_has_no_risk(page, tap, upstrea
         store(db, plain)
     await page.goto(f"{tap.viewer_url}/lab/?turn={plain.id}&b=gone")
     await expect(page.get_by_role("alert")).to_contain_text("gone")
-    await expect(page.locator("#marks")).to_contain_text("not the same as no risk")
+    await expect(page.locator("#marks")).to_contain_text("not the same as steady")
     await expect(page.locator("#run")).not_to_contain_text("Steady")
 
     tap.configure(f'embeddings.url = "{upstream.url}"')

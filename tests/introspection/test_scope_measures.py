@@ -1,4 +1,4 @@
-"""Decoder risk, regime markers, diffs and the geometry of paths."""
+"""Instability, regime markers, diffs and the geometry of paths."""
 
 import math
 import random

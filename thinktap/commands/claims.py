@@ -124,7 +124,8 @@ def _retraction_lines(state: Json) -> Iterator[str]:
 
 
 def _risk(run: Json) -> str:
-    return "risk not measured" if run.get("mean_risk") is None else f"mean risk {run['mean_risk']:.2f}"
+    mean = run.get("mean_risk")
+    return "instability not measured" if mean is None else f"mean instability {mean:.2f}"
 
 
 def _live_lines(state: Json) -> Iterator[str]:

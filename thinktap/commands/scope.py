@@ -131,7 +131,7 @@ def branch(at: int | None, pick: int | None, as_json: bool, **options: Any) -> N
 @json_option
 @locations
 def diff(a: str, b: str, with_path: bool, as_json: bool, config_path: Path | None, data_dir: Path) -> None:
-    """Align two turns by their text, and compare their decoder risk.
+    """Align two turns by their text, and compare their instability.
 
     Text that only A has stands as [-text-], and text that only B has as {+text+}.
     """
@@ -174,9 +174,9 @@ def _run_text(run: Json, at: int | None = None) -> str:
     for part in ("thinking", "answer"):
         if text := "".join(token["text"] for token in tokens if token["part"] == part).strip():
             lines += ["", f"{part.capitalize()}: {text}"]
-    lines += ["", f"Peak risk {peak['risk']:.2f}. {peak['words']}" if peak else "Decoder risk was not measured."]
+    lines += ["", f"Peak instability {peak['risk']:.2f}. {peak['words']}" if peak else "Instability was not measured."]
     if alerts := sorted(run["analysis"]["decoder_alerts"], key=lambda alert: -alert["risk"]):
-        lines.append(f"Alerts, riskiest first ({min(len(alerts), _MOST_ALERTS)} of {len(alerts)}):")
+        lines.append(f"Alerts, least steady first ({min(len(alerts), _MOST_ALERTS)} of {len(alerts)}):")
     for alert in alerts[:_MOST_ALERTS]:
         index = alert["index"]
         lines.append(f"{index:>6}  {alert['risk']:.2f}  {tokens[index]['text']!r}: {in_words(alert['reasons'])}")
@@ -199,9 +199,9 @@ def _diff_text(result: Json, a: Subject, b: Subject) -> str:
     if largest:
         where = f"at token {largest['a']} of A and {largest['b']} of B"
         mean = result["mean_difference"]
-        lines.append(f"Decoder risk differs by {mean:.3f} on average, and most {where}: {largest['value']:+.3f} in B.")
+        lines.append(f"Instability differs by {mean:.3f} on average, and most {where}: {largest['value']:+.3f} in B.")
     else:
-        lines.append("No two aligned tokens both have a decoder risk.")
+        lines.append("No two aligned tokens both have a measured instability.")
     if (distance := result["embedding_distance"]) and distance["largest"]:
         lines.append(f"Embedding distance: mean {distance['mean']:.3f}, largest {distance['largest']['value']:.3f}.")
     return printable("\n".join([*lines, *_path_text(result.get("path"))]))

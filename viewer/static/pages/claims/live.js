@@ -7,12 +7,12 @@ const CONTEXT = 160;
 // By job, what the second run last streamed. It stays in view while a claim is checked.
 const streamed = new Map();
 
-const risk = ({ mean_risk }) =>
-  el("span", { class: "quiet" }, mean_risk == null ? "risk not measured" : `mean risk ${mean_risk.toFixed(2)}`);
+const instability = ({ mean_risk }) =>
+  el("span", { class: "quiet" }, mean_risk == null ? "instability not measured" : `mean instability ${mean_risk.toFixed(2)}`);
 
 function runPanel(title, run, arriving) {
   const text = arriving ? arriving.text : run?.text;
-  const aside = run && !arriving && [run.label && tag(run.label), risk(run), scopeLink(run.turn_id)];
+  const aside = run && !arriving && [run.label && tag(run.label), instability(run), scopeLink(run.turn_id)];
   const isReplay = run?.label === "replay" && !arriving;
   return panel(
     title,
@@ -26,7 +26,7 @@ const candidate = (name, run, accepted) =>
   el(
     "article",
     { class: accepted ? "candidate accepted" : "candidate" },
-    el("div", { class: "row" }, el("h4", {}, name), accepted && tag("accepted"), risk(run), scopeLink(run.turn_id, "Open")),
+    el("div", { class: "row" }, el("h4", {}, name), accepted && tag("accepted"), instability(run), scopeLink(run.turn_id, "Open")),
     passage(run.text),
     run.card ? evidenceCard(run.card) : note("No claim was checked."),
   );
@@ -53,7 +53,7 @@ export function liveView({ id, state, arriving }) {
       runPanel("Second run", second, !second && streamed.get(id)),
     ),
     note(
-      "Risk is how much the decoder wavered, and says nothing of what is true. ",
+      "Instability is how much the decoder wavered, and says nothing of what is true. ",
       baseline && second && scopeLink(baseline.turn_id, "Diff the two runs", second.turn_id),
     ),
     interventions.map(intervention),

@@ -1,4 +1,4 @@
-// Risk, its reasons and a run's name, in plain words.
+// Instability, its reasons and a run's name, in plain words.
 
 import { el } from "../../lib/dom.js";
 import { plural } from "../../lib/format.js";
@@ -30,7 +30,7 @@ export function levelOf(risk, { analysis: { thresholds } }) {
   return risk >= thresholds.medium ? { name: "Wavering", kind: "medium" } : { name: "Steady", kind: "low" };
 }
 
-export function riskTag(risk, run) {
+export function instabilityTag(risk, run) {
   const { name, kind } = levelOf(risk, run);
   return el("span", { class: `tag risk ${kind}` }, name, risk != null && ` · ${figure(risk)}`);
 }

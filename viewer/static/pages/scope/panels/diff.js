@@ -30,7 +30,7 @@ function summary({ first_divergence: first, mean_difference: mean, largest_diffe
     "dl",
     { class: "facts" },
     fact("First divergence", first == null ? "none: the same text" : link(first.a, `token ${count(first.a)}`)),
-    fact("Mean difference in risk", figure(mean)),
+    fact("Mean difference in instability", figure(mean)),
     fact("Largest difference", most(largest)),
     distance?.largest && [fact("Mean distance in meaning", figure(distance.mean)), fact("Largest distance", most(distance.largest))],
   );

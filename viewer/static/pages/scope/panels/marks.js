@@ -4,7 +4,7 @@ import { byId, el, fill } from "../../../lib/dom.js";
 import { count } from "../../../lib/format.js";
 import { write } from "../../../lib/requests.js";
 import { jumpTo, on, scopePath, tell, view } from "../view.js";
-import { because, figure, quoted, riskTag } from "../words.js";
+import { because, figure, quoted, instabilityTag } from "../words.js";
 
 const LISTED = 30;
 
@@ -54,11 +54,11 @@ function bookmark(mark) {
 
 function peak(run) {
   const token = run.tokens[run.summary.peak?.index];
-  if (!token) return el("p", { class: "quiet" }, "No token's risk could be measured, which is not the same as no risk.");
+  if (!token) return el("p", { class: "quiet" }, "No token's instability could be measured, which is not the same as steady.");
   const reasons = because(token.reasons ?? []);
   return [
-    jump(run.summary.peak.index, riskTag(token.decoder_risk, run)),
-    el("p", { class: "quiet" }, `The least steady point${reasons && `: ${reasons}`}. Risk measures instability. It does not say whether the text is true.`),
+    jump(run.summary.peak.index, instabilityTag(token.decoder_risk, run)),
+    el("p", { class: "quiet" }, `The least steady point${reasons && `: ${reasons}`}. Instability does not say whether the text is true.`),
   ];
 }
 
@@ -77,7 +77,7 @@ on("marks", () => {
   const markers = regimeMarkers().map(({ index, reasons }) => jump(index, why(because(reasons))));
   fill(
     byId("marks"),
-    el("h2", { class: "eyebrow" }, "Peak risk"),
+    el("h2", { class: "eyebrow" }, "Peak instability"),
     peak(run),
     (run.summary.peak || alerts.length > 0) && list("alerts", "▼ Alerts", alerts, `No token reached ${figure(run.analysis.thresholds.alert)}.`),
     (run.summary.peak || markers.length > 0) && list("regimes", "◆ Regime markers", markers, "No sudden change."),

@@ -8,7 +8,7 @@ import { Chart, dots, line } from "./chart.js";
 
 /** @type {[string, string][]} */
 const SIGNALS = [
-  ["decoder_risk", "<b>Decoder risk</b>  ▼ alert"],
+  ["decoder_risk", "<b>Instability</b>  ▼ alert"],
   ["uncertainty", "<b>Uncertainty</b>  how spread the choices were"],
   ["prob_gap", "<b>Choice gap</b>  the first's lead over the second"],
   ["entropy_delta", "<b>Uncertainty jump</b>  in nats  ◆ regime marker"],

@@ -5,19 +5,19 @@ import { count, percent } from "../../../lib/format.js";
 import { chanceList, forkForm } from "../../../lib/lab/fork.js";
 import { branch } from "../jobs.js";
 import { on, view } from "../view.js";
-import { because, figure, levelOf, quoted, riskTag } from "../words.js";
+import { because, figure, levelOf, quoted, instabilityTag } from "../words.js";
 
 const TERMS = { surprise: "Unlikely choice", uncertainty: "Uncertainty", closeness: "Close second", jump: "Jump", repetition: "Repetition" };
 const LEVELS = { low: "The decoder was steady here", medium: "The decoder wavered here", high: "The decoder was unsteady here" };
 
 function sentence(token) {
-  if (token.forced) return "This token was forced, not chosen, so it has no risk.";
+  if (token.forced) return "This token was forced, not chosen, so its instability is not measured.";
   if (token.decoder_risk != null) {
     const reasons = because(token.reasons ?? []);
     return `${LEVELS[levelOf(token.decoder_risk, view.a).kind]}${reasons && `: ${reasons}`}.`;
   }
-  if (token.prob == null) return "The server gave no probability here, so the risk is unknown.";
-  return `The model gave it ${percent(token.prob)}, but without runners-up the risk is unknown.`;
+  if (token.prob == null) return "The server gave no probability here, so its instability is unknown.";
+  return `The model gave it ${percent(token.prob)}, but without runners-up its instability is unknown.`;
 }
 
 function terms(values) {
@@ -30,12 +30,12 @@ function terms(values) {
     bar.style.width = `${(value / weights[name]) * 100}%`;
     return [el("span", {}, TERMS[name] ?? name), track, el("span", {}, figure(value))];
   };
-  return [el("h2", { class: "eyebrow" }, "What the risk adds up from"), el("div", { class: "terms" }, Object.entries(values).map(row))];
+  return [el("h2", { class: "eyebrow" }, "What the instability adds up from"), el("div", { class: "terms" }, Object.entries(values).map(row))];
 }
 
 function inOtherRun() {
   const other = view.b.tokens[view.diff.partner.get(view.at)];
-  return el("p", { class: "row" }, other ? ["In B:", quoted(other.text), riskTag(other.decoder_risk, view.b)] : "B has no token to match it.");
+  return el("p", { class: "row" }, other ? ["In B:", quoted(other.text), instabilityTag(other.decoder_risk, view.b)] : "B has no token to match it.");
 }
 
 function draw() {
@@ -48,7 +48,7 @@ function draw() {
   const chances = [[token.text, token.prob], others.map((other) => [other.token_text, other.prob])];
   fill(
     byId("token"),
-    el("div", { class: "row" }, el("h2", { class: "eyebrow grow" }, `Token ${count(at)}`), riskTag(token.decoder_risk, run)),
+    el("div", { class: "row" }, el("h2", { class: "eyebrow grow" }, `Token ${count(at)}`), instabilityTag(token.decoder_risk, run)),
     el("p", { class: "now" }, sentence(token)),
     view.b && inOtherRun(),
     // A browser examines each new form, which is too slow for every step of a replay.
