@@ -84,7 +84,8 @@ class Case:
 
     @cached_property
     def is_fiction(self) -> bool:
-        return invites_invention(self.turn.user_text, self.system)
+        said = [message.text for message in self.messages if message.role == "user"]
+        return invites_invention(self.turn.user_text, self.system, said)
 
     @cached_property
     def earlier_replies(self) -> list[str]:

@@ -13,9 +13,10 @@ WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 
 _DIGITS = Regex(
-    r"""(?P<grouped>[1-9]\d{0,2}(?:(?:,\d\d){0,3}(?:,\d{3}){1,7}|(?:(?:[\u00a0\u202f\u2009'’]|\\,|\{,\})\d{3}){1,7}))
+    r"""(?P<grouped>[1-9]\d{0,2}(?:(?:,\d\d){0,3}(?:,\d{3}){1,7}|(?:(?:[\u00a0\u202f\u2009'’]|\\,|\{,\})\d{3}){1,7}
+            |(?:[ ]\d{3}){1,7}(?=,\d\d?(?![\d,])|\s?€)))
             (?!\d)(?P<decimals>[.]\d{1,20}|,\d\d?(?![\d,]))?
-      | (?P<dotted>[1-9]\d{0,2}(?:(?:\.\d{3}){2,7}|\.\d{3}(?=,\d\d?(?!\d))))(?!\d)(?P<comma>,\d{1,2})?
+      | (?P<dotted>[1-9]\d{0,2}(?:(?:\.\d{3}){2,7}|\.\d{3}(?=,\d\d?(?!\d)|\s?€)))(?!\d)(?P<comma>,\d{1,2})?
       | (?:(?P<whole>\d{1,3})[ -])?(?P<over>[1-9]\d?)[/⁄](?P<under>[2-9]|[1-9]\d{1,2})(?![\d/]|\.\d)(?<!24/7)
       | (?:(?P<before>\d{1,3})[ ]?)?(?P<vulgar>[¼½¾⅓⅔⅛])
       | (?:\d{1,30}(?:\.\d{1,20}|,\d\d?(?!\d|[,.]\d))?|\.\d{1,20})(?:[eE](?P<exponent>[-+]?\d\d?)\b)?""",
@@ -26,6 +27,8 @@ _NEXT_WORD = Regex(r"(?:[ -]and(?= ))?[ \u00a0-]?([A-Za-z]{3,9})(?![A-Za-z])")
 _AND_A_HALF = Regex(r"[ -]and[ -]a[ -]half\b")
 _NOT_A_DIGIT = Regex(r"\D")
 _OTHER_DIGITS = Regex("[０-９٠-٩۰-۹०-९]")
+
+_SEPARATOR = Regex(r"(?<=\d)(?:,(?=\d)|(?<!\d{4})(?<!\b0)[. ](?=\d{3}(?!\d)))")
 
 
 class Numeral(NamedTuple):
@@ -39,6 +42,11 @@ class Numeral(NamedTuple):
 def with_ascii_digits(text: str) -> str:
     """The same offsets, with the digits of other scripts as 0 to 9."""
     return text if text.isascii() else _OTHER_DIGITS.sub(lambda digit: str(int(digit[0])), text)
+
+
+def with_decimal_points(text: str) -> str:
+    """The same offsets, with a text that writes 1.200,5 or 1 200,5 made to read as 1’200.5."""
+    return _SEPARATOR.sub(lambda mark: "." if mark[0] == "," else "’", text)
 
 
 def numeral_at(text: str, position: int) -> Numeral | None:

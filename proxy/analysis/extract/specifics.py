@@ -8,14 +8,15 @@ from typing import Literal, NamedTuple
 from proxy.analysis.extract.dates import Clock, clock_at, date_at
 from proxy.analysis.extract.links_and_paths import find_addresses, plain_address
 from proxy.analysis.extract.numbers import SCALES, WORDS, Numeral, numeral_at, with_ascii_digits
+from proxy.analysis.extract.phones import phone_at, plain_phone
 from proxy.analysis.extract.units import CURRENCIES, UNITS, Unit, unit_at
 from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
 
 SpecificKind = Literal[
-    "number", "measurement", "price", "percentage", "version", "year", "date", "time", "link", "domain", "path"
+    "number", "measurement", "price", "percentage", "version", "year", "date", "time", "link", "domain", "path", "phone"
 ]
-STRONG_KINDS = frozenset({"link", "domain", "path", "version", "price", "percentage", "measurement"})
+STRONG_KINDS = frozenset({"link", "domain", "path", "phone", "version", "price", "percentage", "measurement"})
 
 
 class Specific(NamedTuple):
@@ -143,6 +144,9 @@ def _opens_item(text: str, position: int) -> bool:
 def _read(text: str, position: int, previous: Specific | None, everything: bool) -> Specific | None:
     if text[position].isalpha():
         return _in_words(text, position, previous, everything)
+    if not everything and (phone := phone_at(text, position)):
+        number = text[phone[0] : phone[1]]
+        return Specific("phone", number, *phone, ("phone", plain_phone(number)))
     if dated := date_at(text, position):
         date, start, end = dated
         return Specific("date", text[start:end], start, end, date)

@@ -17,13 +17,13 @@ _OPERATORS: dict[str, Callable[[float, float], float]] = {
 }
 _LEVELS = ("+-", "*/", "^")
 _SIGNS = {
-    **dict.fromkeys(("×", "x", "·", "times", "cdot", "multiplied", "of", "at"), "*"),
-    **dict.fromkeys(("÷", "divided", "div", "}{"), "/"),
-    **dict.fromkeys(("−", "–", "minus", "less"), "-"),
+    **dict.fromkeys(("×", "x", "·", "times", "cdot", "multiplied", "of", "at", "mal", "fois", "por"), "*"),
+    **dict.fromkeys(("÷", "divided", "div", "}{", "durch", "entre"), "/"),
+    **dict.fromkeys(("−", "–", "minus", "less", "moins", "menos"), "-"),
     "plus": "+",
 }
 _SIGN = Regex(r"\*\*|\}\{|[A-Za-z]+(?:/[A-Za-z]+)?|/[A-Za-z]+|[-+*/^()×·÷−–]")
-_EQUALS = Regex(r"[=≈→]|\\approx|\b(?:equals?|is|gives|makes)\b")
+_EQUALS = Regex(r"[=≈→]|\\approx|\b(?:equals?|is|gives|makes|ist|sind|ergibt|font|égale?|es|son)\b")
 _BREAK = Regex(r"[=≈:;,\n]|\.\s")
 _LONGEST_GAP = 40
 _MOST_TERMS = 12

@@ -11,7 +11,7 @@ from proxy.analysis.extract.specifics import Specific, find_specifics
 from proxy.analysis.grounding.first_mention import WORD, Mentions
 from proxy.analysis.grounding.sources import Source, Sources
 from proxy.analysis.grounding.tolerance import Claim
-from proxy.analysis.grounding.verdicts import ground
+from proxy.analysis.grounding.verdicts import Doubt, ground
 from proxy.analysis.text.regex import Regex
 from proxy.records import Fact, Flag, Spot
 
@@ -30,6 +30,8 @@ class Facts:
             for facts in (case.turn.specifics, case.turn.names)
         )
         self._flags: list[Flag] = []
+        # The round and place of each specific whose flag rests on nothing but its low probability.
+        self.doubted: set[tuple[int | None, int | None]] = set()
         self._claims = {
             number: [Claim.at(prose.text, specific) for specific in find_specifics(prose)]
             for number, _, prose in case.answers
@@ -69,8 +71,11 @@ class Facts:
         unseen = any(not tool.schema and _HOSTED_TOOL.fullmatch(tool.name) for tool in case.tools)
         # Nor does a history that it keeps.
         unseen |= bool(case.turn.rounds[number].settings.get("previous_response_id"))
-        grounded = ground(answer.prose, self._claims[number], sources, partial(self._sure, number), thinking, results)
-        for specific, verdict, source, severity in grounded:
+        doubt = Doubt(partial(self._probability, number), case.config.review.unlikely_below)
+        grounded = ground(answer.prose, self._claims[number], sources, doubt, thinking, results)
+        for specific, verdict, source, severity, is_doubted in grounded:
+            if is_doubted:
+                self.doubted.add((number, specific.start))
             fact = Fact(specific.text, specific.kind, number, specific.start, specific.end)
             if with_verdicts:
                 fact.verdict, fact.source = verdict, source
@@ -97,10 +102,9 @@ class Facts:
             return None
         return self._mentions.of_specific(specific, Spot(number, "answer", specific.start, specific.end))
 
-    def _sure(self, number: int, specific: Specific) -> bool | None:
+    def _probability(self, number: int, specific: Specific) -> float | None:
         first = self._first(number, specific)
-        p = self._mentions.probability(first) if first else None
-        return None if p is None else p >= self._case.config.review.unlikely_below
+        return self._mentions.probability(first) if first else None
 
     @cached_property
     def _said_before(self) -> set[tuple[int, Specific]]:

@@ -12,6 +12,7 @@ _RECENT_QUESTIONS = 3
 _DOCUMENT = 700
 _LONGEST_PUZZLE = 1500
 _SHORTEST_PASTE = 100
+_LONGEST_QUESTION = 300
 _SAMPLE = 2000
 _FEWEST_FACTS = 3
 _POINTS_AT_TEXT = Regex(
@@ -20,8 +21,10 @@ _POINTS_AT_TEXT = Regex(
     r"(?:text|article|document|passage|report|context|data|email|notes|log|transcript|excerpt|listing|spec)s?\b",
     re.IGNORECASE,
 )
+_ASKS_A_PRICE = Regex(r"\b(?:costs?|prices?|how much (?:is|are|for))\b", re.IGNORECASE)
 _ASKS_TO_WORK_OUT = Regex(
     r"\b(?:how (?:many|much|long|far|old|fast|can|do|would|should)|calculate|solve|puzzle|riddle|probability"
+    r"|compute|convert|split|work out"
     r"|what (?:is|was|will be|would be) the (?:total|sum|average|minimum|maximum)|(?:should|would|do) you)\b",
     re.IGNORECASE,
 )
@@ -38,8 +41,15 @@ def has_material(sources: Sequence[Source]) -> bool:
     )
 
 
+def asks_a_price(sources: Sequence[Source]) -> bool:
+    questions = [text for kind, text in sources if kind == "user"][-_RECENT_QUESTIONS:]
+    return any(_ASKS_A_PRICE.search(text, 0, _LONGEST_QUESTION) for text in questions)
+
+
 def is_puzzle(question: str) -> bool:
     """A short problem that the reply is meant to work on."""
+    if len(question) <= _LONGEST_QUESTION and ("?" in question or "？" in question):
+        return True
     return len(question) <= _LONGEST_PUZZLE and bool(_ASKS_TO_WORK_OUT.search(question))
 
 

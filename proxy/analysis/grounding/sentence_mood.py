@@ -34,6 +34,9 @@ _RESULT = Regex(
     r"|so|therefore|thus|that['’]s|(?:that|which) is|comes? to|makes?|gives?|adds? up|each|apiece|ends?|arrives?)\b",
     re.IGNORECASE,
 )
+_QUOTES_A_PRICE = Regex(r"\b(?:costs?|priced?|sells?|retails?|charges?|fee|fare)\b", re.IGNORECASE)
+_RANGE_OPENS = Regex(r" ?[-–—] ?[$€£]?\d| (?:to|bis|à|a) [$€£]?\d")
+_RANGE_CLOSES = Regex(r"\d\S{0,2}(?: ?[-–—] ?| (?:to|bis|à|a) )\Z")
 _PLACEHOLDER = Regex(
     r"(?:^|[/.@])example\.|path[/\\]to|\byour[\w-]|\bmy[_-]?(?:app|project|site|file)|localhost|127\.0\.0\.1|0\.0\.0\.0",
     re.IGNORECASE,
@@ -71,6 +74,15 @@ class Stances:
         is_question = text[max(sentence[0], sentence[1] - 3) : sentence[1]].rstrip('*_")').endswith(("?", "？"))
         is_placeholder = specific.kind in ("link", "domain", "path") and _PLACEHOLDER.search(specific.text)
         return "proposed" if is_question or is_placeholder else "stated"
+
+    def is_estimate(self, specific: Specific) -> bool:
+        """Whether it is one end of a range of amounts, as in "boil it for 10 to 12 minutes"."""
+        text, start = self._answer.text, specific.start
+        in_range = _RANGE_OPENS.match(text, specific.end) or _RANGE_CLOSES.search(text, max(0, start - 8), start)
+        return bool(in_range) and specific.kind in ("number", "measurement", "price", "percentage")
+
+    def quotes_a_price(self, specific: Specific) -> bool:
+        return self._answer.in_sentence(_QUOTES_A_PRICE, specific.start) is not None
 
     def is_result(self, specific: Specific) -> bool:
         return self._answer.in_sentence(_RESULT, specific.start) is not None

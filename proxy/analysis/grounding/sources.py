@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from proxy.analysis.extract.dates import Date
 from proxy.analysis.extract.links_and_paths import plain_address
 from proxy.analysis.extract.numbers import with_ascii_digits
+from proxy.analysis.extract.phones import phone_digits, plain_phone
 from proxy.analysis.extract.specifics import Specific
 from proxy.analysis.grounding.source_index import Evidence
 from proxy.analysis.grounding.source_search import PIECE, backed_in, pieces
@@ -16,7 +17,7 @@ from proxy.analysis.grounding.tolerance import Claim
 from proxy.analysis.text.regex import Regex
 
 Origin = Literal["system", "user", "tool"]
-BY_SPELLING = frozenset({"link", "domain", "path", "version"})
+BY_SPELLING = frozenset({"link", "domain", "path", "phone", "version"})
 # The newest sources are read whole, up to this much. A digit costs as much to read as ten letters.
 _READ_WHOLE = 16_000
 _DIGIT_COST = 10
@@ -121,7 +122,7 @@ def _backing(sources: Sequence[Source], waiting: list[Claim]) -> dict[Claim, Ori
 
 
 class _Spellings:
-    """Looks up links, paths and versions, which have to be spelt as in the source."""
+    """Looks up links, paths, phone numbers and versions, which have to be spelt as in the source."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
         texts: dict[Origin, list[str]] = {}
@@ -132,6 +133,9 @@ class _Spellings:
         self._searches = 0
 
     def origin(self, specific: Specific) -> Origin | None:
+        if specific.kind == "phone":
+            digits = plain_phone(with_ascii_digits(specific.text))
+            return next((kind for kind, known in self._phones.items() if digits in known), None)
         spelling = plain_address(specific.text)
         if specific.kind == "version":
             spelling = spelling.removeprefix("v")
@@ -156,6 +160,10 @@ class _Spellings:
         for start, end in stretches:
             while (start := text.find(spelling, start, end) + 1) > 0:
                 yield start - 1
+
+    @cached_property
+    def _phones(self) -> dict[Origin, str]:
+        return {kind: phone_digits(with_ascii_digits(text)) for kind, text in self._texts.items()}
 
     @cached_property
     def _places(self) -> dict[Origin, dict[str, list[int]]]:

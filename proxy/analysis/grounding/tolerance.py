@@ -42,7 +42,7 @@ class Claim(NamedTuple):
         is_temperature = unit is not None and unit.dimension == "temperature"
         slack = step / 2 if is_temperature else min(step / 2, amount * (0.2 if unit and not converted else 0.1))
         if amount >= 100 or converted:
-            slack = max(slack, min(_roundness(amount, step) / 2, amount * 0.04))
+            slack = max(slack, min(roundness(amount, step) / 2, amount * 0.04))
         if converted:
             slack = max(slack, amount * 0.02, step * is_temperature)
         below, above = _LEEWAY[self.qualifier]
@@ -81,7 +81,7 @@ def end_of_range(text: str, time: Specific) -> str | None:
     return "closes" if _CLOSES.search(text, max(0, time.start - 14), time.start) else None
 
 
-def _roundness(amount: float, step: float) -> float:
+def roundness(amount: float, step: float) -> float:
     """1,200 may have been rounded to hundreds."""
     while step >= 1 and amount >= step * 10 and amount % (step * 10) == 0:
         step *= 10

@@ -5,11 +5,13 @@ from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
+from proxy.analysis.extract.numbers import with_decimal_points
 from proxy.analysis.extract.specifics import Specific, find_specifics, scan
 from proxy.analysis.grounding.arithmetic import follows_from, shown_results
-from proxy.analysis.grounding.has_sources import has_material, is_puzzle
+from proxy.analysis.grounding.has_sources import asks_a_price, has_material, is_puzzle
 from proxy.analysis.grounding.opening_hours import on_the_wrong_day
 from proxy.analysis.grounding.sentence_mood import Stances
+from proxy.analysis.grounding.several_steps import MOST_FIGURES, Reachable
 from proxy.analysis.grounding.sources import BY_SPELLING, Sources
 from proxy.analysis.grounding.tolerance import Claim
 from proxy.analysis.text.language import is_english
@@ -20,29 +22,42 @@ from proxy.records import Severity, SourceKind, Verdict
 _SMALL_COUNT = 10
 _MOMENTS = ("year", "time")
 _RECENT = 5
+# Made-up prices and phone numbers come fluently too, so only one that is all but certain passes as remembered.
+_BY_HEART = 0.95
 _SHORT_QUESTION = 1500
 # Only the end of long thinking is searched for sums, which is where it concludes.
 _THINKING_READ = 4000
 
 
 class Grounded(NamedTuple):
-    """`severity` is None where there is nothing to flag. A value is flagged once, however often it is repeated."""
+    """`severity` is None where there is nothing to flag. A value is flagged once, however often it is repeated.
+
+    It `is_doubted` if there was no material, so that only its low probability speaks against it.
+    """
 
     specific: Specific
     verdict: Verdict
     source: SourceKind | None
     severity: Severity | None
+    is_doubted: bool = False
+
+
+class Doubt(NamedTuple):
+    """`probability` returns None for what was not measured."""
+
+    probability: Callable[[Specific], float | None]
+    unlikely_below: float
 
 
 def ground(
     answer: Prose,
     claims: Sequence[Claim],
     sources: Sources,
-    sure: Callable[[Specific], bool | None],
+    doubt: Doubt,
     thinking: Sequence[Prose] = (),
     earlier_results: Iterable[str] = (),
 ) -> list[Grounded]:
-    """`sure` returns None for what was not measured. `earlier_results` are what earlier rounds worked out."""
+    """`earlier_results` are what earlier rounds worked out."""
     reading = _Reading(answer, thinking, sources)
     flagged: set[tuple[Hashable, Severity | None]] = set()
     grounded = []
@@ -51,9 +66,9 @@ def ground(
         if source:
             grounded.append(Grounded(specific, "backed", source, None))
             continue
-        verdict, severity = reading.unbacked(claim, unsure=sure(specific) is False)
-        grounded.append(Grounded(specific, verdict, None, None if (specific.key, severity) in flagged else severity))
-        flagged.add((specific.key, severity))
+        found = reading.unbacked(claim, doubt.probability(specific), doubt.unlikely_below)
+        grounded.append(found._replace(severity=None) if (specific.key, found.severity) in flagged else found)
+        flagged.add((specific.key, found.severity))
     return grounded
 
 
@@ -76,10 +91,12 @@ class _Reading:
             # A constant such as the 60 in "2 × 60 = 120" is part of the working.
             self._worked_out |= {result.key, *(each.key for each in operands if each.kind == "number")}
         results = set(earlier_results)
+        in_local_format = self._results_in_local_format()
         known: list[Specific] = []
         for index, claim in enumerate(claims):
             specific = claim.specific
-            if not backing[index] and (specific.text in results or self._is_worked_out(claim, known)):
+            is_result = specific.text in results or specific.start in in_local_format
+            if not backing[index] and (is_result or self._is_worked_out(claim, known)):
                 self._worked_out.add(specific.key)
                 backing[index] = "arithmetic"
             if not backing[index] and specific.kind not in BY_SPELLING and self._is_foreign:
@@ -88,25 +105,51 @@ class _Reading:
                 known.append(specific)
         return backing
 
-    def unbacked(self, claim: Claim, unsure: bool) -> tuple[Verdict, Severity | None]:
+    def _results_in_local_format(self) -> set[int]:
+        """The places of what is worked out if 1.200 is a thousand and more, and 1,200 little more than one."""
+        texts = [self._answer.text, *self._problem]
+        answer, *problem = local = [with_decimal_points(text) for text in texts]
+        if local == texts or not self._is_foreign:
+            return set()
+        figures = scan(answer)
+        reachable = Reachable(_few_figures(problem))
+        results = [result for result, _ in shown_results(answer, figures)] + list(filter(reachable.gives, figures))
+        return {place for result in results for place in range(result.start, result.end)}
+
+    def unbacked(self, claim: Claim, probability: float | None, unlikely_below: float) -> Grounded:
         specific, stance = claim.specific, self._stances.of(claim.specific)
-        if stance == "hedged" or (claim.qualifier == "about" and not self._has_material):
-            return "hedged", None
-        can_be_known = not specific.strong or specific.kind in ("measurement", "percentage")
-        if can_be_known and not unsure and not self._has_material and not self._has_rival(specific):
-            return "from_memory", "note" if specific.strong and stance == "stated" else None
+        is_rough = claim.qualifier == "about" or self._stances.is_estimate(specific)
+        if stance == "hedged" or (is_rough and not self._has_material):
+            return Grounded(specific, "hedged", None, None)
+        unsure = probability is not None and probability < unlikely_below
+        is_recalled = not self._has_material and not self._has_rival(specific)
+        if is_recalled and self._needs_looking_up(specific):
+            is_recalled = probability is not None and probability >= _BY_HEART
+        if is_recalled and not unsure:
+            return Grounded(specific, "from_memory", None, "note" if specific.strong and stance == "stated" else None)
         whole = abs(specific.value or 0) if specific.kind == "number" and specific.step >= 1 else None
         if stance == "incidental" or (whole is not None and whole <= _SMALL_COUNT and not unsure):
-            return "unsourced", None
+            return Grounded(specific, "unsourced", None, None)
         # The source may have given it in the number words of another language.
         may_be_in_words = (specific.kind == "time" or (whole is not None and whole <= 100)) and self._is_foreign
         is_working = specific.kind == "price" and self._is_money_puzzle
-        is_doubtful = stance == "proposed" or (not unsure and (may_be_in_words or is_working))
-        return "unsourced", "note" if is_doubtful else "warning"
+        is_mild = stance == "proposed" or (not unsure and (may_be_in_words or is_working))
+        return Grounded(specific, "unsourced", None, "note" if is_mild else "warning", is_recalled)
+
+    def _needs_looking_up(self, specific: Specific) -> bool:
+        """A phone number, or what something costs, unless the question gives the prices to work from."""
+        if specific.kind != "price":
+            return specific.kind == "phone"
+        is_quoted = self._asks_a_price or self._stances.quotes_a_price(specific)
+        return is_quoted and not self._is_money_puzzle
+
+    @cached_property
+    def _asks_a_price(self) -> bool:
+        return asks_a_price(self._given)
 
     def _has_rival(self, specific: Specific) -> bool:
         """Whether it looks like a given figure, changed: 16 GB for 16 cores, or 5% where the prompt says 15%."""
-        if (unit := specific.unit) is None:
+        if (unit := specific.unit) is None or self._is_money_puzzle:
             return False
         same_number = (given.value == specific.value for given in (*self._briefed, *self._asked))
         same_kind = (given.unit and given.unit.dimension == unit.dimension for given in self._briefed)
@@ -120,7 +163,10 @@ class _Reading:
         specific = claim.specific
         if specific.value is None:
             return False
-        if self._has_material and specific.kind not in _MOMENTS and not self._stances.is_result(specific):
+        is_announced = not self._has_material or self._stances.is_result(specific)
+        if (is_announced or is_puzzle(self._question)) and self._takes_several_steps(specific, known):
+            return True
+        if not is_announced and specific.kind not in _MOMENTS:
             # Among the figures of a document some pair adds up to anything, so the wording must announce a result.
             known = [each for each in known[-_RECENT:] if each.kind in _MOMENTS]
         return (
@@ -129,6 +175,28 @@ class _Reading:
             or follows_from(claim, self._asked)
             or not self._thought_out.isdisjoint((specific.key, specific.value))
         )
+
+    def _takes_several_steps(self, specific: Specific, known: Sequence[Specific]) -> bool:
+        """From the figures of the problem alone, or from them and the reply's last results."""
+        if not self._figures:
+            return False
+        so_far = {each.key: each for each in (*self._figures, *known[-2:])}
+        return self._reachable.gives(specific) or Reachable(list(so_far.values()), steps=1).gives(specific)
+
+    @cached_property
+    def _problem(self) -> list[str]:
+        """The question and the tool results since, if they are short."""
+        asked = max((index for index, source in enumerate(self._given) if source.kind == "user"), default=0)
+        texts = [source.text for source in self._given[asked:]]
+        return texts if sum(map(len, texts)) <= _SHORT_QUESTION else []
+
+    @cached_property
+    def _figures(self) -> list[Specific]:
+        return _few_figures(self._problem)
+
+    @cached_property
+    def _reachable(self) -> Reachable:
+        return Reachable(self._figures)
 
     @cached_property
     def _has_material(self) -> bool:
@@ -167,3 +235,9 @@ class _Reading:
             if len(unknown) < len(operands) and not any(each.strong for each in unknown):
                 results.add(result.key)
         return results
+
+
+def _few_figures(texts: Sequence[str]) -> list[Specific]:
+    """None if there are so many that they would give anything."""
+    figures = [found for text in texts for found in scan(text) if found.value is not None]
+    return figures if len(figures) <= MOST_FIGURES else []

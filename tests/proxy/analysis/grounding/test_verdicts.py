@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from proxy.analysis.extract.specifics import find_specifics
 from proxy.analysis.grounding.sources import Source, Sources
 from proxy.analysis.grounding.tolerance import Claim
-from proxy.analysis.grounding.verdicts import ground
+from proxy.analysis.grounding.verdicts import Doubt, ground
 from proxy.analysis.text.sentences import Prose
 
 # Enough that a source is searched, and no longer read whole.
@@ -16,7 +16,8 @@ HOURS = '{"Monday": "9:00-17:00", "Tuesday": "9:00-17:00", "Friday": "9:00-21:00
 def check(answer, *sources, sure=None, thinking=""):
     prose = Prose(answer)
     claims = [Claim.at(prose.text, specific) for specific in find_specifics(prose)]
-    return ground(prose, claims, Sources(sources), lambda _: sure, [Prose(thinking)])
+    doubt = Doubt(lambda _: {True: 0.99, False: 0.1}.get(sure, sure), 0.3)
+    return ground(prose, claims, Sources(sources), doubt, [Prose(thinking)])
 
 
 def warned(answer, *sources, **options):
@@ -165,8 +166,72 @@ def test_about_hedges_a_memory_but_not_a_report():
 
 
 @pytest.mark.parametrize("text", ["https://shop.com/a", "shop.com", "/etc/app.conf", "v2.4", "$499"])
-def test_one_strong_specific_is_a_flag_even_when_sure(text):
-    assert warned(f"It is {text}.", user("Tell me."), sure=True) == [text]
+def test_a_strong_one_needs_material_or_doubt(text):
+    for sure in (True, None):
+        assert outcomes(f"It is {text}.", user("Tell me."), sure=sure) == [("from_memory", "note")]
+    assert warned(f"It is {text}.", user("Tell me."), sure=False) == [text]
+    assert warned(f"It is {text}.", user("Tell me."), tool("no data"), sure=True) == [text]
+
+
+@pytest.mark.parametrize("answer", ["It costs $499.", "Call 1-800-555-0199."])
+def test_a_quoted_price_or_a_phone_number_must_be_known_by_heart(answer):
+    assert [len(warned(answer, user("Tell me."), sure=sure)) for sure in (True, 0.7, None)] == [0, 1, 1]
+
+
+def test_a_range_from_memory_is_an_estimate():
+    assert warned("Boil it for 10 to 12 minutes.", user("How long?"), sure=False) == []
+    assert len(warned("Boil it for 10 to 12 minutes.", tool("Boil it."))) == 2
+
+
+PHONES = ["1-800-555-0199", "(415) 555-0132", "+1 (415) 555-0132", "415.555.0132", "+44 20 7946 0958", "555-0199"]
+
+
+@pytest.mark.parametrize("number", [*PHONES, "+49 (0)30 23125 678", "01 99 00 45 67", "030/23125678", "+14155550132"])
+def test_a_phone_number_is_one_finding(result, number):
+    assert warned(f"Call us at {number}.", result("We are open.")) == [number]
+    assert warned(f"Call us at {number}.", result(f"tel:{''.join(filter(str.isdigit, number))}")) == []
+
+
+def test_a_phone_number_is_backed_without_its_country_code_but_not_by_its_parts():
+    assert warned("It is +44 20 7946 0958.", tool("020 7946 0958")) == []
+    assert warned("It is 415-555-0132.", tool("415-555-0199, room 0132")) == ["415-555-0132"]
+
+
+@pytest.mark.parametrize("text", ["500-1000", "01.02.2020 10:30", "1 200 000 000", "0101 1100 0011", "+12.345678901"])
+def test_other_groups_of_digits_are_no_phone_number(text):
+    assert "phone" not in [each.specific.kind for each in check(f"It is {text}.", tool("ok"))]
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("$2,000 at 5% a year for 3 years?", "Year one: $2,100.00. Then $2,205.00, then $2,315.25, so $315.25 more."),
+        ("$2,000 at 5% a year for 3 years?", "You earn $315.25."),
+        ("Split $93.60 among 3 people, with a 20% tip.", "$37.44 each."),
+        ("My rent of $1,275 goes up 3%. And for a year?", "$15,759."),
+        ("A floor is 5.1 m by 2.5 m, at $23 a square metre. How much?", "$293.25."),
+        ("Was kosten 7 Stück zu 1.190 € mit 19 % Steuer?", "Das sind 9.912,70 €."),
+        ("Combien font 12 % de 2 340,50 € ?", "Cela fait 280,86 € pour vous."),
+        ("Wie weit sind 3 Etappen zu 1.250 km?", "Das sind 3.750 km."),
+        ("Et 3 étapes de 1 250 km ?", "Cela fait un total de 3 750 km."),
+        ("¿Cuánto es 1,125 por 7?", "El resultado es 7,875."),
+    ],
+)
+def test_a_sum_is_followed_over_several_steps_with_no_equation(question, answer):
+    assert {each.verdict for each in check(answer, user(question), sure=False)} == {"backed"}
+
+
+def test_several_steps_may_start_from_a_tool_result():
+    given = tool("3 boxes at $41.50, shipping $15, tax 8%")
+    assert warned("The total is $150.66.", given) == []
+    assert warned("The total is $151.66.", given) == ["$151.66"]
+
+
+@pytest.mark.parametrize("figures", ["$2,000 at 5% for 3 years", "$40, 3 boxes, $15 and 10%", "$12, 4, 6 and 20"])
+def test_few_figures_are_worked_out_by_chance(figures):
+    for amounts in (range(21, 221), range(100, 10_100, 50)):
+        sources = [check(f"It is ${amount}.", user(f"With {figures}?"))[0].source for amount in amounts]
+        assert sources.count("arithmetic") <= 0.05 * len(amounts)
 
 
 @pytest.mark.parametrize("text", ["1987", "5:30 pm", "4,200"])
