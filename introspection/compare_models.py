@@ -8,13 +8,14 @@ from proxy.analysis.agreement.compare import Relation, compare
 from proxy.analysis.agreement.term_matching import equal
 from proxy.analysis.extract.specifics import Specific, find_specifics
 from proxy.analysis.omitted_thoughts import Point, missing_from, raised, terms_by_sentence
+from proxy.analysis.risk.headline import headline_fields
 from proxy.analysis.text.sentences import Prose
 from proxy.config.schema import UpstreamConfig
 from proxy.errors import UserError
 from proxy.http.request_info import Caller
 from proxy.model_client import ask
 from proxy.recorder import Recorder
-from proxy.records import Json, Status, Turn
+from proxy.records import Json, RiskLevel, Status, Turn
 from proxy.runtime import Runtime
 from proxy.upstream.connection import Upstream
 from proxy.wire.think_tags import Span
@@ -51,6 +52,10 @@ class Side:
     sentences: list[Stretch]
     specifics: list[Stretch]
     raised: list[Point]
+    risk: float | None
+    risk_level: RiskLevel | None
+    risk_words: str
+    risk_reason: str
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,7 @@ def _side(turn: Turn, other: Turn, ours: _Answer, theirs: _Answer, verdict: Rela
         [Stretch(turn.answer[start:end], start, end) for start, end in spans],
         [Stretch(turn.answer[each.start : each.end], each.start, each.end) for each in specifics],
         missing_from(_thinking(other), raised(turn), turn.user_text),
+        **headline_fields(turn.risk, turn.risk_signals),
     )
 
 

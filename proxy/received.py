@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from proxy.records import Assist, Json, ToolCall, Turn
 
-_ASKS_AGAIN = ("vote", "rethink", "self_check", "follow_through", "verify_claims", "check", "hedge")
+_ASKS_AGAIN = ("vote", "rethink", "self_check", "follow_through", "verify_claims", "check", "hedge", "warn")
 _CHANGES = ("corrected", "answered", "tool", "hedged")
 _PENDING = "The client has not got this reply: it was held for a person's decision."
 HUNG_UP = "The client hung up before all of the reply was sent."

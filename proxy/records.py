@@ -39,6 +39,7 @@ AssistKind = Literal[
     "wind_up",
     "check",
     "hedge",
+    "warn",
     "recall",
     "self_check",
     "replacement",

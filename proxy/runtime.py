@@ -53,6 +53,8 @@ class Runtime:
     def __init__(self, config_file: ConfigFile, database: Path) -> None:
         self.config_file = config_file
         self.stopping = False
+        # Set by whoever starts the viewer.
+        self.viewer_url = ""
         self.bus = EventBus()
         self.metrics = Metrics()
         self.writer = Writer(database, self._upkeep, self.metrics.recording_failed, replaces_damaged=True)

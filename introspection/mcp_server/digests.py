@@ -5,6 +5,7 @@ from dataclasses import asdict
 from introspection.mcp_server.wording import answered, clipped, conclusion, warnings, work_lines
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.omitted_thoughts import unsaid
+from proxy.analysis.risk.headline import headline_fields
 from proxy.received import received, round_outcomes
 from proxy.records import Json, Turn
 
@@ -15,6 +16,7 @@ def thought(turn: Turn) -> Json:
     got, outcomes = received(turn), zip(turn.rounds, round_outcomes(turn), strict=True)
     rounds = [{"reasoning": round_.reasoning, "outcome": outcome} for round_, outcome in outcomes]
     return {name: getattr(turn, name) for name in _COPIED} | {
+        **headline_fields(turn.risk, turn.risk_signals),
         "received": got.in_words if got.is_other else None,
         "rounds": rounds,
         "conclusion": conclusion(turn),

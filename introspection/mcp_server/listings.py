@@ -10,6 +10,7 @@ from introspection.mcp_server.wording import answered, clipped, conclusion, firs
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.highlight import highlight
 from proxy.analysis.omitted_thoughts import unsaid
+from proxy.analysis.risk.headline import headline
 from proxy.errors import UserError
 from proxy.received import round_outcomes
 from proxy.records import Turn
@@ -104,5 +105,6 @@ def _asked(turn: Turn) -> str:
 def _result(turn: Turn) -> list[str]:
     measured = "not measured" if turn.confidence is None else f"{turn.confidence:.0%}"
     flags = f". Flags: {clipped(first_of(codes, 4, ', '), 100)}" if (codes := warnings(turn)) else ""
-    judged = f"Did: {summarise([turn]).headline[:-1]}" if is_agents_work(turn) else f"Confidence: {measured}"
+    trust = f"Risk: {headline(turn)}" if turn.risk_signals else f"Confidence: {measured}"
+    judged = f"Did: {summarise([turn]).headline[:-1]}" if is_agents_work(turn) else trust
     return [f"Answered: {answered(turn, 100) or '-'}", judged + flags]

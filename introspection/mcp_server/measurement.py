@@ -9,6 +9,7 @@ from sqlite_utils import Database
 from introspection.mcp_server.finding import last_finished, named_turn
 from introspection.mcp_server.wording import answered, clipped, first_of, heading
 from proxy.analysis.confidence import probability
+from proxy.analysis.risk.headline import headline_and_reason
 from proxy.received import received
 from proxy.records import WHY_NO_PROBS, Round, Token, Turn, to_json
 
@@ -28,6 +29,8 @@ def introspect(
     lines = [heading(turn), f"Asked: {clipped(turn.user_text, 120)}", f"Answered: {answered(turn, 160) or '-'}"]
     if received(turn).is_other:
         lines.append(f"The figures below are of what the model first wrote: {clipped(turn.answer, 160) or '-'}")
+    if turn.risk_signals:
+        lines.append(f"Risk: {clipped(headline_and_reason(turn), 300)}")
     lines += [*_confidence(turn), *_least_likely(turn), f"Flags: {_flags(turn)}", f"Tools called: {_tools(turn)}"]
     if turn.meta:
         lines.append(f"Meta, as the client sent it: {clipped(to_json(turn.meta).decode(), 200)}")

@@ -38,7 +38,7 @@ def make_server(readers: Readers, agent: str | None) -> MCPServer:
     async def introspect(
         turn_id: Annotated[str | None, Field(description="Leave out for your last finished turn.")] = None,
     ) -> str:
-        """How sure you were of an answer, as measured: confidence, least likely words, runners-up, flags and tools."""
+        """How sure you were of an answer, as measured: risk, least likely words, runners-up, flags and tools."""
         return await read(measurement.introspect, turn_id)
 
     @tool

@@ -19,6 +19,7 @@ Text = Annotated[str, Field(min_length=1)]
 # What `serve --assist` turns on, where the file does not say otherwise.
 ASSIST: dict[str, object] = {
     "adaptive.enabled": True,
+    "adaptive.warn": True,
     "adaptive.follow_through": True,
     "adaptive.verify_claims": True,
     "adaptive.stop_loops": True,
@@ -195,6 +196,7 @@ class AdaptiveConfig(Table):
     min_gain: float = Field(0.05, ge=0, le=1)
     first_budget: int = Field(-1, ge=-1, le=10**9)
     deep_budget: int = Field(-1, ge=-1, le=10**9)
+    warn: bool = False
     follow_through: bool = False
     verify_claims: bool = False
     stop_loops: bool = False

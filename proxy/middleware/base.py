@@ -48,6 +48,11 @@ class Middleware:
         """After the round has joined the turn, and before it is stored and what is held goes out."""
         return None
 
+    def link_to(self, exchange: Exchange) -> str:
+        """The turn's page. Empty if it will have none."""
+        viewer = self.runtime.viewer_url
+        return f"{viewer}/thoughts/?turn={exchange.turn.id}" if viewer and exchange.record else ""
+
 
 def is_open(exchange: Exchange, kinds: Sequence[Kind] = ("chat",)) -> bool:
     """Whether the reply is whole, ends the turn, and has a reader who may be given more."""

@@ -24,6 +24,7 @@ from proxy.middleware.tool_history import ApplyToolHistory, RememberToolHistory
 from proxy.middleware.tool_results import ToolResults
 from proxy.middleware.unsourced_details import UnsourcedDetails
 from proxy.middleware.verify_claims import VerifyClaims
+from proxy.middleware.warn import Warn
 from proxy.middleware.wind_up import WindUp
 from proxy.middleware.written_calls import WrittenCalls
 
@@ -52,6 +53,7 @@ ORDER: list[type[Middleware]] = [
     Resample,
     SelfCheck,
     UnsourcedDetails,
+    Warn,
     RequireReasoning,
     RememberEdits,
     RememberUnsourced,

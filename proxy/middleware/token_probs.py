@@ -21,11 +21,11 @@ class TokenProbs(Middleware):
         return LRUCache(_MOST_OPEN_TURNS)
 
     async def prepare(self, exchange: Exchange) -> None:
-        thoughts, route = exchange.config.thoughts, exchange.route
+        thoughts, adaptive, route = exchange.config.thoughts, exchange.config.adaptive, exchange.route
         fields = route.dialect.ask_for_probs(exchange.body, route.server.profile, thoughts.top_tokens)
         if fields is None:
             exchange.why_no_probs = "unsupported"
-        elif not thoughts.token_probs or not (exchange.record or exchange.config.adaptive.enabled):
+        elif not thoughts.token_probs or not (exchange.record or adaptive.enabled or adaptive.warn):
             exchange.why_no_probs = "off"
         elif exchange.turn.kind == "background":
             exchange.why_no_probs = "background"

@@ -6,9 +6,11 @@ from proxy.assist.actions import AddCalls, Append, ResumeFrom
 from proxy.assist.prompts import request_to_check, still_unsourced
 from proxy.assist.reply_plan import Hold
 from proxy.assist.voting import makes_a_call
-from proxy.config.schema import Config
+from proxy.assist.warning_line import in_english, wordless_hedge
+from proxy.config.schema import Config, GroundingConfig
 from proxy.exchange import Exchange
 from proxy.middleware.base import Actions, Middleware, hold_to_correct, is_open
+from proxy.middleware.warn import calls_for_warning
 from proxy.records import Assist
 from proxy.wire.dialects.editor import Editor
 
@@ -35,10 +37,12 @@ class UnsourcedDetails(Middleware):
         may_check = grounding.mode == "check" and exchange.may_call_tools and not turn.had("check")
         if may_check and (actions := await self._check(exchange, editor, details)) is not None:
             return actions
-        if not exchange.config.adaptive.speak_corrections:
+        # A reply gets one line at most, and the warning says more.
+        if not exchange.config.adaptive.speak_corrections or calls_for_warning(exchange):
             return None
         turn.assists = [*turn.assists, Assist("hedge", "hedged", f"no source for {', '.join(details[:5])}")]
-        return [Append(grounding.hedge_line)]
+        fits = in_english(standing) or grounding.hedge_line != GroundingConfig().hedge_line
+        return [Append(grounding.hedge_line if fits else wordless_hedge(details, self.link_to(exchange)))]
 
     async def _check(self, exchange: Exchange, editor: Editor, details: list[str]) -> Actions:
         """None if the model did not deal with it."""

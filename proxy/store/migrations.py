@@ -324,3 +324,9 @@ def m008_prompt_keys(db: Database) -> None:
 def m009_risk(db: Database) -> None:
     db.execute("ALTER TABLE turns ADD COLUMN risk REAL /* from 0 to 1; NULL if the answer states no facts */")
     db.execute("ALTER TABLE details ADD COLUMN risk_signals TEXT NOT NULL DEFAULT 'null' /* JSON: what it rests on */")
+
+
+@migrations()
+def m010_worth_by_risk(db: Database) -> None:
+    db.execute("DROP INDEX turns_by_worth")
+    db.execute("CREATE INDEX turns_by_worth ON turns (warnings, read, kind, origin, risk)")

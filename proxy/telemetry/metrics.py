@@ -84,6 +84,7 @@ class Metrics:
         self._time = counter("time_seconds", "Where the time of clients' requests went.", "part", "model")
         self._prompt_tokens = counter("prompt_tokens", "Prompt tokens, by where they came from.", "source", "model")
         self._lost = counter("cache_lost_seconds", "Time spent on reading prompts again.", "cause", "model")
+        self._risk = histogram("risk_ratio", "How much an answer looks like a guess.")
         self._confidence = histogram("confidence_ratio", "Mean probability of an answer's tokens.")
         self._fact_confidence = histogram("fact_confidence_ratio", "Probability of an answer's weakest fact.")
         self._first_token = histogram("time_to_first_token_seconds", "From a turn's request to its first token.")
@@ -129,6 +130,7 @@ class Metrics:
             self._assists.labels(assist.kind, assist.outcome, model).inc()
             self._extra_tokens.labels(assist.kind, model).inc(assist.tokens)
         for histogram, value in (
+            (self._risk, turn.risk),
             (self._confidence, turn.confidence),
             (self._fact_confidence, turn.fact_confidence),
             (self._first_token, turn.rounds[0].first_token_s),

@@ -36,6 +36,7 @@ ACTS_ON = {
     "Resample": ("adaptive = { enabled = true, always = true }", [Reply("It costs $20."), INVENTED, INVENTED]),
     "SelfCheck": ("adaptive.self_check = true", [Reply("It is."), Reply("Problem: no price."), INVENTED]),
     "UnsourcedDetails": ("grounding.mode = 'hedge'", [INVENTED]),
+    "Warn": ("adaptive.warn = true", [INVENTED]),
     "RequireReasoning": ("receipts.mode = 'flag'", [INVENTED]),
     "RememberUnsourced": ("grounding.remind = true", [INVENTED]),
     "RememberToolHistory": ("tools.max_rounds = 2", [INVENTED]),

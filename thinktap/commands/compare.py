@@ -17,7 +17,7 @@ from proxy.records import Json, to_json
 from proxy.runtime import Runtime
 from proxy.store import database
 from thinktap.commands.options import json_option, locations, open_config
-from thinktap.output.terminal import one_line, printable, sureness
+from thinktap.output.terminal import one_line, printable
 from thinktap.runtime.ports import root_url
 
 _VERDICTS = {
@@ -89,7 +89,7 @@ def compare(
 
 def _lines(letter: str, side: Side) -> Iterator[str]:
     outcome = "" if side.outcome == "answered" else side.outcome
-    about = filter(None, (side.model, side.upstream, sureness(side.confidence), outcome))
+    about = filter(None, (side.model, side.upstream, side.risk_words, outcome))
     yield f"{letter}: {one_line(' · '.join(about), _WIDTH)}"
     yield textwrap.indent(side.answer.strip() or "(no answer)", "  | ")
     if side.specifics:

@@ -55,7 +55,7 @@ listeners = together(
 )
 serve_options = together(
     listeners,
-    click.option("--assist", is_flag=True, help="Vote on shaky replies, follow through, and hedge."),
+    click.option("--assist", is_flag=True, help="Warn in the chat, ask again, and follow through."),
     locations,
 )
 thinking_option = click.option(

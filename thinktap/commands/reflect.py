@@ -10,6 +10,7 @@ import click
 from introspection.reflection.loop import ITERATIONS, KIND, MOST_ITERATIONS, Loop, load_loop, loop_of
 from introspection.reflection.stopping import THRESHOLD, reasoning_of
 from introspection.reflection.template_files import Templates, read_template
+from proxy.analysis.risk.headline import headline
 from proxy.config.loader import ConfigFile
 from proxy.errors import UserError
 from proxy.events import EventBus
@@ -18,7 +19,7 @@ from proxy.upstream.pool import Upstreams
 from proxy.wire.loose_json import as_text
 from thinktap.commands.filter_options import open_store
 from thinktap.commands.options import thinking_option
-from thinktap.output.terminal import one_line, printable, sureness
+from thinktap.output.terminal import one_line, printable
 from thinktap.runtime.run_job import end_with, job_options, lab_config, start_or_resume
 
 _WHERE = ("upstream", "config_path", "data_dir")
@@ -123,6 +124,7 @@ def _result(loop: Loop) -> Json:
     iterations = [
         entry
         | {"answer": turn.answer, "reasoning": reasoning_of(turn), "confidence": turn.confidence, "flags": turn.flags}
+        | {"risk": turn.risk}
         | ({"deleted": True} if turn.meta.get("deleted") else {})
         for entry, turn in zip(state["iterations"], loop.turns, strict=True)
     ]
@@ -136,7 +138,7 @@ def _text(loop: Loop) -> str:
         notes = [
             "" if entry["similarity"] is None else f"{entry['similarity']:.0%} similar",
             _AGREEMENTS.get(entry["agreement"], ""),
-            sureness(turn.confidence),
+            headline(turn),
             *dict.fromkeys(flag.code for flag in turn.flags if not flag.dismissed),
             f"turn {turn.id}",
         ]

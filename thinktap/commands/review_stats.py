@@ -35,7 +35,7 @@ def stats(by: Grouping, as_json: bool, config_path: Path | None, data_dir: Path,
     if as_json:
         click.echo(to_json(rates))
         return
-    table = Table(by.capitalize(), "Turns", "Reviewed", "Flagged", "Flag rate", "Sure", "Warnings", box=None)
+    table = Table(by.capitalize(), "Turns", "Reviewed", "Flagged", "Flag rate", "Guesses", "Warnings", box=None)
     for group in [*rates["groups"], rates | {"title": "all"}]:
         table.add_row(*map(Text, _cells(group)))
     Console().print(table)
@@ -46,7 +46,7 @@ def _cells(group: Json) -> list[str]:
         one_line(group["title"] or "(none)", 60),
         *(str(group[name]) for name in ("turns", "reviewed", "flagged")),
         share_with_interval(group["flag_rate"], group["interval"]),
-        "-" if group["confidence"] is None else f"{group['confidence']:.0%}",
+        f"{group['guesses']} of {group['with_risk']}" if group["with_risk"] else "-",
         ", ".join(f"{code} {rate['count']}" for code, rate in group["flags"].items()),
     ]
 

@@ -17,10 +17,6 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def sureness(confidence: float | None) -> str:
-    return "" if confidence is None else f"{confidence:.0%} sure"
-
-
 def share_with_interval(share: float | None, interval: Sequence[float] | None) -> str:
     return "-" if share is None or not interval else f"{share:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
 

@@ -28,6 +28,7 @@ class Section(NamedTuple):
 def thought_sections(thought: Json) -> Iterator[Section]:
     facts = [f"Turn {thought['id']}", f"{thought['started_at'].astimezone():%Y-%m-%d %H:%M:%S}"]
     facts += [thought["agent"], thought["model"], thought["status"]]
+    facts.append(thought["risk_words"])
     facts.append("confidence " + ("not measured" if thought["confidence"] is None else f"{thought['confidence']:.0%}"))
     facts.append(thought["receipt"] and f"receipt {thought['receipt']}")
     yield Section(" · ".join(filter(None, facts)))

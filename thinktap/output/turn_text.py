@@ -10,25 +10,28 @@ from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.confidence import probability
 from proxy.analysis.first_answer import first_answer
 from proxy.analysis.omitted_thoughts import unsaid
+from proxy.analysis.risk.headline import claim_lines, headline_and_reason
 from proxy.analysis.speculation import speculation_note
 from proxy.analysis.truncation import in_words, left_out
 from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Flag, Json, Part, Round, Token, Turn
 from proxy.wire.stored_request import stored_request
-from thinktap.output.terminal import one_line, printable, sureness
+from thinktap.output.terminal import one_line, printable
 from thinktap.output.time_text import loss_lines, parts_in_words
 from viewer.reports.shades import LEGEND, shade_of
 
 _STYLES = {"p90": "", "p60": "cyan", "p30": "yellow underline", "p0": "red reverse", "unmeasured": "dim italic"}
+_RISK_STYLES = {"low": "dim", "medium": "yellow", "high": "red"}
 _LEAST_LIKELY_SHOWN = _LEFT_OUT_SHOWN = 5
 _LEAD_IN = 80
 
 
 def summary_line(summary: Json, width: int) -> Text:
     started = datetime.fromisoformat(summary["started_at"]).astimezone()
-    sure = "   -" if summary["confidence"] is None else f"{summary['confidence']:4.0%}"
-    line = Text.assemble((one_line(summary["id"], 40), "dim"), f"  {started:%m-%d %H:%M}  {sure}  ")
+    line = Text.assemble((one_line(summary["id"], 40), "dim"), f"  {started:%m-%d %H:%M}  ")
     line.append(one_line(summary["agent"] or summary["origin"], 16) + "  ", "cyan")
+    if level := summary["risk_level"]:
+        line.append(summary["risk_words"] + "  ", _RISK_STYLES[level])
     if summary["status"] != "complete":
         line.append(summary["status"] + "  ", "yellow")
     warnings = (flag["code"] for flag in summary["flags"] if flag["severity"] == "warning" and not flag["dismissed"])
@@ -57,6 +60,7 @@ def turn_lines(turn: Turn) -> Iterator[Text]:
     if turn.shortened:
         yield Text("Shortened: this turn passed a size limit, so only its start is recorded.", "yellow")
     yield from _section("Asked", Text(printable(turn.user_text)))
+    yield from _risk(turn)
     if is_agents_work(turn):
         more = f"\n`thinktap session {turn.id}` has its files, commands and steps."
         yield from _section("What happened", Text(printable(summarise([turn]).headline + more)))
@@ -115,6 +119,15 @@ def _section(title: str, body: Text) -> Iterator[Text]:
     yield body
 
 
+def _risk(turn: Turn) -> Iterator[Text]:
+    if turn.risk_signals:
+        yield from _section("Risk", Text(printable(headline_and_reason(turn)), _RISK_STYLES[turn.risk_signals.level]))
+    for claim in claim_lines(turn):
+        if claim["level"] != "low":
+            words = Text.assemble("  ", (claim["words"], _RISK_STYLES[claim["level"]]))
+            yield words.append(f": “{one_line(claim['text'], 120)}” {one_line(claim['reason'], 200)}")
+
+
 def _truncation(round_: Round, server: str | None) -> Iterator[Text]:
     if not round_.truncation:
         return
@@ -152,11 +165,12 @@ def _shaded(round_: Round, part: Part, text: str) -> Text:
 def _confidence(turn: Turn) -> Iterator[Text]:
     tokens = [token for round_ in turn.rounds for token in round_.tokens]
     measured = [token for token in tokens if probability(token) is not None]
+    mean = "" if turn.confidence is None else f"Mean token probability {turn.confidence:.0%}."
     if not measured:
         why = WHY_NO_PROBS.get(turn.rounds[-1].probs, "every token was forced") if turn.rounds else "it has no rounds"
-        yield from _section("Confidence", Text(f"{sureness(turn.confidence)} No token probabilities: {why}.".strip()))
+        yield from _section("Confidence", Text(f"{mean} No token probabilities: {why}.".strip()))
         return
-    legend = Text(sureness(turn.confidence) or "Too few measured tokens in the answer for a score").append(".  Shades:")
+    legend = Text(mean or "Too few measured tokens in the answer for a score.").append("  Shades:")
     for shade, label in LEGEND.items():
         legend.append("  ").append(label, _STYLES[shade])
     yield from _section("Confidence", legend)

@@ -141,6 +141,7 @@ async def running(
         viewer_socket = stack.enter_context(listen(config.viewer, "viewer"))
         path, was_damaged = corruption.prepare_or_replace(data_dir)
         runtime = Runtime(config_file, path)
+        runtime.viewer_url = url_of(viewer_socket)
         runtime.writer.submit(settle_left_over)
         if was_damaged:
             runtime.metrics.recording_failed("damaged")

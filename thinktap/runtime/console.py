@@ -14,6 +14,7 @@ from queue import Full, Queue
 from typing import TextIO
 
 from proxy.analysis.cache.causes import CAUSES
+from proxy.analysis.risk.headline import headline
 from proxy.assist.approvals import Approval
 from proxy.config.schema import Config
 from proxy.events import ServerChanged, TurnEnded, Warned
@@ -21,7 +22,7 @@ from proxy.records import Flag, Round, Turn
 from proxy.runtime import Runtime
 from proxy.upstream.discovery import Server
 from proxy.upstream.fixes import fix_for
-from thinktap.output.terminal import one_line, sureness
+from thinktap.output.terminal import one_line
 
 log = logging.getLogger("thinktap")
 _SWITCH = "asking slows the server; thoughts.token_probs = false turns it off"
@@ -178,7 +179,7 @@ class Announcer:
             f"{turn.duration_s:.1f} s",
             _speed(turn.rounds),
             _lost_cache(turn.rounds),
-            "" if turn.kind == "agent" else sureness(turn.confidence),
+            headline(turn),
             " ".join(dict.fromkeys(f"[{flag.code}]" for flag in flags if flag.severity == "warning")),
             ", ".join(f"{assist.kind}: {assist.outcome}" for assist in turn.assists),
             "background" if turn.kind == "background" else "",

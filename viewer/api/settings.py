@@ -29,6 +29,7 @@ SWITCHES: dict[str, dict[str, tuple[str, str]]] = {
         "review.disabled": ("Checks", "Changes apply to new turns; thinktap review applies them to old ones."),
     },
     "Assist": {
+        "adaptive.warn": ("Warn in the chat", "One line after a reply that is likely a guess. It costs no request."),
         "adaptive.enabled": ("Take a second look at shaky replies", "It costs extra tokens, on those replies only."),
         "adaptive.mode": ("Kind of second look", "Several more answers and a majority, or one deeper look."),
         "adaptive.votes": ("Votes", "How many more answers to ask for, at most."),

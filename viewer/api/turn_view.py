@@ -9,6 +9,7 @@ from sqlite_utils import Database
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.first_answer import first_answer
 from proxy.analysis.omitted_thoughts import unsaid
+from proxy.analysis.risk.headline import claim_lines, headline_fields
 from proxy.analysis.speculation import speculation_note
 from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Json, Round, Turn, to_json
@@ -33,7 +34,8 @@ async def turn_for_page(request: web.Request) -> web.Response:
             | {"rounds": [_round(*each) for each in rounds], "introspected": turn.introspected, "unsaid": unsaid(turn)}
             | {"received": received(turn).as_json(), "speculation": speculation_note(turn)}
             | {"summary": summarise([turn]) if is_agents_work(turn) else None}
-            | {"first_answer": first_answer(turn)}
+            | {"first_answer": first_answer(turn), "claims": claim_lines(turn)}
+            | headline_fields(turn.risk, turn.risk_signals)
             | {"children": children.turns, "more_children": children.next is not None}
         )
 

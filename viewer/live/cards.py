@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import asdict
 
+from proxy.analysis.risk.headline import headline_fields
 from proxy.records import WHY_NO_PROBS, Json, Round, ToolCall, Turn, Usage
 from proxy.snapshot import Snapshot
 from viewer.live.round import LiveRound
@@ -57,6 +58,7 @@ class Card:
             "context_used": _context_used(last.usage),
             "context_size": turn.context_size,
             "confidence": turn.confidence,
+            **headline_fields(turn.risk, turn.risk_signals),
             "duration_s": turn.duration_s,
             "why_no_probs": WHY_NO_PROBS.get(last.probs),
             "reviewed": turn.reviewed,

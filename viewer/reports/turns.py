@@ -8,6 +8,7 @@ from sqlite_utils import Database
 
 from introspection.mcp_server.wording import work_lines
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
+from proxy.analysis.risk.headline import claim_lines, headline_fields
 from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Round
 from proxy.store.read.filters import TurnFilter
@@ -56,6 +57,8 @@ def build_report(db: Database, wanted: TurnFilter) -> Report:
         "filters": {} if wanted == starred else wanted.model_dump(mode="json", exclude_defaults=True),
         "runs": _runs,
         "work_of": lambda turn: work_lines(summarise([turn]), 20) if is_agents_work(turn) else [],
+        "headline_fields": headline_fields,
+        "claim_lines": claim_lines,
         "received": received,
         "round_outcomes": round_outcomes,
         "call_remarks": call_remarks,

@@ -16,7 +16,7 @@ from proxy.store.database import transaction
 from proxy.store.maintenance.retention import file_bytes
 from proxy.store.read.filters import Selection, TurnFilter
 from proxy.store.read.prompt_names import prompt_names
-from proxy.store.read.turns import received_by
+from proxy.store.read.turns import IS_GUESS, received_by
 from proxy.upstream.fixes import LOOP_FIX, fix_for
 
 Grouping = Literal["model", "agent", "prompt", "day"]
@@ -39,6 +39,8 @@ _ADVICE = {
     "filter": "The commonest cause is the server's content filter. See the server's settings.",
     "failure": "The commonest cause is a failing server. See its log, and whether it has enough memory.",
 }
+# What `Tally.add` takes after `reviewed` and `warnings`.
+COUNTS = f"count(*), count(confidence), total(confidence), count(t.risk), sum({IS_GUESS})"
 _MEDIANS = ("thinking_tokens", "thinking_chars", "duration_s")
 
 
@@ -49,9 +51,22 @@ class Tally:
     flagged: int = 0
     measured: int = 0
     confidence_sum: float = 0
+    with_risk: int = 0
+    guesses: int = 0
     warnings: Counter[str] = field(default_factory=Counter)
 
-    def add(self, reviewed: bool, warnings: int, turns: int, measured: int, confidence_sum: float) -> None:
+    def add(
+        self,
+        reviewed: bool,
+        warnings: int,
+        turns: int,
+        measured: int,
+        confidence_sum: float,
+        with_risk: int,
+        guesses: int,
+    ) -> None:
+        self.with_risk += with_risk
+        self.guesses += guesses
         self.turns += turns
         self.measured += measured
         self.confidence_sum += confidence_sum
@@ -73,6 +88,9 @@ class Tally:
             "flag_rate": rate["rate"],
             "interval": rate["interval"],
             "confidence": round(self.confidence_sum / self.measured, 4) if self.measured else None,
+            "with_risk": self.with_risk,
+            "guesses": self.guesses,
+            "guess_rate": round(self.guesses / self.with_risk, 4) if self.with_risk else None,
         }
 
     def _rate(self, count: int) -> Json:
@@ -82,7 +100,7 @@ class Tally:
 
 def flag_rates(db: Database, wanted: TurnFilter, by: Grouping) -> Json:
     sql, values, _ = wanted.select()
-    query = f"SELECT {KEYS[by]}, max(t.seq), reviewed, warnings, count(*), count(confidence), total(confidence) {sql}"
+    query = f"SELECT {KEYS[by]}, max(t.seq), reviewed, warnings, {COUNTS} {sql}"
     total, groups, examples = Tally(), defaultdict[str | None, Tally](Tally), {}
     with transaction(db, "DEFERRED"):
         for key, seq, *counts in db.execute(f"{query} GROUP BY 1, 3, 4", values):

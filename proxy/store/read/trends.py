@@ -1,4 +1,4 @@
-"""Flag rate and confidence over time, for each model or system prompt."""
+"""Flag rate, guesses and confidence over time, for each model or system prompt."""
 
 from collections import defaultdict
 from datetime import UTC, date, datetime, timedelta
@@ -10,7 +10,7 @@ from proxy.records import Json
 from proxy.store.database import transaction
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.prompt_names import prompt_names
-from proxy.store.read.stats import KEYS, Tally
+from proxy.store.read.stats import COUNTS, KEYS, Tally
 
 Series = Literal["model", "prompt"]
 Bucket = Literal["day", "week", "month"]
@@ -27,7 +27,7 @@ def trends(db: Database, wanted: TurnFilter, by: Series) -> Json:
         if not spans:
             return {"bucket": "day", "series": []}
         rows = db.execute(
-            f"""SELECT {column}, {KEYS["day"]}, reviewed, warnings != 0, count(*), count(confidence), total(confidence)
+            f"""SELECT {column}, {KEYS["day"]}, reviewed, warnings != 0, {COUNTS}
                 {sql} AND ({" OR ".join([f"{column} IS ?"] * len(spans))}) GROUP BY 1, 2, 3, 4""",
             [*values, *(key for key, *_ in spans)],
         ).fetchall()

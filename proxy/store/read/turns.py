@@ -10,9 +10,22 @@ from pydantic import TypeAdapter
 from sqlite_utils import Database
 
 from proxy.analysis.checks.registry import flag_bits
+from proxy.analysis.risk.headline import headline_fields
 from proxy.errors import UserError
 from proxy.received import Received, is_older, received
-from proxy.records import TURN, Assist, CacheLoss, Json, Round, TimeSplit, ToolCall, Truncation, Turn, Usage
+from proxy.records import (
+    TURN,
+    Assist,
+    CacheLoss,
+    Json,
+    RiskSignals,
+    Round,
+    TimeSplit,
+    ToolCall,
+    Truncation,
+    Turn,
+    Usage,
+)
 from proxy.store import token_codec
 from proxy.store.columns import JSON_COLUMNS, MARK_COLUMNS, ROUND_COLUMNS, TURN_COLUMNS
 from proxy.store.contexts import ContextKeys, ContextLoader
@@ -23,11 +36,16 @@ from proxy.store.search import match_in, search_terms
 
 Order = Literal["newest", "oldest", "worth"]
 CURSOR = r"^([0-9]{1,4}:)?-?[0-9]{1,18}$"
-# A reply that misleads comes before one that visibly broke, and that before any other warning.
+# Whether a turn has a risk, and the warning that a high one gives.
+IS_GUESS = f"(t.risk IS NOT NULL AND t.warnings & {flag_bits(['low_confidence', 'guessed'])} != 0)"
+# A likely guess comes first. Then a reply that misleads, one that visibly broke, and any other warning.
 _MISLEADING = flag_bits(["ungrounded", "overconfident", "promised_tool", "guessed"])
 _BROKEN = flag_bits(["no_answer", "bad_tool_call", "tool_failed", "looped", "leaked", "cut_off"])
-_WORTH = f"""CASE t.warnings WHEN 0 THEN 0 ELSE 8 * (NOT t.read) + 4 * (t.warnings & {_MISLEADING} != 0)
+_GRAVITY = f"""CASE WHEN {IS_GUESS} THEN 8 ELSE 4 * (t.warnings & {_MISLEADING} != 0)
     + 2 * (t.warnings & {_BROKEN} != 0) + (t.warnings & ~{_MISLEADING | _BROKEN} != 0) END"""
+_WORTH = f"""CASE t.warnings WHEN 0 THEN 0 ELSE 5000 * (NOT t.read) + 500 * {_GRAVITY} END
+    + coalesce(CAST(499 * t.risk AS INTEGER), 0)"""
+_SIGNALS = TypeAdapter[RiskSignals | None](RiskSignals | None)
 _PREVIEW_LENGTH = 300
 _CALLS = TypeAdapter(list[ToolCall])
 _OF_TURN = ", ".join([*TURN_COLUMNS, "started_at", "prompt_key", *MARK_COLUMNS])
@@ -91,6 +109,7 @@ def changed_since(db: Database, wanted: TurnFilter, after: int, up_to: int) -> l
 def summaries(db: Database, seqs: Sequence[int], terms: Sequence[str] = ()) -> list[Json]:
     return [
         _decoded(row)
+        | headline_fields(row["risk"], _SIGNALS.validate_json(row["risk_signals"]))
         | {"received": _preview(received_by(db, seq))}
         | ({"match": match_in(db, seq, list(terms))} if terms else {})
         for seq in seqs

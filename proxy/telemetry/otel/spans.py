@@ -94,6 +94,7 @@ def _of_turn(turn: Turn) -> Json:
         "thinktap.kind": turn.kind,
         "thinktap.origin": turn.origin,
         "thinktap.status": turn.status,
+        "thinktap.risk": turn.risk,
         "thinktap.confidence": turn.confidence,
         "thinktap.fact_confidence": turn.fact_confidence,
         "thinktap.flagged": turn.flagged if turn.reviewed else None,

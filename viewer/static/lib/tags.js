@@ -18,6 +18,7 @@ const RECEIPTS = {
   approved: ["Approved", "", "A person approved this reply."],
   rejected: ["Rejected", "bad", "A person rejected this reply."],
 };
+const RISK_FLAGS = ["low_confidence", "guessed"];
 export const RATINGS = { good: "Good", bad: "Bad" };
 export const BEING_READ =
   "The model saw its own thinking or answer. A model that knows it is being read writes differently.";
@@ -30,18 +31,20 @@ export const ratingTag = ({ rating }) => tag(RATINGS[rating], rating);
 
 export const stands = (flag) => flag.severity === "warning" && !flag.dismissed;
 
-export const flagTags = (flags) =>
-  [...new Set(flags.filter(stands).map((flag) => flag.label || flag.code))].map((label) => tag(label, "warning"));
+/** A high risk is shown beside these, and would only be repeated by its own warning. */
+export function flagTags({ flags, risk_level: level }) {
+  const shown = flags.filter((flag) => stands(flag) && !(level === "high" && RISK_FLAGS.includes(flag.code)));
+  return [...new Set(shown.map((flag) => flag.label || flag.code))].map((label) => tag(label, "warning"));
+}
 
-/** How sure the wording of an agent's report was says nothing about its work, so that is left out. */
-export const sureness = ({ confidence, kind, summary }) =>
-  confidence != null &&
-  kind !== "agent" &&
-  !summary &&
-  el("span", { class: confidence < UNSURE ? "amber" : "quiet" }, `${percent(confidence)} sure`);
+export const RISK_TAGS = { low: "", medium: "warning", high: "bad" };
 
-export const weakFact = ({ fact_confidence: weakest }) =>
-  weakest != null && weakest < UNSURE && el("span", { class: "amber" }, `a fact at ${percent(weakest)}`);
+export function riskWords({ risk_level: level, risk_words: words, risk_reason: reason, fact_confidence: weakest }) {
+  if (level === "low") return el("span", { class: "quiet", title: reason }, words);
+  if (level) return tag(words, RISK_TAGS[level], reason);
+  // Older records have no risk, and their weakest fact is the nearest thing.
+  return weakest != null && weakest < UNSURE && el("span", { class: "amber" }, `a fact at ${percent(weakest)}`);
+}
 
 export const stateTags = (turn) => [
   tag(STATUSES[turn.status]),

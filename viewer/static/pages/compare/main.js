@@ -6,7 +6,7 @@ import { seconds } from "../../lib/format.js";
 import { unitsBefore, wrapRanges } from "../../lib/marks.js";
 import { api } from "../../lib/requests.js";
 import { mountShell } from "../../lib/shell.js";
-import { sureness, tag } from "../../lib/tags.js";
+import { riskWords, tag } from "../../lib/tags.js";
 
 const VERDICTS = {
   same: ["The answers agree", "notable"],
@@ -52,7 +52,7 @@ function column(letter, side) {
         "div",
         { class: "row" },
         about && el("span", { class: "quiet" }, about),
-        sureness(side),
+        riskWords(side),
         side.outcome !== "answered" && tag(side.outcome, "warning"),
         el("a", { href: `/thoughts/?${new URLSearchParams({ turn: side.id })}` }, "Open the turn"),
       ),

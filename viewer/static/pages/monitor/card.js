@@ -4,6 +4,7 @@ import { el, fill } from "../../lib/dom.js";
 import { clock, count, metaText, percent, plural, seconds } from "../../lib/format.js";
 import { api } from "../../lib/requests.js";
 import { shadeOf } from "../../lib/shading.js";
+import { riskWords } from "../../lib/tags.js";
 
 const STAGES = {
   waiting: "Waiting for the first token",
@@ -200,7 +201,7 @@ function figures(facts) {
     facts.speed == null ? "Speed unknown" : `${facts.speed.toFixed(facts.speed < 10 ? 1 : 0)} tokens/s`,
     context(facts),
     facts.duration_s != null && seconds(facts.duration_s),
-    facts.confidence != null && `Confidence ${percent(facts.confidence)}`,
+    riskWords(facts),
     facts.why_no_probs && `No probabilities: ${facts.why_no_probs}`,
     facts.reviewed && !facts.flags.length && "No flags",
   ].filter(Boolean);

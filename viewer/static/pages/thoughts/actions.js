@@ -1,7 +1,6 @@
 // What a reader can do to a turn: mark it or copy it.
 
 import { el } from "../../lib/dom.js";
-import { percent } from "../../lib/format.js";
 import { api, write } from "../../lib/requests.js";
 import { say } from "../../lib/shell.js";
 import { updateRow } from "./list.js";
@@ -83,7 +82,6 @@ export async function copy(text) {
 
 export function asText(turn) {
   const got = turn.received;
-  const sure = turn.confidence != null && `${percent(turn.confidence)} sure`;
   const round = ({ outcome, reasoning, answer, tool_calls: calls, call_remarks: remarks, error }, number) => [
     `--- Round ${number + 1} of ${turn.rounds.length}, then ${outcome} ---`,
     reasoning.trim() && `Thinking:\n${reasoning.trim()}`,
@@ -98,7 +96,7 @@ export function asText(turn) {
   const flag = (each) =>
     `- ${each.label || each.code} (${each.dismissed ? "dismissed" : each.severity}): ${each.detail}`;
   const parts = [
-    [turn.started_at, turn.agent, turn.model, turn.status, sure].filter(Boolean).join(" · "),
+    [turn.started_at, turn.agent, turn.model, turn.status, turn.risk_words].filter(Boolean).join(" · "),
     `Asked:\n${turn.user_text}`,
     turn.rounds.map(round),
     got.is_other && ["--- What the client got ---", got.text.trim(), got.shortfall && `(${got.shortfall})`],

@@ -6,7 +6,7 @@ import { clock, dayName, dayOf, plural } from "../../lib/format.js";
 import { markTerms } from "../../lib/marks.js";
 import { Newest } from "../../lib/newest.js";
 import { api } from "../../lib/requests.js";
-import { flagTags, ratingTag, stateTags, sureness, weakFact } from "../../lib/tags.js";
+import { flagTags, ratingTag, riskWords, stateTags } from "../../lib/tags.js";
 import { clearFilters, filterBy, filterParams } from "./filter_params.js";
 import { assistTags } from "./turn/subrequests.js";
 
@@ -50,9 +50,8 @@ function row(turn) {
       "span",
       { class: "facts" },
       ratingTag(turn),
-      flagTags(turn.flags),
-      sureness(turn),
-      weakFact(turn),
+      riskWords(turn),
+      flagTags(turn),
       turn.call_count > 0 && el("span", { class: "quiet" }, plural(turn.call_count, "call")),
       turn.note && el("span", { class: "quiet" }, "✎ note"),
       assistTags(turn),

@@ -4,7 +4,7 @@ import { go, linkTo } from "../../lib/address.js";
 import { el, fill } from "../../lib/dom.js";
 import { dayAndTime, plural } from "../../lib/format.js";
 import { api } from "../../lib/requests.js";
-import { flagTags, stateTags, sureness } from "../../lib/tags.js";
+import { flagTags, riskWords, stateTags } from "../../lib/tags.js";
 import { removeThread } from "./deleting.js";
 import { roundBody } from "./turn/rounds.js";
 import { showStep, stepFilter, stepRows } from "./turn/steps.js";
@@ -36,8 +36,8 @@ async function exchange(summary) {
       "small",
       { class: "row" },
       el("a", linkTo({ turn: turn.id, thread: "" }), dayAndTime(turn.started_at)),
-      sureness(turn),
-      flagTags(turn.flags),
+      riskWords(turn),
+      flagTags(turn),
       stateTags(turn),
     ),
   );

@@ -1,4 +1,4 @@
-// Flag rate and confidence over time, for each model or system prompt.
+// Flag rate, guesses and confidence over time, for each model or system prompt.
 
 import { param, query } from "../../lib/address.js";
 import { byId, el, fill, svg } from "../../lib/dom.js";
@@ -92,7 +92,7 @@ function table(allSeries) {
           ? [percent(series.flag_rate), el("span", { class: "quiet" }, ` (${range(series.interval)})`)]
           : "–",
       ),
-      el("td", {}, series.confidence == null ? "–" : percent(series.confidence)),
+      el("td", {}, series.with_risk ? `${count(series.guesses)} of ${count(series.with_risk)}` : "–"),
       el("td", {}, verdict(series, allSeries[index - 1])),
     );
   };
@@ -101,7 +101,7 @@ function table(allSeries) {
     "Since",
     "Turns",
     "Flagged (95% interval)",
-    "Sure",
+    "Likely guesses",
     "Against the row above",
   ];
   return el(
@@ -139,6 +139,12 @@ function draw({ bucket, series }) {
       `The share of each ${bucket}'s turns with a warning. The pale bar is its 95% interval.`,
       chart(series, "flag_rate", "Flag rate", width),
     ),
+    series.some((each) => each.with_risk) &&
+      card(
+        "Likely guesses",
+        "Their share of the answers that state facts.",
+        chart(series, "guess_rate", "Likely guesses", width),
+      ),
     card(
       "Confidence",
       "The mean probability of the answers' tokens.",

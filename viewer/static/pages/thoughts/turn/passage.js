@@ -16,7 +16,7 @@ export const textOf = (round, part) => (part === "thinking" ? round.reasoning : 
 export function factWords(fact) {
   const verdict = fact.verdict === "backed" ? `backed by ${SOURCES[fact.source]}` : VERDICTS[fact.verdict];
   const chance =
-    fact.first && `${percent(fact.probability)}${fact.first.part === "thinking" ? " in the thinking" : " sure"}`;
+    fact.first && `${percent(fact.probability)}${fact.first.part === "thinking" ? " in the thinking" : " likely"}`;
   return [verdict, chance].filter(Boolean).join(", ");
 }
 

@@ -4,7 +4,7 @@ import { linkTo } from "../../../lib/address.js";
 import { el, fill } from "../../../lib/dom.js";
 import { plural, seconds } from "../../../lib/format.js";
 import { api } from "../../../lib/requests.js";
-import { flagTags, sureness, tag, weakFact } from "../../../lib/tags.js";
+import { flagTags, riskWords, tag } from "../../../lib/tags.js";
 
 const KINDS = {
   vote: "Vote",
@@ -13,6 +13,7 @@ const KINDS = {
   verify_claims: "Sent back",
   check: "Check",
   hedge: "Hedge",
+  warn: "Warning",
   recall: "Recall",
   self_check: "Self-check",
   replacement: "Replacement",
@@ -37,6 +38,7 @@ const NOTABLE = ["corrected", "unsure"];
 function assistWords({ kind, outcome, winner }, isUnsent) {
   if (isUnsent) return `${KINDS[kind]}: would have ${OUTCOMES[outcome]}`;
   if (kind === "hedge") return "Hedged";
+  if (kind === "warn") return "Warned in the chat";
   if (kind === "stop_loops") return "Told of its loop";
   if (kind === "stabilize") return "Stabilized";
   if (outcome === "ended") return "Ended early";
@@ -72,7 +74,7 @@ function card(title, turn, won) {
     { class: won ? "subrequest won" : "subrequest" },
     el("div", { class: "row eyebrow" }, title, won && tag("winner", "notable")),
     el("p", { class: "verbatim", dir: "auto" }, said),
-    el("small", { class: "row" }, sureness(turn), weakFact(turn), flagTags(turn.flags)),
+    el("small", { class: "row" }, riskWords(turn), flagTags(turn)),
   );
 }
 

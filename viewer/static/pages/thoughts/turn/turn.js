@@ -2,12 +2,12 @@
 
 import { linkTo, param } from "../../../lib/address.js";
 import { byId, el, fill, refill } from "../../../lib/dom.js";
-import { dayAndTime, metaText, plural, seconds } from "../../../lib/format.js";
+import { dayAndTime, metaText, percent, plural, seconds } from "../../../lib/format.js";
 import { markTerms, unitsBefore, unwrap, wrapRanges } from "../../../lib/marks.js";
 import { Newest } from "../../../lib/newest.js";
 import { api } from "../../../lib/requests.js";
 import { legend } from "../../../lib/shading.js";
-import { RATINGS, stateTags, sureness, tag, weakFact } from "../../../lib/tags.js";
+import { RATINGS, riskWords, stateTags, tag } from "../../../lib/tags.js";
 import { asText, copy, mark, noteBox, turnPath, unsavedNotes } from "../actions.js";
 import { remove } from "../deleting.js";
 import { recountSoon } from "../filters.js";
@@ -15,6 +15,7 @@ import { searchTerms } from "../list.js";
 import { factButtons, flagItems } from "./findings.js";
 import { passage, textOf } from "./passage.js";
 import { requestSection } from "./request.js";
+import { riskPanel } from "./risk.js";
 import { foldable, roundBody, roundSections } from "./rounds.js";
 import { hideToken, showToken, tokenOf, watchTokens } from "./runners_up.js";
 import { showAllSteps, showStep, stepFilter, stepRows } from "./steps.js";
@@ -119,7 +120,7 @@ function answer() {
       "div",
       { class: "title" },
       el("h2", { class: "eyebrow" }, turn.received.is_other ? "What the model wrote" : "Answer"),
-      el("small", { class: "row" }, sureness(turn), weakFact(turn)),
+      el("small", { class: "row" }, !turn.risk_level && riskWords(turn)),
       el(
         "div",
         { class: "modes", role: "group", "aria-label": "Read as" },
@@ -127,6 +128,7 @@ function answer() {
         modeButton("Markdown", true),
       ),
     ),
+    riskPanel(view),
     answerRound < 0
       ? el(
           "p",
@@ -136,6 +138,9 @@ function answer() {
       : passage(view, answerRound, "answer"),
     factButtons(view),
     isMeasured(turn) ? !markdown && legend() : el("p", { class: "legend quiet" }, `No token probabilities: ${why}.`),
+    turn.confidence != null &&
+      !turn.summary &&
+      el("p", { class: "legend quiet" }, `Mean token probability ${percent(turn.confidence)}.`),
     turn.speculation && el("p", { class: "legend amber" }, turn.speculation),
   );
 }
@@ -332,8 +337,8 @@ export function refreshTurn() {
   });
 }
 
-const progress = ({ status, receipt, flags, duration_s: time, round_count: count, rounds: all }) =>
-  `${status} ${receipt} ${flags.length} ${time} ${count ?? all.length}`;
+const progress = ({ status, receipt, risk, flags, duration_s: time, round_count: count, rounds: all }) =>
+  `${status} ${receipt} ${risk} ${flags.length} ${time} ${count ?? all.length}`;
 
 /** Redraws the open turn if it has moved on, whether or not it is among the list's `summaries`. */
 export async function catchUp(summaries) {
