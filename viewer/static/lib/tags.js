@@ -32,7 +32,7 @@ export const ratingTag = ({ rating }) => tag(RATINGS[rating], rating);
 export const stands = (flag) => flag.severity === "warning" && !flag.dismissed;
 
 /** A high risk is shown beside these, and would only be repeated by its own warning. */
-export function flagTags({ flags, risk_level: level }) {
+export function flagTags(flags, level = null) {
   const shown = flags.filter((flag) => stands(flag) && !(level === "high" && RISK_FLAGS.includes(flag.code)));
   return [...new Set(shown.map((flag) => flag.label || flag.code))].map((label) => tag(label, "warning"));
 }

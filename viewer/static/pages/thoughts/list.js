@@ -51,7 +51,7 @@ function row(turn) {
       { class: "facts" },
       ratingTag(turn),
       riskWords(turn),
-      flagTags(turn),
+      flagTags(turn.flags, turn.risk_level),
       turn.call_count > 0 && el("span", { class: "quiet" }, plural(turn.call_count, "call")),
       turn.note && el("span", { class: "quiet" }, "✎ note"),
       assistTags(turn),

@@ -37,7 +37,7 @@ async function exchange(summary) {
       { class: "row" },
       el("a", linkTo({ turn: turn.id, thread: "" }), dayAndTime(turn.started_at)),
       riskWords(turn),
-      flagTags(turn),
+      flagTags(turn.flags, turn.risk_level),
       stateTags(turn),
     ),
   );

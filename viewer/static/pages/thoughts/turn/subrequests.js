@@ -74,7 +74,7 @@ function card(title, turn, won) {
     { class: won ? "subrequest won" : "subrequest" },
     el("div", { class: "row eyebrow" }, title, won && tag("winner", "notable")),
     el("p", { class: "verbatim", dir: "auto" }, said),
-    el("small", { class: "row" }, riskWords(turn), flagTags(turn)),
+    el("small", { class: "row" }, riskWords(turn), flagTags(turn.flags, turn.risk_level)),
   );
 }
 

@@ -1,0 +1,74 @@
+"""The one line that says in the chat that a reply is likely a guess."""
+
+import pytest
+
+from proxy.config.schema import GroundingConfig
+from tests.support.clients import hear
+from tests.support.messages import CONVERSATION_APIS, assistant, user
+from tests.support.script import Reply
+
+QUESTION, ANSWER = "Who directed that film?", "It was directed by Ralph Nelson."
+DOUBTS = "Maybe Ralph Nelson? Wait, I'm not sure. " + "Hmm, maybe not. Wait, I'm not sure. Perhaps he did. " * 8
+GUESS = Reply(ANSWER, DOUBTS, probs={"Ralph": 0.01})
+ON = "adaptive.warn = true\n"
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize("api", [*CONVERSATION_APIS])
+async def test_one_line_that_the_model_never_sees(tap, upstream, api, stream):
+    tap.configure(ON)
+    upstream.queue(GUESS, Reply("Bye."))
+    heard = await hear(tap, api, stream, QUESTION)
+    answer, line = heard.text.split("\n\n")
+    turn = await tap.only_turn()
+    assert (answer, len(upstream.asked), turn["answer"], turn["delivered"]) == (ANSWER, 1, ANSWER, heard.text)
+    assert line.startswith("⚠ ") and "likely a guess" in line
+    assert line.endswith(f" {tap.viewer_url}/thoughts/?turn={turn['id']}")
+    assert (await hear(tap, api, stream, [user(QUESTION), assistant(heard.text), user("Thanks.")])).text == "Bye."
+    assert ANSWER in str(upstream.asked[1].json) and "guess" not in str(upstream.asked[1].json)
+
+
+@pytest.mark.parametrize(
+    ("config", "reply", "kind"),
+    [
+        ("", GUESS, "chat"),
+        (f"{ON}adaptive.speak_corrections = false", GUESS, "chat"),
+        (ON, Reply(ANSWER, "That is Ralph Nelson.", probs={"Ralph": 0.99, "Nelson.": 0.99}), "chat"),
+        (ON, Reply(ANSWER, DOUBTS, probs=GUESS.probs, cut_off=True), "chat"),
+        *((ON, GUESS, kind) for kind in ("agent", "structured", "background")),
+    ],
+)
+async def test_replies_that_get_no_line(tap, upstream, config, reply, kind):
+    tap.configure(config)
+    upstream.queue(reply)
+    response = await tap.ask(QUESTION, headers={"X-Thinktap-Kind": kind})
+    assert response.json()["choices"][0]["message"]["content"] == ANSWER
+
+
+async def test_it_takes_the_place_of_the_hedge_and_has_no_link_to_nothing(tap, upstream):
+    tap.configure(f"{ON}grounding.mode = 'hedge'\nthoughts.enabled = false")
+    upstream.queue(Reply("It costs $499.", DOUBTS, probs={"$499.": 0.01}))
+    _, line = (await hear(tap, "chat", True, "How much is the lamp?")).text.split("\n\n")
+    assert "499” is likely a guess: the model gave it " in line
+    assert "http" not in line and GroundingConfig().hedge_line not in line
+
+
+async def test_an_unsure_vote_says_so(tap, upstream):
+    tap.configure(f"{ON}adaptive.enabled = true\nadaptive.always = true\nadaptive.mode = 'vote'")
+    upstream.queue(Reply("It is Sydney."), Reply("It is Perth."), Reply("It is Hobart."))
+    _, line = (await hear(tap, "chat", True, "What is the capital of Australia?")).text.split("\n\n")
+    assert "Asked again, it gave different answers." in line
+
+
+async def test_another_language_gets_no_english(tap, upstream):
+    tap.configure(ON)
+    upstream.queue(Reply("Der Regisseur ist Ralph Nelson.", DOUBTS, probs=GUESS.probs))
+    _, line = (await hear(tap, "chat", True, "Wer ist der Regisseur von dem Film?")).text.split("\n\n")
+    assert line.startswith("⚠ Ralph Nelson? (") and "guess" not in line
+
+
+async def test_nor_does_its_hedge(tap, upstream):
+    tap.configure("grounding.mode = 'hedge'")
+    upstream.queue(Reply("Die Lampe kostet $499 und ist neu."))
+    _, line = (await hear(tap, "chat", True, "Wie teuer ist die Lampe?")).text.split("\n\n")
+    assert line.startswith("⚠ $499? http")
