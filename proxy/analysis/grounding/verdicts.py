@@ -22,6 +22,8 @@ from proxy.records import Severity, SourceKind, Verdict
 _SMALL_COUNT = 10
 _MOMENTS = ("year", "time")
 _RECENT = 5
+# A reply with more figures than this to explain is a table, and no worked sum.
+_MOST_SEARCHES = 100
 # Made-up prices and phone numbers come fluently too, so only one that is all but certain passes as remembered.
 _BY_HEART = 0.95
 _SHORT_QUESTION = 1500
@@ -79,6 +81,7 @@ class _Reading:
         self._answer, self._thinking, self._sources, self._given = answer, thinking, sources, sources.given
         self._stances = Stances(answer)
         self._worked_out: set[Hashable] = set()
+        self._searches_left = _MOST_SEARCHES
 
     def backing(self, claims: Sequence[Claim], earlier_results: Iterable[str]) -> list[SourceKind | None]:
         answer = self._answer
@@ -113,7 +116,9 @@ class _Reading:
             return set()
         figures = scan(answer)
         reachable = Reachable(_few_figures(problem))
-        results = [result for result, _ in shown_results(answer, figures)] + list(filter(reachable.gives, figures))
+        results = [result for result, _ in shown_results(answer, figures)] + [
+            *filter(reachable.gives, figures[:_MOST_SEARCHES])
+        ]
         return {place for result in results for place in range(result.start, result.end)}
 
     def unbacked(self, claim: Claim, probability: float | None, unlikely_below: float) -> Grounded:
@@ -178,8 +183,9 @@ class _Reading:
 
     def _takes_several_steps(self, specific: Specific, known: Sequence[Specific]) -> bool:
         """From the figures of the problem alone, or from them and the reply's last results."""
-        if not self._figures:
+        if not self._figures or not self._searches_left:
             return False
+        self._searches_left -= 1
         so_far = {each.key: each for each in (*self._figures, *known[-2:])}
         return self._reachable.gives(specific) or Reachable(list(so_far.values()), steps=1).gives(specific)
 
