@@ -1,0 +1,115 @@
+"""The claims of an answer: its sentences that state facts, each with the words that it adds to the prompt."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from proxy.analysis.case import Case, Passage
+from proxy.analysis.extract.names import FUNCTION_WORDS
+from proxy.analysis.grounding.first_mention import WORD, Mentions
+from proxy.analysis.text.patterns import phrases
+from proxy.records import Fact, Spot
+from proxy.wire.think_tags import Span
+
+# What was asked for comes first. Later details are often optional, and unlikely for that reason alone.
+_WORDS_OF_A_CLAIM = 2
+_MOST_CLAIMS, _MOST_FACTS = 30, 200
+_SHORT_ANSWER, _BARE_ANSWER = 320, 80
+_READ = 600
+_ASKS_FOR_ADVICE = phrases(
+    r"\b(?:should (?:i|we)|how (?:do|can|could|would) (?:i|we)|how to|any (?:tips|ideas|advice)|(?:is|are) good for"
+    r"|(?:you|please) (?:recommend|suggest)|(?:soll|sollte|muss|kann) ich|(?:dois|devrais|puis)-je|debo|debería|puedo)\b"
+    r"|\A\W*(?:write|draft|rewrite|translate|suggest|recommend|plan|help me|give me (?:an?|some)|comment \w+(?:er|re|ir))\b"
+    r"|\bshould \w+ (?:\w+ ){0,3}be\b"
+)
+_ASKS_FOR_A_FACT = phrases(r"\b(?:who|whom|whose|what|when|where|which|name the|how (?:many|much|long|far|old|tall))\b")
+_SMALL_TALK = phrases(r"\A[^\"“]{0,40}\b(?:what's (?:up|new)|(?:are|about|do|can) you|your)\b(?! (?:know|call|tell|name|find))")
+_LEADS_TO_EXAMPLES = phrases(r"\b(?:such as|for (?:example|instance)|e\.g\.|like|including|you (?:can|could|might))(?!\w)")
+
+
+class Word(NamedTuple):
+    """`fact` is the name or number that it is a part of. `first` is known already for a measured number."""
+
+    text: str
+    fact: str
+    here: Spot
+    first: Spot | None = None
+    is_number: bool = False
+
+
+class Claim(NamedTuple):
+    """With `is_plain`, its words are no names or numbers, as in "The force is friction"."""
+
+    spot: Spot
+    words: list[Word]
+    is_plain: bool = False
+
+
+def claims_in(case: Case, mentions: Mentions) -> list[Claim]:
+    """Those of the last round. None for small talk, code, fiction, advice or an agent's report on its work."""
+    turn = case.turn
+    if not turn.rounds or turn.kind not in ("chat", "agent") or (turn.kind == "agent" and case.called):
+        return []
+    answer, asked = case.passage(len(turn.rounds) - 1, "answer"), turn.user_text[-_READ:]
+    if not answer or turn.rounds[-1].tool_calls or case.is_fiction or _ASKS_FOR_ADVICE.search(asked):
+        return []
+    prose = answer.prose
+    text = prose.text.strip()
+    if not text or "```" in prose.original:
+        return []
+    is_short = len(text) <= _SHORT_ANSWER and "\n" not in text
+    whole = Spot(answer.round, "answer", prose.sentences[0][0], prose.sentences[-1][1])
+    words = _new(mentions, sorted(_fact_words(case, answer), key=lambda word: word.here.start))
+    if "=" in text and (results := [word for word in words if word.is_number]):
+        # The steps of a sum can be taken in any order, so only its result is a claim.
+        return [Claim(Spot(answer.round, "answer", *prose.sentence_at(results[-1].here.start)), results[-1:])]
+    if not is_short:
+        return list(islice(_by_sentence(answer, words), _MOST_CLAIMS))
+    if _SMALL_TALK.match(asked) and not any(word.is_number for word in words):
+        return []
+    if words:
+        return [Claim(whole, words[:_WORDS_OF_A_CLAIM])]
+    if case.called or text.endswith("?") or not _ASKS_FOR_A_FACT.search(asked):
+        return []
+    plain = _new(mentions, list(_words_of(answer, (0, len(prose.text)))))
+    return [Claim(whole, plain[:_WORDS_OF_A_CLAIM], is_plain=True)]
+
+
+def _by_sentence(answer: Passage, words: list[Word]) -> Iterator[Claim]:
+    prose, sentences, seen = answer.prose, defaultdict[Span, list[Word]](list), set()
+    for word in words:
+        examples = prose.in_sentence(_LEADS_TO_EXAMPLES, word.here.start)
+        if word.text not in seen and (examples is None or word.here.start < examples):
+            sentences[prose.sentence_at(word.here.start)].append(word)
+        seen.add(word.text)
+    for (start, end), own in sentences.items():
+        if prose.text[end - 1] != "?":
+            yield Claim(Spot(answer.round, "answer", start, end), own[:_WORDS_OF_A_CLAIM])
+
+
+def _fact_words(case: Case, answer: Passage) -> Iterator[Word]:
+    def own(facts: list[Fact]) -> list[Fact]:
+        return list(islice((fact for fact in facts if fact.round == answer.round), _MOST_FACTS))
+
+    for name in own(case.turn.names):
+        yield from _words_of(answer, (name.start, name.end), name.text)
+    is_bare = len(answer.prose.text) < _BARE_ANSWER or "=" in answer.prose.text
+    for fact in own(case.turn.specifics):
+        # The "three" of "three ways to do it" is a choice, unless it is the whole answer.
+        is_count = fact.kind == "number" and fact.text.isalpha() and not is_bare
+        if fact.source in (None, "arithmetic") and not is_count:
+            yield Word(fact.text, fact.text, Spot(fact.round, "answer", fact.start, fact.end), fact.first, True)
+
+
+def _words_of(answer: Passage, span: Span, fact: str = "") -> Iterator[Word]:
+    for word in WORD.finditer(answer.prose.text, *span):
+        if word[0].lower() not in FUNCTION_WORDS and len(word[0]) > 1:
+            yield Word(word[0], fact or word[0], Spot(answer.round, "answer", *word.span()))
+
+
+def _new(mentions: Mentions, words: list[Word]) -> list[Word]:
+    """Numbers have been looked up by their value already."""
+    spelled = {word.text.lower() for word in words if not word.is_number}
+    given = mentions.in_prompt(spelled) if spelled else set()
+    return [word for word in words if word.is_number or word.text.lower() not in given]
