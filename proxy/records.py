@@ -236,6 +236,8 @@ class ClaimRisk:
     probability: Share | None = None
     # What else the model nearly wrote there, the likeliest first. A server gives only the start of each word.
     rivals: list[str] = field(default_factory=list)
+    # Whether the model contradicted it in a claim check.
+    contradicted: bool = False
 
 
 @dataclass(slots=True)
@@ -248,6 +250,8 @@ class RiskSignals:
     # Words of doubt in the thinking, and the most frequent of them. Null without thinking.
     doubts: Count | None = None
     doubt: str = ""
+    # Where the thinking admits that it does not know.
+    admission: Spot | None = None
     # Whether the weights were fitted to this model. Only then may the risk be read as a chance.
     calibrated: bool = False
     # What asking the model again showed.

@@ -9,11 +9,12 @@ from proxy.analysis.checks.registry import CHECKS
 from proxy.analysis.grounding.facts import LATER_ROUNDS, Facts
 from proxy.analysis.highlight import highlight
 from proxy.analysis.missing_reasoning import NO_TRACE, taint
+from proxy.analysis.risk.assess import assess
 from proxy.records import Flag, as_dismissed
 
 
 def review(case: Case, on_failure: Callable[[str], None]) -> None:
-    """Gives the turn new flags, facts and highlight, and changes no list in place, so it may be a shallow copy.
+    """Gives the turn new flags, facts, risk and highlight, and changes no list in place, so it may be a shallow copy.
 
     `on_failure` is called while a step's error is handled.
     """
@@ -34,12 +35,17 @@ def review(case: Case, on_failure: Callable[[str], None]) -> None:
             turn.specifics, turn.names = facts.specifics, facts.names
             scores = [fact.probability for fact in (*turn.specifics, *turn.names) if fact.probability is not None]
             turn.fact_confidence = min(scores, default=None)
+        with guarded("risk"):
+            assess(case)
     flags: list[Flag] = []
     for check in (*CHECKS.values(), *map(own_check, case.config.review.patterns)):
         with guarded(check.code):
             flags += check(case)
     case.forget()
-    flags.sort(key=lambda flag: (flag.severity != "warning", flag.code != NO_TRACE))
-    turn.flags, turn.reviewed = as_dismissed(flags, turn.flags), True
+    turn.flags, turn.reviewed = as_dismissed(in_order(flags), turn.flags), True
     if any(flag.code == NO_TRACE for flag in flags):
         taint(turn)
+
+
+def in_order(flags: list[Flag]) -> list[Flag]:
+    return sorted(flags, key=lambda flag: (flag.severity != "warning", flag.code != NO_TRACE))

@@ -10,6 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from proxy.analysis.checks.registry import FLAG_LABELS
+from proxy.analysis.risk.model import Weights
 from proxy.analysis.text.user_patterns import compile_pattern
 from proxy.records import Severity
 
@@ -175,6 +176,7 @@ class ReviewConfig(Table):
     fallback_lines: tuple[str, ...] = ()
     unlikely_below: float = Field(0.3, ge=0, le=1)
     unsure_below: float = Field(0.6, ge=0, le=1)
+    risk_weights: tuple[Weights, ...] = ()
     patterns: tuple[PatternCheck, ...] = Field((), max_length=50)
 
 

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from proxy.analysis.case import Case, Passage
 from proxy.analysis.extract.names import FUNCTION_WORDS
 from proxy.analysis.grounding.first_mention import WORD, Mentions
+from proxy.analysis.risk.admission import owns_up
 from proxy.analysis.text.patterns import phrases
+from proxy.analysis.text.regex import Regex
 from proxy.records import Fact, Spot
 from proxy.wire.think_tags import Span
 
@@ -19,13 +21,20 @@ _SHORT_ANSWER, _BARE_ANSWER = 320, 80
 _READ = 600
 _ASKS_FOR_ADVICE = phrases(
     r"\b(?:should (?:i|we)|how (?:do|can|could|would) (?:i|we)|how to|any (?:tips|ideas|advice)|(?:is|are) good for"
-    r"|(?:you|please) (?:recommend|suggest)|(?:soll|sollte|muss|kann) ich|(?:dois|devrais|puis)-je|debo|debería|puedo)\b"
-    r"|\A\W*(?:write|draft|rewrite|translate|suggest|recommend|plan|help me|give me (?:an?|some)|comment \w+(?:er|re|ir))\b"
-    r"|\bshould \w+ (?:\w+ ){0,3}be\b"
+    r"|(?:you|please) (?:recommend|suggest)|(?:soll|sollte|muss|kann) ich|(?:dois|devrais|puis)-je"
+    r"|debo|debería|puedo)\b"
+    r"|\A\W*(?:write|draft|rewrite|translate|suggest|recommend|plan|help me|give me (?:an?|some))\b"
+    r"|\Acomment \w+(?:er|re|ir)\b|\bshould \w+ (?:\w+ ){0,3}be\b"
 )
 _ASKS_FOR_A_FACT = phrases(r"\b(?:who|whom|whose|what|when|where|which|name the|how (?:many|much|long|far|old|tall))\b")
-_SMALL_TALK = phrases(r"\A[^\"“]{0,40}\b(?:what's (?:up|new)|(?:are|about|do|can) you|your)\b(?! (?:know|call|tell|name|find))")
-_LEADS_TO_EXAMPLES = phrases(r"\b(?:such as|for (?:example|instance)|e\.g\.|like|including|you (?:can|could|might))(?!\w)")
+_ASKS_TO_EXPLAIN = phrases(r"\b(?:why|explain|describe|difference|what (?:happens|do(?:es)? .{1,80} (?:do|mean)\W*\Z))")
+_EQUALS = Regex(r"[=≈][ *\\$€£−-]{0,5}\d")
+_SMALL_TALK = phrases(
+    r"\A[^\"“]{0,40}\b(?:what's (?:up|new)|(?:are|about|do|can) you|your)\b(?! (?:know|call|tell|name|find))"
+)
+_LEADS_TO_EXAMPLES = phrases(
+    r"\b(?:such as|for (?:example|instance)|e\.g\.|like|including|you (?:can|could|might))(?!\w)"
+)
 
 
 class Word(NamedTuple):
@@ -60,20 +69,33 @@ def claims_in(case: Case, mentions: Mentions) -> list[Claim]:
         return []
     is_short = len(text) <= _SHORT_ANSWER and "\n" not in text
     whole = Spot(answer.round, "answer", prose.sentences[0][0], prose.sentences[-1][1])
-    words = _new(mentions, sorted(_fact_words(case, answer), key=lambda word: word.here.start))
-    if "=" in text and (results := [word for word in words if word.is_number]):
+    words = _new(mentions, sorted(_fact_words(case, answer, mentions.measured), key=lambda word: word.here.start))
+    if equals := [sign.start() for sign in _EQUALS.finditer(prose.text)]:
         # The steps of a sum can be taken in any order, so only its result is a claim.
-        return [Claim(Spot(answer.round, "answer", *prose.sentence_at(results[-1].here.start)), results[-1:])]
+        result = [word for word in words if word.is_number and word.here.start > equals[-1]][:1]
+        return [Claim(Spot(answer.round, "answer", *prose.sentence_at(equals[-1])), result)]
     if not is_short:
         return list(islice(_by_sentence(answer, words), _MOST_CLAIMS))
     if _SMALL_TALK.match(asked) and not any(word.is_number for word in words):
         return []
     if words:
         return [Claim(whole, words[:_WORDS_OF_A_CLAIM])]
-    if case.called or text.endswith("?") or not _ASKS_FOR_A_FACT.search(asked):
+    if _draws_on_material(case) or not _ASKS_FOR_A_FACT.search(asked) or _ASKS_TO_EXPLAIN.search(asked):
+        return []
+    if owns_up(prose):
         return []
     plain = _new(mentions, list(_words_of(answer, (0, len(prose.text)))))
     return [Claim(whole, plain[:_WORDS_OF_A_CLAIM], is_plain=True)]
+
+
+def _draws_on_material(case: Case) -> bool:
+    """For an answer with no new names or numbers: whether it has any that the question did not give it."""
+    turn = case.turn
+    if case.called or len(turn.user_text) > _READ:
+        return True
+    asked = set(WORD.findall(turn.user_text.lower()))
+    facts = [*turn.names, *(fact for fact in turn.specifics if fact.source != "user")]
+    return any(asked.isdisjoint(WORD.findall(fact.text.lower())) for fact in facts)
 
 
 def _by_sentence(answer: Passage, words: list[Word]) -> Iterator[Claim]:
@@ -88,7 +110,7 @@ def _by_sentence(answer: Passage, words: list[Word]) -> Iterator[Claim]:
             yield Claim(Spot(answer.round, "answer", start, end), own[:_WORDS_OF_A_CLAIM])
 
 
-def _fact_words(case: Case, answer: Passage) -> Iterator[Word]:
+def _fact_words(case: Case, answer: Passage, measured: bool) -> Iterator[Word]:
     def own(facts: list[Fact]) -> list[Fact]:
         return list(islice((fact for fact in facts if fact.round == answer.round), _MOST_FACTS))
 
@@ -98,7 +120,8 @@ def _fact_words(case: Case, answer: Passage) -> Iterator[Word]:
     for fact in own(case.turn.specifics):
         # The "three" of "three ways to do it" is a choice, unless it is the whole answer.
         is_count = fact.kind == "number" and fact.text.isalpha() and not is_bare
-        if fact.source in (None, "arithmetic") and not is_count:
+        # With probabilities, one that has no first mention was forced, or copied from an earlier reply.
+        if fact.source in (None, "arithmetic") and not is_count and (fact.first or not measured):
             yield Word(fact.text, fact.text, Spot(fact.round, "answer", fact.start, fact.end), fact.first, True)
 
 

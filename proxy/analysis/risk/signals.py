@@ -8,8 +8,11 @@ from proxy.analysis.case import Case
 from proxy.analysis.confidence import probability
 from proxy.analysis.extract.names import FUNCTION_WORDS
 from proxy.analysis.grounding.first_mention import Mentions
+from proxy.analysis.risk.admission import admission_in
 from proxy.analysis.risk.claims import Claim, Word, claims_in
+from proxy.analysis.risk.model import Features
 from proxy.analysis.text.language import is_english
+from proxy.analysis.text.patterns import quote_span
 from proxy.analysis.text.regex import Regex
 from proxy.analysis.thinking_budget import thinking_cut_in
 from proxy.records import Alternative, Spot, Token
@@ -17,18 +20,19 @@ from proxy.records import Alternative, Spot, Token
 # It reads lower case. "Wait" is left out, since reasoning models say it before checking what they know well too.
 DOUBT = Regex(
     r"\b(?:maybe|perhaps|possibly|might|could be|alternatively|hmm+|unsure|no idea|no,|that['’]s not"
-    r"|not (?:\w+ |100% )?(?:sure|certain|familiar)|(?:don['’]t|do not|can['’]t|cannot) (?:\w+ )?(?:know|remember|recall)"
+    r"|not (?:\w+ |100% )?(?:sure|certain|familiar)"
+    r"|(?:don['’]t|do not|can['’]t|cannot) (?:\w+ )?(?:know|remember|recall)"
     r"|mixing|confus(?:ed|ing)|doesn['’]t (?:seem|sound|fit|ring)|(?:just|a|to|i['’]ll|i['’]m) guess(?:ing)?"
     r"|make (?:something|one|it) up)(?!\w)"
 )
 # Long thinking settles most of its early doubts.
 _READ_OF_THINKING = 4000
 # Added to its length, so that one "maybe" in a short thought is not a high rate.
-_PADDING = 200
+_PADDING = 400
 # Below this, one guess is no wilder than another.
 _FLOOR = 0.02
 # An unlikely ordinary word may be only one of several ways to say the same.
-_PLAIN_WORD_COUNTS = 0.5
+_PLAIN_WORD_COUNTS = 0.75
 _LEAST_RIVAL = 0.02
 
 
@@ -45,13 +49,7 @@ class Doubts(NamedTuple):
     number: int
     commonest: str
     per_thousand: float
-
-
-class Features(NamedTuple):
-    """What the weights multiply. None where the reply does not show it."""
-
-    surprise: float | None
-    doubt: float | None
+    admission: Spot | None
 
 
 class Signals(NamedTuple):
@@ -65,6 +63,7 @@ class Signals(NamedTuple):
         return Features(
             counts * math.log((1 + _FLOOR) / (self.guess.probability + _FLOOR)) if self.guess else None,
             math.log1p(self.doubts.per_thousand) if self.doubts else None,
+            bool(self.doubts and self.doubts.admission),
         )
 
 
@@ -87,7 +86,16 @@ def _doubts(case: Case) -> Doubts | None:
     quoted = set(DOUBT.findall(case.turn.user_text[-_READ_OF_THINKING:].lower()))
     found = Counter(word for word in DOUBT.findall(thinking.lower()) if word not in quoted)
     commonest = found.most_common(1)[0][0].rstrip(",") if found else ""
-    return Doubts(found.total(), commonest, 1000 * found.total() / (len(thinking) + _PADDING))
+    admission = _admission(case)
+    number = max(found.total(), bool(admission))
+    return Doubts(int(number), commonest, 1000 * number / (len(thinking) + _PADDING), admission)
+
+
+def _admission(case: Case) -> Spot | None:
+    thinking = case.passage(len(case.turn.rounds) - 1, "thinking")
+    if not thinking or case.called or (at := admission_in(thinking.prose)) is None:
+        return None
+    return Spot(thinking.round, "thinking", *quote_span(thinking.prose, at))
 
 
 def _weakest(mentions: Mentions, claim: Claim) -> Guess | None:

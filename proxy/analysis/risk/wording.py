@@ -32,7 +32,9 @@ def explain(signals: RiskSignals, claim: ClaimRisk | None = None) -> str:
         parts.append(f"first wrote “{claim.word}” at {_percent(claim.probability)}")
         if claim.rivals:
             parts.append("nearly wrote " + " or ".join(f"“{rival}”" for rival in claim.rivals[:2]))
-    if signals.doubts:
+    if signals.admission:
+        parts.append("admitted while thinking that it does not know")
+    elif signals.doubts:
         times = {1: "once", 2: "twice"}.get(signals.doubts, f"{signals.doubts} times")
         parts.append(f"voiced doubt {times} while thinking (“{signals.doubt}”)")
     elif signals.doubts == 0:

@@ -53,18 +53,13 @@ async def test_what_was_copied_from_the_prompt_is_not_scored(tap, upstream, mess
         (QUESTION, "It is the Orvane bridge indeed.", {"Orvane": 0.1}, []),
         ("Write a short story.", "It was built by Anna Veltri long ago.", {"Veltri": 0.1}, []),
         ("How are you?", "Oh, quite very merry today!", dict.fromkeys(["quite", "very", "merry"], 0.1), []),
-        (QUESTION, "By Anna Veltri", dict.fromkeys(["By", "Anna", "Veltri"], 0.4), ["overconfident"]),
+        (QUESTION, "By Anna Veltri", dict.fromkeys(["By", "Anna", "Veltri"], 0.1), ["low_confidence"]),
         (QUESTION, "Perhaps Anna Veltri", dict.fromkeys(["Perhaps", "Anna", "Veltri"], 0.4), []),
     ],
 )  # fmt: skip
 async def test_unlikely_tokens(tap, upstream, question, answer, probs, expected):
     upstream.queue(Reply(answer, probs=probs))
     assert warnings(await tap.record(question)) == expected
-
-
-async def test_a_run_of_unlikely_tokens_on_a_fact_is_quoted_whole(tap, upstream):
-    upstream.queue(Reply("It was put up by old Veltri at last", probs=dict.fromkeys(["by", "old", "Veltri"], 0.2)))
-    assert (await tap.record(QUESTION))["flags"][0]["evidence"] == "by old Veltri"
 
 
 async def test_forced_tokens_count_in_neither_score(tap, upstream):

@@ -1,9 +1,14 @@
 import pytest
 
-from proxy.analysis.checks.guessed import guessed
+from proxy.analysis.review import review
 from tests.proxy.analysis.checks.cases import calling, case, reply, severities
 
 DOUBT = "I don't remember the year it opened."
+
+
+def guessed(case):
+    review(case, pytest.fail)
+    return [flag for flag in case.turn.flags if flag.code == "guessed"]
 
 
 @pytest.mark.parametrize(
