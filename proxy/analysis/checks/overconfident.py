@@ -11,9 +11,13 @@ from proxy.records import Flag
 
 @check("overconfident", "Overconfident", bit=11, needs={"end"})
 def overconfident(case: Case) -> Iterator[Flag]:
-    turn = case.turn
-    if turn.risk_signals and warning_code(case) == "overconfident":
-        claim = turn.risk_signals.claims[0]
-        if severity_of(case, claim) == "warning":
-            detail = f"Its tokens were only {turn.confidence:.0%} likely on average. {explain(turn.risk_signals)}"
-            yield flag_at(case, claim.spot, "warning", detail)
+    turn, code = case.turn, warning_code(case)
+    if not code or turn.confidence is None or turn.confidence >= case.config.review.unsure_below:
+        return
+    signals = turn.risk_signals
+    if signals and signals.claims and severity_of(case, signals.claims[0]) == "warning":
+        detail, spot = f"Its tokens were only {turn.confidence:.0%} likely on average.", signals.claims[0].spot
+        if code == "overconfident":
+            yield flag_at(case, spot, "warning", f"{detail} {explain(signals)}")
+        else:
+            yield flag_at(case, spot, "note", detail)

@@ -37,7 +37,7 @@ from proxy.store.search import match_in, search_terms
 Order = Literal["newest", "oldest", "worth"]
 CURSOR = r"^([0-9]{1,4}:)?-?[0-9]{1,18}$"
 # Whether a turn has a risk, and the warning that a high one gives.
-IS_GUESS = f"(t.risk IS NOT NULL AND t.warnings & {flag_bits(['low_confidence', 'guessed'])} != 0)"
+IS_GUESS = f"(t.risk IS NOT NULL AND t.warnings & {flag_bits(['low_confidence', 'overconfident', 'guessed'])} != 0)"
 # A likely guess comes first. Then a reply that misleads, one that visibly broke, and any other warning.
 _MISLEADING = flag_bits(["ungrounded", "overconfident", "promised_tool", "guessed"])
 _BROKEN = flag_bits(["no_answer", "bad_tool_call", "tool_failed", "looped", "leaked", "cut_off"])

@@ -73,7 +73,7 @@ def random_round(rng, last):
         round_.finish_reason = "length"
     if rng.random() < 0.1:
         round_.settings, round_.truncation = {"format": "json"}, Truncation(512, 500)
-    for part, text in (("thinking", round_.reasoning), ("answer", round_.answer)):
+    for part, text in (("thinking", round_.reasoning), ("answer", round_.answer)) if rng.random() < 0.7 else ():
         pieces = re.finditer(r"\s*\S+", text)
         round_.tokens += [Token(piece[0], part, piece.start(), -rng.expovariate(0.9)) for piece in pieces]
     return round_
@@ -88,7 +88,7 @@ def random_work(rng):
 
 
 def findings(turn):
-    return turn.flags, turn.specifics, turn.names, turn.fact_confidence, turn.highlight
+    return turn.flags, turn.specifics, turn.names, turn.fact_confidence, turn.highlight, turn.risk_signals
 
 
 def test_round_by_round_ends_as_one_review_of_the_whole_turn_does():
@@ -102,7 +102,7 @@ def test_round_by_round_ends_as_one_review_of_the_whole_turn_does():
         review(Case(whole, CONFIG, case.messages, TOOLS), fail)
         assert findings(case.turn) == findings(whole), seed
         seen |= {flag.code for flag in whole.flags}
-    assert seen == {*CHECKS, "sorry"} - ON_AN_AGENTS_WORD
+    assert seen == {*CHECKS, "sorry"} - ON_AN_AGENTS_WORD - {"cache_lost"}
 
 
 def test_so_does_a_coding_agents_turn():

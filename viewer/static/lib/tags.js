@@ -18,7 +18,7 @@ const RECEIPTS = {
   approved: ["Approved", "", "A person approved this reply."],
   rejected: ["Rejected", "bad", "A person rejected this reply."],
 };
-const RISK_FLAGS = ["low_confidence", "guessed"];
+const RISK_FLAGS = ["low_confidence", "overconfident", "guessed"];
 export const RATINGS = { good: "Good", bad: "Bad" };
 export const BEING_READ =
   "The model saw its own thinking or answer. A model that knows it is being read writes differently.";

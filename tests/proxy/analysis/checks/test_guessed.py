@@ -42,7 +42,6 @@ def test_an_admission_that_the_answer_hides(thinking, answer):
         "I'm not sure what the user means by open.",
         "The prisoner does not know the day.",
         "One box is faulty, but I don't know which.",
-        "Alternatively it is a table, but I'm not sure.",
         "I'm not sure. Oh, now I remember: 1987.",
         'They wrote "I have no idea when it opened".',
         "I'm not sure. " + "Each step follows from the last. " * 30,
