@@ -27,6 +27,7 @@ SECTIONS = {
         "config": "config",
         "view": "open_view",
         "doctor": "doctor",
+        "calibrate": "calibrate",
         "backup": "backup",
         "export": "import_export",
         "import": "import_export",

@@ -10,11 +10,13 @@ from pydantic import Field
 from introspection.claims.picking import Claim, find_claims
 from introspection.claims.probing import Card, blind_question, gather_evidence
 from introspection.jobs import LONGEST_TITLE, Job, JobKind, Params
+from proxy.analysis.risk.second_opinion import add_check
 from proxy.analysis.stored_case import stored_case
 from proxy.config.schema import Config
 from proxy.errors import UserError
-from proxy.records import Turn
+from proxy.records import Spot, Turn
 from proxy.store.read.turns import find_turn
+from proxy.store.write.turns import save_review
 
 __all__ = ["CLAIMS", "Card", "Claim", "check_claim", "checkable", "claims_of", "pick_claims"]
 
@@ -68,7 +70,20 @@ async def _check_turn(job: Job, params: ClaimsParams) -> None:
         model = params.model or turn.model
         card = await check_claim(job, turn.user_text, Claim(**fields), turn.id, model=model, samples=params.samples)
         cards.append(asdict(card))
+        if card.label == "contradicted" and model == turn.model:
+            await _note_contradiction(job, turn.id, card.claim.text)
     await job.save("", total, total)
+
+
+async def _note_contradiction(job: Job, turn_id: str, sentence: str) -> None:
+    """The turn is read afresh, since it may have been reviewed again during the check."""
+    turn = await job.readers.run(find_turn, turn_id)
+    config = job.runtime.config_file.current().for_agent(turn.agent)
+    for number, round_ in enumerate(turn.rounds):
+        if (start := round_.answer.find(sentence)) >= 0:
+            add_check(turn, "contradicted", config, Spot(number, "answer", start, start + len(sentence)))
+            await asyncio.wrap_future(job.runtime.writer.submit(partial(save_review, turn=turn)))
+            return
 
 
 CLAIMS = JobKind(ClaimsParams, lambda params: f"The claims of {params.turn_id}", _check_turn)

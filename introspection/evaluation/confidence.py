@@ -96,6 +96,7 @@ def signals(turn: Turn) -> Signals:
         return min((score for score in scores if score is not None), default=None)
 
     return {
+        "risk": None if turn.risk is None else 1 - turn.risk,
         "confidence": turn.confidence,
         "fact_confidence": turn.fact_confidence,
         "weakest_token": weakest([probability(token) for token in last.tokens if token.part == "answer"]),

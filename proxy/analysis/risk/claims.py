@@ -30,7 +30,9 @@ _ASKS_FOR_A_FACT = phrases(r"\b(?:who|whom|whose|what|when|where|which|name the|
 _ASKS_TO_EXPLAIN = phrases(r"\b(?:why|explain|describe|difference|what (?:happens|do(?:es)? .{1,80} (?:do|mean)\W*\Z))")
 _EQUALS = Regex(r"[=≈][ *\\$€£−-]{0,5}\d")
 _SMALL_TALK = phrases(
-    r"\A[^\"“]{0,40}\b(?:what's (?:up|new)|(?:are|about|do|can) you|your)\b(?! (?:know|call|tell|name|find))"
+    r"\A\W*(?:hi|hello|hey|thanks|thank you|good (?:morning|evening|night)|bye)\b[^?]{0,30}\Z"
+    r"|\A(?!.*\d)[^\"“]{0,25}\b(?:what's (?:up|new)|your (?:name|favou?rite|day)"
+    r"|(?:are|about|made|created|do|can) you(?: (?:do|doing|like|think|feel|today))?\W*\Z)"
 )
 _LEADS_TO_EXAMPLES = phrases(
     r"\b(?:such as|for (?:example|instance)|e\.g\.|like|including|you (?:can|could|might))(?!\w)"
@@ -65,7 +67,7 @@ def claims_in(case: Case, mentions: Mentions) -> list[Claim]:
         return []
     prose = answer.prose
     text = prose.text.strip()
-    if not text or "```" in prose.original:
+    if not text or "```" in prose.original or _SMALL_TALK.match(asked):
         return []
     is_short = len(text) <= _SHORT_ANSWER and "\n" not in text
     whole = Spot(answer.round, "answer", prose.sentences[0][0], prose.sentences[-1][1])
@@ -76,8 +78,6 @@ def claims_in(case: Case, mentions: Mentions) -> list[Claim]:
         return [Claim(Spot(answer.round, "answer", *prose.sentence_at(equals[-1])), result)]
     if not is_short:
         return list(islice(_by_sentence(answer, words), _MOST_CLAIMS))
-    if _SMALL_TALK.match(asked) and not any(word.is_number for word in words):
-        return []
     if words:
         return [Claim(whole, words[:_WORDS_OF_A_CLAIM])]
     if _draws_on_material(case) or not _ASKS_FOR_A_FACT.search(asked) or _ASKS_TO_EXPLAIN.search(asked):

@@ -21,8 +21,8 @@ from thinktap.output.terminal import progress_bar
 
 Result = TypeVar("Result")
 
-asking_options = together(
-    click.argument("questions", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
+QUESTION_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+how_to_ask = together(
     click.option(
         "-n", "--limit", type=click.IntRange(1), help="Ask a fixed random sample of this many.  [default: all]"
     ),
@@ -36,6 +36,7 @@ asking_options = together(
     json_option,
     locations,
 )
+asking_options = together(click.argument("questions", type=QUESTION_FILE), how_to_ask)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,93 @@
+import math
+import re
+
+import pytest
+
+from proxy.analysis.review import review
+from proxy.analysis.risk.second_opinion import add_check
+from proxy.analysis.risk.wording import explain, is_risky
+from proxy.records import Alternative, Token
+from tests.proxy.analysis.checks.cases import case, reply
+
+WHO = "Who directed the film?"
+CALM = "That film is well known, and its director is Ralph Nelson."
+
+
+def judged(answer, thinking="", chances=None, user=WHO, rival="John", forced=False, **fields):
+    """`chances` are those of a word's first appearance. Without them, the reply has no probabilities."""
+    round_, left = reply(answer, thinking), dict(chances or {})
+    for part, text in (("thinking", thinking), ("answer", answer)) if chances is not None else ():
+        for piece in re.finditer(r"\s*(?:\w{1,6}|\S)", text):
+            chance = left.pop(piece[0].strip(), 0.99)
+            others = [Alternative(f" {rival}", math.log(0.99 * (1 - chance)))]
+            round_.tokens.append(Token(piece[0], part, piece.start(), math.log(chance), None, others, forced))
+    whole = case(round_, user=user, **fields)
+    review(whole, pytest.fail)
+    return whole.turn
+
+
+def warnings(turn):
+    return [flag.code for flag in turn.flags if flag.severity == "warning"]
+
+
+def test_a_guess_is_read_where_it_was_first_written():
+    turn = judged("It was directed by Ralph Nelson.", CALM, {"Ralph": 0.04})
+    assert (warnings(turn), turn.flags[0].part, turn.flags[0].evidence) == (["low_confidence"], "thinking", "Ralph")
+    assert explain(turn.risk_signals).startswith("It first wrote “Ralph” at 4%, nearly wrote “John”")
+    assert not is_risky(judged("It was directed by Ralph Nelson.", CALM, {}))
+
+
+def test_a_word_is_as_likely_as_all_of_its_pieces():
+    turn = judged("It was directed by Frankenheimer.", chances={"Franke": 0.5, "nheime": 0.4})
+    assert turn.risk_signals.claims[0].probability == pytest.approx(0.2, abs=0.01)
+
+
+@pytest.mark.parametrize("rival", ["the", "famous", '"'])
+def test_a_choice_of_wording_is_no_doubt(rival):
+    assert not is_risky(judged("It was directed by Ralph Nelson.", chances={"Ralph": 0.1}, rival=rival))
+
+
+def test_thinking_alone_is_enough():
+    doubtful = "Maybe Ford. Hmm, no, perhaps Huston. It might be Ralph Nelson, or maybe not."
+    assert warnings(judged("It was directed by Ralph Nelson.", doubtful)) == ["guessed"]
+    assert judged("It was directed by Ralph Nelson.", CALM).risk_signals.level == "low"
+
+
+def test_each_claim_of_a_long_answer_has_its_own():
+    answer = "He was born in Leeds.\nHe died in 1987.\nHe liked towns such as Bath.\nShall I go on about Rome?"
+    turn = judged(answer, chances={"1987": 0.03, "Bath": 0.01, "Rome": 0.01}, user="Tell me about him.")
+    assert [(each.fact, each.level) for each in turn.risk_signals.claims] == [("1987", "high"), ("Leeds", "low")]
+
+
+@pytest.mark.parametrize(
+    ("user", "answer", "fields"),
+    [
+        ("Hi!", "Hello, I am Ralph.", {}),
+        ("What is your name?", "I am called Ralph.", {}),
+        ("Tell me a story.", "Once there was a king called Ralph.", {}),
+        ("Sort it in place.", "Use this, Ralph:\n```python\nrows.sort()\n```", {}),
+        ("How long should I boil an egg?", "Boil it for 7 minutes.", {}),
+        (WHO, "I don't know.", {}),
+        (WHO, "The famous director is Ralph Nelson.", {"system": "Notes: Ralph Nelson made it."}),
+        (WHO, "It was directed by Ralph Nelson.", {"forced": True}),
+        (WHO, '{"name": "Ralph Nelson"}', {"kind": "structured"}),
+    ],
+)
+def test_what_has_no_risk(user, answer, fields):
+    turn = judged(answer, chances=dict.fromkeys(["Ralph", "7", "famous", "know"], 0.02), user=user, **fields)
+    assert (turn.risk, turn.risk_signals) == (None, None)
+
+
+def test_the_settings_choose_the_code():
+    fields = {"chances": {"Ralph": 0.1}, "confidence": 0.5}
+    assert warnings(judged("By Ralph Nelson.", **fields)) == ["low_confidence"]
+    assert warnings(judged("By Ralph Nelson.", **fields, review={"unlikely_below": 0.05})) == ["overconfident"]
+    assert warnings(judged("By Ralph Nelson.", **fields, review={"disabled": ["low_confidence"]})) == []
+
+
+@pytest.mark.parametrize("chances", [None, {}])
+def test_a_split_vote_gives_one_warning(chances):
+    turn = judged("It was directed by Ralph Nelson.", chances=chances)
+    for _ in range(2):
+        add_check(turn, "split_vote")
+    assert (is_risky(turn), warnings(turn), turn.risk_signals.checks) == (True, ["low_confidence"], ["split_vote"])
