@@ -28,6 +28,8 @@ _ASKS_FOR_ADVICE = phrases(
 )
 _ASKS_FOR_A_FACT = phrases(r"\b(?:who|whom|whose|what|when|where|which|name the|how (?:many|much|long|far|old|tall))\b")
 _ASKS_TO_EXPLAIN = phrases(r"\b(?:why|explain|describe|difference|what (?:happens|do(?:es)? .{1,80} (?:do|mean)\W*\Z))")
+_AMOUNTS = ("number", "measurement", "price", "percentage")
+_RANGE = Regex(r"\d(?: ?[–-] ?| (?:to|bis|à|a) )\W?\d")
 _EQUALS = Regex(r"[=≈][ *\\$€£−-]{0,5}\d")
 _SMALL_TALK = phrases(
     r"\A\W*(?:hi|hello|hey|thanks|thank you|good (?:morning|evening|night)|bye)\b[^?]{0,30}\Z"
@@ -47,6 +49,7 @@ class Word(NamedTuple):
     here: Spot
     first: Spot | None = None
     is_number: bool = False
+    is_amount: bool = False
 
 
 class Claim(NamedTuple):
@@ -120,9 +123,12 @@ def _fact_words(case: Case, answer: Passage, measured: bool) -> Iterator[Word]:
     for fact in own(case.turn.specifics):
         # The "three" of "three ways to do it" is a choice, unless it is the whole answer.
         is_count = fact.kind == "number" and fact.text.isalpha() and not is_bare
+        around = answer.prose.text[max(0, fact.start - 8) : fact.end + 8]
+        is_range = fact.verdict == "hedged" and _RANGE.search(around)
         # With probabilities, one that has no first mention was forced, or copied from an earlier reply.
-        if fact.source in (None, "arithmetic") and not is_count and (fact.first or not measured):
-            yield Word(fact.text, fact.text, Spot(fact.round, "answer", fact.start, fact.end), fact.first, True)
+        if fact.source in (None, "arithmetic") and not (is_count or is_range) and (fact.first or not measured):
+            here = Spot(fact.round, "answer", fact.start, fact.end)
+            yield Word(fact.text, fact.text, here, fact.first, is_number=True, is_amount=fact.kind in _AMOUNTS)
 
 
 def _words_of(answer: Passage, span: Span, fact: str = "") -> Iterator[Word]:

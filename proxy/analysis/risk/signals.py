@@ -25,6 +25,13 @@ DOUBT = Regex(
     r"|mixing|confus(?:ed|ing)|doesn['’]t (?:seem|sound|fit|ring)|(?:just|a|to|i['’]ll|i['’]m) guess(?:ing)?"
     r"|make (?:something|one|it) up)(?!\w)"
 )
+# "Maybe I should add an example" doubts no fact.
+_ABOUT_THE_REPLY = Regex(
+    r"[^.?!\n]{0,30}\b(?:user|they(?:['’]re| are| \w+)? (?:want|need|ask|look|test|learn)\w*|student|homework"
+    r"|mention\w*|add(?:ing)? an?|explain\w*|includ\w+|provid\w+|helpful|useful|examples?)\b"
+)
+# Later decimals and the unit are a matter of style.
+_AMOUNT = Regex(r"\d[.,]\d+(?![\d.,])|\d(?:\d|[.,]\d{3}(?!\d))*")
 # Long thinking settles most of its early doubts.
 _READ_OF_THINKING = 4000
 # Added to its length, so that one "maybe" in a short thought is not a high rate.
@@ -73,7 +80,7 @@ def read_signals(case: Case) -> list[Signals]:
     if not (claims := claims_in(case, mentions)):
         return []
     doubts = _doubts(case)
-    return [Signals(claim, _weakest(mentions, claim), doubts) for claim in claims]
+    return [Signals(claim, _weakest(case, mentions, claim), doubts) for claim in claims]
 
 
 def _doubts(case: Case) -> Doubts | None:
@@ -84,7 +91,9 @@ def _doubts(case: Case) -> Doubts | None:
         return None
     # The thinking may quote a "maybe" of the question.
     quoted = set(DOUBT.findall(case.turn.user_text[-_READ_OF_THINKING:].lower()))
-    found = Counter(word for word in DOUBT.findall(thinking.lower()) if word not in quoted)
+    lower = thinking.lower()
+    voiced = (each[0] for each in DOUBT.finditer(lower) if not _ABOUT_THE_REPLY.match(lower, each.end()))
+    found = Counter(word for word in voiced if word not in quoted)
     commonest = found.most_common(1)[0][0].rstrip(",") if found else ""
     admission = _admission(case)
     number = max(found.total(), bool(admission))
@@ -98,15 +107,15 @@ def _admission(case: Case) -> Spot | None:
     return Spot(thinking.round, "thinking", *quote_span(thinking.prose, at))
 
 
-def _weakest(mentions: Mentions, claim: Claim) -> Guess | None:
-    guesses = (_guess(mentions, word) for word in claim.words) if mentions.measured else ()
+def _weakest(case: Case, mentions: Mentions, claim: Claim) -> Guess | None:
+    guesses = (_guess(case, mentions, word) for word in claim.words) if mentions.measured else ()
     return min(filter(None, guesses), key=lambda guess: guess.probability, default=None)
 
 
-def _guess(mentions: Mentions, word: Word) -> Guess | None:
+def _guess(case: Case, mentions: Mentions, word: Word) -> Guess | None:
     if not (first := word.first if word.is_number else mentions.of_word(word.text, word.here)):
         return None
-    tokens = mentions.tokens_at(first)
+    tokens = mentions.tokens_at(_amount_in(case, first) if word.is_amount else first)
     shares = [p for token in tokens if (p := probability(token)) is not None]
     if not shares or len(shares) < len(tokens):
         return None
@@ -122,6 +131,12 @@ def _guess(mentions: Mentions, word: Word) -> Guess | None:
         if math.exp(other.logprob) >= _LEAST_RIVAL and _is_rival(other, tokens[weakest], word, inside=bool(weakest))
     ]
     return Guess(word, first, math.prod(shares), list(dict.fromkeys(rivals)))
+
+
+def _amount_in(case: Case, spot: Spot) -> Spot:
+    passage = case.passage(spot.round, spot.part)
+    amount = _AMOUNT.search(passage.prose.original, spot.start, spot.end) if passage else None
+    return Spot(spot.round, spot.part, *amount.span()) if amount else spot
 
 
 def _is_rival(other: Alternative, token: Token, word: Word, inside: bool) -> bool:

@@ -53,6 +53,17 @@ def test_thinking_alone_is_enough():
     assert judged("It was directed by Ralph Nelson.", CALM).risk_signals.level == "low"
 
 
+def test_doubts_about_what_to_say_do_not_count():
+    thinking = CALM + " Maybe the user wants more. Perhaps I should mention a sequel, or maybe add a date."
+    assert judged("It was directed by Ralph Nelson.", thinking).risk_signals.doubts == 0
+
+
+def test_only_the_amount_of_a_sums_result_counts():
+    chances = {"5": 0.05, "22": 0.99, "degree": 0.05, "25": 0.05}
+    turn = judged("40 * 5 / 9 = 22.25 degrees", chances=chances, user="What is 72 F in Celsius?", rival="7")
+    assert not is_risky(turn)
+
+
 def test_each_claim_of_a_long_answer_has_its_own():
     answer = "He was born in Leeds.\nHe died in 1987.\nHe liked towns such as Bath.\nShall I go on about Rome?"
     turn = judged(answer, chances={"1987": 0.03, "Bath": 0.01, "Rome": 0.01}, user="Tell me about him.")
