@@ -41,7 +41,7 @@ async def test_one_line_that_the_model_never_sees(tap, upstream, api, stream):
 async def test_replies_that_get_no_line(tap, upstream, config, reply, kind):
     tap.configure(config)
     upstream.queue(reply)
-    response = await tap.ask(QUESTION, headers={"X-Thinktap-Kind": kind})
+    response = await tap.ask(QUESTION, stream=False, headers={"X-Thinktap-Kind": kind})
     assert response.json()["choices"][0]["message"]["content"] == ANSWER
 
 
