@@ -32,8 +32,8 @@ def claim_lines(turn: Turn) -> list[Json]:
             "text": turn.rounds[claim.spot.round].answer[claim.spot.start : claim.spot.end].strip(),
             "level": claim.level,
             "words": WORDS[claim.level],
-            # Doubts and checks are the whole turn's, and are said once.
-            "reason": explain(RiskSignals(claim.level), claim),
+            # Doubts and votes are the whole turn's, and are said once.
+            "reason": explain(RiskSignals(claim.level, checks=["contradicted"] if claim.contradicted else []), claim),
             "spot": claim.spot,
         }
         for claim in signals.claims

@@ -57,18 +57,18 @@ async def test_an_unsure_vote_says_so(tap, upstream):
     tap.configure(f"{ON}adaptive.enabled = true\nadaptive.always = true\nadaptive.mode = 'vote'")
     upstream.queue(Reply("It is Sydney."), Reply("It is Perth."), Reply("It is Hobart."))
     _, line = (await hear(tap, "chat", True, "What is the capital of Australia?")).text.split("\n\n")
-    assert "Asked again, it gave different answers." in line
+    assert "Asked again, the model gave different answers." in line
 
 
 async def test_another_language_gets_no_english(tap, upstream):
     tap.configure(ON)
-    upstream.queue(Reply("Der Regisseur ist Ralph Nelson.", DOUBTS, probs=GUESS.probs))
-    _, line = (await hear(tap, "chat", True, "Wer ist der Regisseur von dem Film?")).text.split("\n\n")
-    assert line.startswith("⚠ Ralph Nelson? (") and "guess" not in line
+    upstream.queue(Reply("Der Film ist von 1963 und lang.", probs={"1963": 0.01}))
+    _, line = (await hear(tap, "chat", True, "Von wann ist der Film?")).text.split("\n\n")
+    assert line.startswith("⚠ 1963? (") and "guess" not in line
 
 
 async def test_nor_does_its_hedge(tap, upstream):
     tap.configure("grounding.mode = 'hedge'")
-    upstream.queue(Reply("Die Lampe kostet $499 und ist neu."))
-    _, line = (await hear(tap, "chat", True, "Wie teuer ist die Lampe?")).text.split("\n\n")
-    assert line.startswith("⚠ $499? http")
+    upstream.queue(Reply("Die Lampe kostet $499 und ist neu.", probs={"$499": 0.01}))
+    _, line = (await hear(tap, "chat", True, "Was kostet die Lampe?")).text.split("\n\n")
+    assert line.startswith("⚠ $499 ? http")

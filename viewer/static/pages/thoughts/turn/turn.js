@@ -90,12 +90,20 @@ function asked({ turn, terms }) {
   return [quote(`${text.slice(0, LONG_QUESTION)}…`), foldable({}, "The whole message", () => quote(text))];
 }
 
+/** Our line, if the client got the answer as it is and then only that. */
+function warningLine({ answer: written, assists, received: { text, shortfall } }) {
+  const isWarned = assists.some(({ kind }) => kind === "warn") && !shortfall && text.startsWith(written);
+  const added = isWarned ? text.slice(written.length).trim() : "";
+  return added.includes("\n") ? "" : added;
+}
+
 function whatTheClientGot({ turn, terms }) {
   const { text, shortfall, is_other: isOther } = turn.received;
   const hadCalls = turn.rounds.some((round) => round.tool_calls.some((call) => !call.proxied));
   const shown = text.trim() || (!shortfall && (hadCalls ? "(only a tool call)" : "(no text)"));
   return (
     isOther &&
+    !warningLine(turn) &&
     section(
       "What the client got",
       shown && markTerms(el("p", { class: "verbatim delivered", dir: "auto" }, shown), terms),
@@ -119,7 +127,7 @@ function answer() {
     el(
       "div",
       { class: "title" },
-      el("h2", { class: "eyebrow" }, turn.received.is_other ? "What the model wrote" : "Answer"),
+      el("h2", { class: "eyebrow" }, turn.received.is_other && !warningLine(turn) ? "What the model wrote" : "Answer"),
       el("small", { class: "row" }, !turn.risk_level && riskWords(turn)),
       el(
         "div",
@@ -166,6 +174,7 @@ function drawBody() {
       section("The thinking concluded", markTerms(el("p", { class: "concluded", dir: "auto" }, turn.highlight), terms)),
     whatTheClientGot(view),
     answer(),
+    warningLine(turn) && section("Added in the chat", el("p", { class: "verbatim quiet", dir: "auto" }, warningLine(turn))),
     !turn.summary && turn.flags.length > 0 && section("Flags", flagList),
     timeSection(turn),
     unsaidSection(view),
