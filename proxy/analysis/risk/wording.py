@@ -13,11 +13,6 @@ def is_risky(turn: Turn) -> bool:
     return turn.risk_signals is not None and turn.risk_signals.level == "high"
 
 
-def risk_words(turn: Turn) -> str:
-    """Empty for a turn that has no risk."""
-    return WORDS[turn.risk_signals.level] if turn.risk_signals else ""
-
-
 def guessed_claim(turn: Turn) -> ClaimRisk | None:
     """The riskiest claim that has a measured fact."""
     claims = turn.risk_signals.claims if turn.risk_signals else []
