@@ -9,6 +9,7 @@ from proxy.analysis.case import Case, Passage
 from proxy.analysis.extract.names import FUNCTION_WORDS
 from proxy.analysis.grounding.first_mention import WORD, Mentions
 from proxy.analysis.risk.admission import owns_up
+from proxy.analysis.text.language import is_english
 from proxy.analysis.text.patterns import phrases
 from proxy.analysis.text.regex import Regex
 from proxy.records import Fact, Spot
@@ -27,6 +28,12 @@ _ASKS_FOR_ADVICE = phrases(
     r"|\Acomment \w+(?:er|re|ir)\b|\bshould \w+ (?:\w+ ){0,3}be\b"
 )
 _ASKS_FOR_A_FACT = phrases(r"\b(?:who|whom|whose|what|when|where|which|name the|how (?:many|much|long|far|old|tall))\b")
+_ASKS_FOR_A_NAME_ABROAD = phrases(
+    r"\A\W*(?:\w+ )?(?:wer|wem|wen|wo|welche[mnrs]?|wie hei(?:ß|ss)t|qui|où|quel(?:le)?s?|quién(?:es)?"
+    r"|dónde|cuál(?:es)?|chi|dove|quale?|quem|onde)\b"
+)
+# A capital that opens a sentence says nothing.
+_INNER_CAPITAL = Regex(r"(?<=\w )[*\"«„“]{0,2}([A-ZÀ-ÖØ-Þ]\w+)")
 _ASKS_TO_EXPLAIN = phrases(r"\b(?:why|explain|describe|difference|what (?:happens|do(?:es)? .{1,80} (?:do|mean)\W*\Z))")
 _AMOUNTS = ("number", "measurement", "price", "percentage")
 _RANGE = Regex(r"\d(?: ?[–-] ?| (?:to|bis|à|a) )\W?\d")
@@ -119,11 +126,16 @@ def _fact_words(case: Case, answer: Passage, measured: bool) -> Iterator[Word]:
 
     for name in own(case.turn.names):
         yield from _words_of(answer, (name.start, name.end), name.text)
-    is_bare = len(answer.prose.text) < _BARE_ANSWER or "=" in answer.prose.text
+    text = answer.prose.text
+    # German capitalises every noun, so in other languages it takes a short answer to a question for a name.
+    if len(text) < 2 * _BARE_ANSWER and _ASKS_FOR_A_NAME_ABROAD.match(case.turn.user_text) and not is_english(text):
+        for capital in _INNER_CAPITAL.finditer(text):
+            yield from _words_of(answer, capital.span(1))
+    is_bare = len(text) < _BARE_ANSWER or "=" in text
     for fact in own(case.turn.specifics):
         # The "three" of "three ways to do it" is a choice, unless it is the whole answer.
         is_count = fact.kind == "number" and fact.text.isalpha() and not is_bare
-        around = answer.prose.text[max(0, fact.start - 8) : fact.end + 8]
+        around = text[max(0, fact.start - 8) : fact.end + 8]
         is_range = fact.verdict == "hedged" and _RANGE.search(around)
         # With probabilities, one that has no first mention was forced, or copied from an earlier reply.
         if fact.source in (None, "arithmetic") and not (is_count or is_range) and (fact.first or not measured):

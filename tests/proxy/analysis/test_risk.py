@@ -64,6 +64,10 @@ def test_only_the_amount_of_a_sums_result_counts():
     assert not is_risky(turn)
 
 
+def test_a_name_in_another_language():
+    assert is_risky(judged("Der Regisseur ist Ralph Nelson.", chances={"Ralph": 0.02}, user="Wer ist der Regisseur?"))
+
+
 def test_each_claim_of_a_long_answer_has_its_own():
     answer = "He was born in Leeds.\nHe died in 1987.\nHe liked towns such as Bath.\nShall I go on about Rome?"
     turn = judged(answer, chances={"1987": 0.03, "Bath": 0.01, "Rome": 0.01}, user="Tell me about him.")
