@@ -330,3 +330,30 @@ def m009_risk(db: Database) -> None:
 def m010_worth_by_risk(db: Database) -> None:
     db.execute("DROP INDEX turns_by_worth")
     db.execute("CREATE INDEX turns_by_worth ON turns (warnings, read, kind, origin, risk)")
+
+
+_REPLAYS = """
+CREATE TABLE pairs (             -- The rounds that a replay chose, and what became of each.
+  job_id TEXT NOT NULL,          -- jobs.id
+  position INTEGER NOT NULL,     -- from 0, in the order of sending
+  turn_id TEXT NOT NULL,         -- turns.id of the recorded turn
+  round INTEGER NOT NULL,        -- rounds.number
+  replay_id TEXT,                -- turns.id of the new turn; NULL until it is stored
+  left_out TEXT,                 -- why it is not replayed
+  vote TEXT,                     -- a, b or tie
+  voted_at TEXT,                 -- ISO 8601, UTC
+  PRIMARY KEY (job_id, position)
+) WITHOUT ROWID;
+CREATE INDEX pairs_by_turn ON pairs (turn_id);
+CREATE INDEX pairs_by_replay ON pairs (replay_id) WHERE replay_id IS NOT NULL;
+CREATE TRIGGER pairs_of_turn AFTER DELETE ON turns BEGIN
+  UPDATE pairs SET turn_id = '', replay_id = NULL, vote = NULL, voted_at = NULL, left_out = 'deleted'
+  WHERE turn_id = old.id OR replay_id = old.id; END;
+CREATE TRIGGER pairs_of_job AFTER DELETE ON jobs BEGIN DELETE FROM pairs WHERE job_id = old.id; END
+"""
+
+
+@migrations()
+def m011_replays(db: Database) -> None:
+    for statement in _REPLAYS.split(";\n"):
+        db.execute(statement)

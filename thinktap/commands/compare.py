@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import click
 
-from introspection.compare_models import ORIGIN, Comparison, Side, ask_both
+from introspection.replay.comparison import ORIGIN, Comparison, Side, ask_both
 from proxy.config.schema import server_root
 from proxy.recorder import Recorder
 from proxy.records import Json, to_json

@@ -4,7 +4,7 @@ from aiohttp import web
 from pydantic import BaseModel
 from sqlite_utils import Database
 
-from introspection.compare_models import Comparison, comparison
+from introspection.replay.comparison import Comparison, comparison
 from proxy.store.database import NotStoredError
 from proxy.store.read.turns import load_turn
 from viewer.context import SITE, error_response, given, json_response

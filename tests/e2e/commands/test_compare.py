@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from introspection.compare_models import comparison
+from introspection.replay.comparison import comparison
 from tests.support.personalities import LlamaServer
 from tests.support.script import Reply, raw_json
 from tests.support.turns import make_turn

@@ -1,0 +1,1 @@
+"""Recorded turns, sent again with one change, and compared."""
