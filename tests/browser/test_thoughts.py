@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 from playwright.async_api import expect
 
-from proxy.records import Flag, Round, ToolCall
+from proxy.records import Round, ToolCall
 from tests.support.messages import assistant, system, user
 from tests.support.script import Reply, eventually
 from tests.support.turns import make_turn, store
@@ -186,16 +186,6 @@ async def test_markup_stays_text(page, visit, add):
         await expect(page.locator(shown).first).to_contain_text("<script>")
         assert await page.locator("main :is(img, script, [href^=javascript])").count() == 0
         assert "owned" not in await page.title()
-
-
-async def test_trends_compare_system_prompts(page, visit, add, axe):
-    add(*(make_turn(prompt_hash="old", reviewed=True, flags=[Flag("guessed")], days_ago=3) for _ in range(9)))
-    add(*(make_turn(prompt_hash="new", reviewed=True, confidence=0.8) for _ in range(9)))
-    await visit("/trends/")
-    await page.get_by_role("link", name="By system prompt").click()
-    await expect(page.locator("tbody tr").last).to_contain_text("Flagged less")
-    await expect(page.locator(".chart .point")).to_have_count(3)
-    assert await axe() == []
 
 
 async def test_switches_write_the_file_and_apply_to_the_next_request(page, visit, tap, upstream, axe):

@@ -11,6 +11,15 @@ from tests.release.product import RELEASES, installed
 pytestmark = pytest.mark.xdist_group("released data")
 # The release could not find a correction by its words.
 MENDED = {"searches and filters": ["./api/turns?q=Canberra was [] and is ['908dc9cb']"]}
+# It counted the server's errors in the flag rates of Trends.
+MENDED["counts"] = [
+    f"./api/trends.series[1]{place}.{change}"
+    for place in ("", ".points[0]")
+    for change in (
+        *("reviewed was 28 and is 26", "flagged was 19 and is 17", "flag_rate was 0.6786 and is 0.6538"),
+        *("interval[0] was 0.4934 and is 0.4622", "interval[1] was 0.8207 and is 0.8059"),
+    )
+]
 
 
 def pinned(release, name):

@@ -1,8 +1,9 @@
 """Turns made directly, for tests that need no server."""
 
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 
-from proxy.records import Round, Turn, joined_answer, new_id
+from proxy.records import Context, Flag, Round, Turn, joined_answer, new_id
 from proxy.store.database import transaction
 from proxy.store.write.turns import save_turn
 
@@ -18,3 +19,13 @@ def store(db, *turns):
         for turn in turns:
             save_turn(db, turn)
     return [turn.id for turn in turns]
+
+
+def prompted_turns(system, count, flagged=0, **fields):
+    """Reviewed turns under one system prompt, of which the first `flagged` have a warning."""
+    context = Context([{"role": "system", "content": system}])
+    fields = {"agent": "shop", "model": "m", "prompt_hash": sha256(system.encode()).hexdigest()[:12]} | fields
+    return [
+        make_turn(rounds=[Round(context=context)], reviewed=True, flags=[Flag("guessed")] * (n < flagged), **fields)
+        for n in range(count)
+    ]

@@ -18,6 +18,7 @@ class StatsQuery(TurnFilter):
 
 class TrendsQuery(TurnFilter):
     by: Series = "model"
+    baseline: str | None = None
 
 
 class UsageQuery(TurnFilter):
@@ -43,7 +44,7 @@ async def get_stats(request: web.Request) -> web.Response:
 @routes.get("/api/trends")
 async def get_trends(request: web.Request) -> web.Response:
     query = TrendsQuery.model_validate(given(request))
-    return json_response(await request.app[SITE].readers.run(trends, query, query.by))
+    return json_response(await request.app[SITE].readers.run(trends, query, query.by, query.baseline))
 
 
 @routes.get("/api/usage")

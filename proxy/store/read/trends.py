@@ -1,7 +1,7 @@
 """Flag rate, guesses and confidence over time, for each model or system prompt."""
 
-from collections import defaultdict
-from datetime import UTC, date, datetime, timedelta
+from collections import Counter, defaultdict
+from datetime import date, timedelta
 from typing import Literal
 
 from sqlite_utils import Database
@@ -11,47 +11,77 @@ from proxy.store.database import transaction
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.prompt_names import prompt_names
 from proxy.store.read.stats import COUNTS, KEYS, Tally
+from proxy.store.read.trend_changes import Comparer, Use, moment, together
 
 Series = Literal["model", "prompt"]
 Bucket = Literal["day", "week", "month"]
 _MOST_SERIES = 8
+_NEWEST = 3
 _MOST_BUCKETS = 60
+# A server that failed says nothing about the model or the prompt.
+_FAILED = "(t.status = 'error' OR t.cut_off_by IS 'failure')"
+_RATED = f"(reviewed AND NOT {_FAILED})"
 
 
-def trends(db: Database, wanted: TurnFilter, by: Series) -> Json:
-    sql, values, _ = wanted.select()
-    column = KEYS[by]
+def trends(db: Database, wanted: TurnFilter, by: Series, baseline: str | None = None) -> Json:
+    """`baseline` is a series' key, or `none` for the one without."""
+    selection = sql, values, _ = wanted.select()
+    columns = column, other = KEYS[by], KEYS["model" if by == "prompt" else "prompt"]
     with transaction(db, "DEFERRED"):
-        query = f"SELECT {column}, min(t.seq), max(t.seq) {sql} GROUP BY 1 ORDER BY count(*) DESC, 3 DESC LIMIT ?"
-        spans = sorted(db.execute(query, [*values, _MOST_SERIES]), key=lambda span: span[1])
-        if not spans:
-            return {"bucket": "day", "series": []}
+        query = f"""SELECT {column}, t.agent, {other}, min(t.seq), max(t.seq), count(*),
+            sum({_RATED}), sum({_RATED} AND warnings != 0) {sql} GROUP BY 1, 2, 3"""
+        uses = defaultdict[str | None, list[Use]](list)
+        for row in db.execute(query, values):
+            uses[row[0]].append(Use(*row))
+        if not uses:
+            return {"bucket": "day", "series": [], "left_out": 0}
+        wholes = {key: together(own) for key, own in uses.items()}
+        chosen = [key for key in uses if (key or "none") == baseline][:1]
+        shown = _shown(wholes, chosen)
         rows = db.execute(
-            f"""SELECT {column}, {KEYS["day"]}, reviewed, warnings != 0, {COUNTS}
-                {sql} AND ({" OR ".join([f"{column} IS ?"] * len(spans))}) GROUP BY 1, 2, 3, 4""",
-            [*values, *(key for key, *_ in spans)],
+            f"""SELECT {column}, {KEYS["day"]}, {_FAILED}, {_RATED}, warnings != 0, {COUNTS}
+                {sql} AND ({" OR ".join([f"{column} IS ?"] * len(shown))}) GROUP BY 1, 2, 3, 4, 5""",
+            [*values, *shown],
         ).fetchall()
-        titles = prompt_names(db, {key: last for key, _, last in spans}) if by == "prompt" else {}
+        comparer = Comparer(db, selection, columns, uses, by)
+        if chosen:
+            compared = {key: comparer.with_baseline(key, chosen[0]) for key in shown if key not in chosen}
+        else:
+            compared = {key: comparer.with_previous(key) for key in shown}
+        comparisons = [each for own in compared.values() for each in own]
+        named = [*shown, *(each["key"] for each in comparisons)]
+        titles = prompt_names(db, {key: wholes[key].last for key in named}) if by == "prompt" else {}
+    for each in comparisons:
+        each["title"] = titles.get(each["key"], each["key"])
     days = sorted({date.fromisoformat(row[1]) for row in rows})
     length = (days[-1] - days[0]).days
     bucket: Bucket = "day" if length < _MOST_BUCKETS else "week" if length < 7 * (_MOST_BUCKETS - 1) else "month"
     starts = sorted({_start(day, bucket) for day in days})[-_MOST_BUCKETS:]
     tallies = defaultdict[tuple[str | None, date | None], Tally](Tally)
-    for key, day, *counts in rows:
+    errors = Counter[str | None]()
+    for key, day, failed, *counts in rows:
+        errors[key] += counts[2] if failed else 0
         tallies[key, None].add(*counts)
         tallies[key, _start(date.fromisoformat(day), bucket)].add(*counts)
     series = [
-        {"key": key, "title": titles.get(key, key), "first_at": _moment(first), "last_at": _moment(last)}
+        {"key": key, "title": titles.get(key, key), "errors": errors[key], "is_baseline": key in chosen}
+        | {"first_at": moment(wholes[key].first), "last_at": moment(wholes[key].last)}
+        | {"comparisons": compared.get(key, [])}
         | tallies[key, None].totals()
         | {"points": [{"start": start} | tallies[key, start].totals() for start in starts if (key, start) in tallies]}
-        for key, first, last in spans
+        for key in shown
     ]
-    return {"bucket": bucket, "series": series}
+    return {"bucket": bucket, "series": series, "left_out": len(uses) - len(shown)}
+
+
+def _shown(wholes: dict[str | None, Use], chosen: list[str | None]) -> list[str | None]:
+    """A series that has just begun is the smallest, and the one that the reader came for."""
+    oldest_first = sorted(wholes, key=lambda key: wholes[key].first)
+    last_used = max(wholes, key=lambda key: wholes[key].last)
+    biggest = sorted(wholes, key=lambda key: (-wholes[key].turns, -wholes[key].last))
+    kept = list(dict.fromkeys([*chosen, *oldest_first[-_NEWEST:], last_used, *biggest]))[:_MOST_SERIES]
+    return [key for key in oldest_first if key in kept]
 
 
 def _start(day: date, bucket: Bucket) -> date:
     return day - timedelta(days={"day": 0, "week": day.weekday(), "month": day.day - 1}[bucket])
-
-
-def _moment(seq: int) -> datetime:
-    return datetime.fromtimestamp(seq / 1000, UTC)

@@ -7,7 +7,7 @@ from proxy.store.migrations import migrations
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.stats import flag_rates
 from proxy.store.read.usage.totals import usage
-from tests.support.turns import make_turn, store
+from tests.support.turns import make_turn, prompted_turns, store
 from thinktap.commands.filter_options import open_store
 
 RULES = "You are Luna, a careful assistant for a bicycle shop."
@@ -52,3 +52,67 @@ def test_older_turns_are_grouped_and_costed_when_the_database_is_migrated(tmp_pa
         [cause] = usage(db, TurnFilter(), "day")["causes"]
     assert (cause["line"], cause["seconds"], cause["requests"]) == ("Current time: <time>", 4, 1)
     assert [(each["title"], each["turns"]) for each in groups] == [(RULES, 2), ("unkept", 1)]
+
+
+async def series_of(tap, *groups, **query):
+    with open_store(tap.data_dir) as db:
+        store(db, *(turn for group in groups for turn in group))
+    return (await tap.get("/api/trends", **{"by": "prompt"} | query)).json()["series"]
+
+
+@pytest.mark.parametrize("between", [{"agent": "editor"}, {"model": "other"}, {}])
+async def test_a_prompt_is_compared_with_its_own_previous_version(tap, between):
+    old, _, new = await series_of(
+        tap,
+        prompted_turns(f"{RULES} Guess freely.", 30, 24, days_ago=9),
+        prompted_turns("Translate into French.", 40, 0, days_ago=6, **between),
+        prompted_turns(f"{RULES} Never guess.", 30, 9, days_ago=3),
+        prompted_turns(f"{RULES} Never guess.", 50, 50, days_ago=2, model="tiny"),
+    )
+    [compared] = new["comparisons"]
+    assert (compared["key"], compared["verdict"], old["comparisons"]) == (old["key"], "less", [])
+    assert (compared["before"]["flag_rate"], compared["after"]["flag_rate"]) == (0.8, 0.3)
+    assert compared["changed_at"] == new["first_at"]
+    assert [tuple(each.values()) for each in compared["changes"][1:]] == [
+        ("removed", "Guess freely."),
+        ("added", "Never guess."),
+    ]
+
+
+async def test_unlike_prompts_are_versions_only_if_one_replaced_the_other(tap):
+    days = [("Be a pirate.", 9), ("Translate into French.", 8), ("Be a pirate.", 7), ("Translate into French.", 6)]
+    days += [("Write SQL only.", 5), ("Be a pirate.", 4)]
+    _, french, sql = await series_of(tap, *(prompted_turns(text, 2, days_ago=ago) for text, ago in days))
+    assert (french["comparisons"], [each["key"] for each in sql["comparisons"]]) == ([], [french["key"]])
+
+
+async def test_server_errors_are_not_in_the_rate(tap):
+    failed = [prompted_turns(RULES, 3, 3, status=status) for status in ("error", "interrupted")]
+    for turn in failed[1]:
+        turn.rounds[0].error = "the connection was lost"
+    [series] = await series_of(tap, prompted_turns(RULES, 4, 1), *failed)
+    assert (series["turns"], series["errors"], series["flag_rate"], series["points"][0]["flag_rate"]) == (
+        10,
+        6,
+        0.25,
+        0.25,
+    )
+
+
+async def test_the_newest_series_and_the_baseline_are_never_dropped(tap):
+    [small] = prompted_turns("Small and old.", 1, days_ago=30, agent="editor")
+    big = [prompted_turns(f"Rule {n}", 3, days_ago=20 - n) for n in range(10)]
+    series = await series_of(tap, [small], *big, prompted_turns("New.", 1), baseline=small.prompt_hash)
+    assert (len(series), series[0]["is_baseline"], series[-1]["title"]) == (8, True, "New.")
+    assert [(each["key"], each["alike"]) for each in series[-1]["comparisons"]] == [(small.prompt_hash, False)]
+
+
+async def test_a_model_is_compared_with_the_one_that_the_same_agent_used(tap):
+    *_, new = await series_of(
+        tap,
+        prompted_turns(RULES, 20, 2, model="old", days_ago=3),
+        prompted_turns(RULES, 20, 20, model="coder", agent="editor", days_ago=2),
+        prompted_turns(RULES, 20, 15, model="new"),
+        by="model",
+    )
+    assert [(each["key"], each["verdict"]) for each in new["comparisons"]] == [("old", "more")]

@@ -1,17 +1,15 @@
 // Flag rate, guesses and confidence over time, for each model or system prompt.
 
-import { param, query } from "../../lib/address.js";
-import { byId, el, fill, svg } from "../../lib/dom.js";
-import { count, dayName, dayOf, percent, plural } from "../../lib/format.js";
+import { onAddressChange, query } from "../../lib/address.js";
+import { byId, el, fill, refill, svg } from "../../lib/dom.js";
+import { percent, plural } from "../../lib/format.js";
+import { Newest } from "../../lib/newest.js";
 import { api } from "../../lib/requests.js";
 import { mountShell } from "../../lib/shell.js";
+import { baselineMenu, by, nameOf, SHAPES, table } from "./table.js";
 
-const SHAPES = ["●", "■", "▲", "◆", "▼", "★", "✚", "○"];
 const [LEFT, RIGHT, TOP, BOTTOM] = [44, 16, 10, 196];
-const by = param("by") === "prompt" ? "prompt" : "model";
 
-const nameOf = (series) => series.title || series.key || (by === "prompt" ? "No system prompt" : "Unknown model");
-const range = ([low, high]) => `${percent(low)} to ${percent(high)}`;
 const time = (point) => Date.parse(`${point.start}T12:00`);
 
 function chart(allSeries, measure, title, width) {
@@ -62,100 +60,41 @@ function chart(allSeries, measure, title, width) {
   );
 }
 
-/** Only intervals that do not overlap count as a difference, which errs on the side of "too early". */
-function verdict(series, before) {
-  if (!before?.interval || !series.interval) return "";
-  if (series.interval[1] < before.interval[0]) return "Flagged less";
-  return series.interval[0] > before.interval[1] ? "Flagged more" : "No clear difference";
-}
+const card = (title, note, ...body) =>
+  el("section", { class: "card" }, el("h2", {}, title), el("p", { class: "quiet" }, note), body);
 
-function table(allSeries) {
-  const row = (series, index) => {
-    const turns =
-      series.key && `/thoughts/?${new URLSearchParams({ [by === "prompt" ? "prompt_hash" : "model"]: series.key })}`;
-    const name = turns ? el("a", { href: turns }, nameOf(series)) : nameOf(series);
-    return el(
-      "tr",
-      {},
-      el(
-        "th",
-        { scope: "row" },
-        el("span", { class: `series${index}`, "aria-hidden": true }, `${SHAPES[index]} `),
-        name,
-      ),
-      el("td", {}, dayName(dayOf(series.first_at))),
-      el("td", {}, count(series.turns)),
-      el(
-        "td",
-        {},
-        series.interval
-          ? [percent(series.flag_rate), el("span", { class: "quiet" }, ` (${range(series.interval)})`)]
-          : "–",
-      ),
-      el("td", {}, series.with_risk ? `${count(series.guesses)} of ${count(series.with_risk)}` : "–"),
-      el("td", {}, verdict(series, allSeries[index - 1])),
-    );
-  };
-  const heads = [
-    by === "prompt" ? "System prompt" : "Model",
-    "Since",
-    "Turns",
-    "Flagged (95% interval)",
-    "Likely guesses",
-    "Against the row above",
-  ];
-  return el(
-    "table",
-    {},
-    el(
-      "thead",
-      {},
-      el(
-        "tr",
-        {},
-        heads.map((head) => el("th", { scope: "col" }, head)),
-      ),
-    ),
-    el("tbody", {}, allSeries.map(row)),
+function drawCharts({ bucket, series }) {
+  const root = byId("charts");
+  const plot = (measure, title, note) => card(title, note, chart(series, measure, title, root.clientWidth - 42));
+  fill(
+    root,
+    series.length > 0 && [
+      plot("flag_rate", "Flag rate", `The share of each ${bucket}'s turns with a warning. The pale bar is its 95% interval.`),
+      series.some((each) => each.with_risk) && plot("guess_rate", "Likely guesses", "Their share of the answers that state facts."),
+      plot("confidence", "Confidence", "The mean probability of the answers' tokens."),
+    ],
   );
 }
 
-function draw({ bucket, series }) {
-  const root = byId("trends");
-  if (!series.length)
-    return fill(root, el("p", { class: "card" }, "Trends appear once some turns have been recorded."));
-  const card = (title, note, body) =>
-    el("section", { class: "card" }, el("h2", {}, title), el("p", { class: "quiet" }, note), body);
-  const width = root.clientWidth - 42;
-  return fill(
-    root,
+function draw(trends) {
+  const { series, left_out: leftOut } = trends;
+  const totals = () =>
     card(
       "Totals",
-      "A difference may also come from what was asked.",
-      el("div", { class: "scrolls", tabindex: 0 }, table(series)),
-    ),
-    card(
-      "Flag rate",
-      `The share of each ${bucket}'s turns with a warning. The pale bar is its 95% interval.`,
-      chart(series, "flag_rate", "Flag rate", width),
-    ),
-    series.some((each) => each.with_risk) &&
-      card(
-        "Likely guesses",
-        "Their share of the answers that state facts.",
-        chart(series, "guess_rate", "Likely guesses", width),
-      ),
-    card(
-      "Confidence",
-      "The mean probability of the answers' tokens.",
-      chart(series, "confidence", "Confidence", width),
-    ),
-  );
+      "A difference may also come from what was asked. A replay asks both the same.",
+      series.length > 1 && baselineMenu(series),
+      table(series),
+      leftOut > 0 && el("p", { class: "quiet" }, `Not shown: ${plural(leftOut, `older, smaller ${by}`)}.`),
+    );
+  refill(byId("trends"), series.length ? totals() : el("p", { class: "card" }, "Trends appear once some turns have been recorded."));
+  drawCharts(trends);
+  onresize = () => drawCharts(trends);
 }
+
+const newest = new Newest();
+const load = () => newest.show(api(`/api/trends?${new URLSearchParams({ ...Object.fromEntries(query()), by })}`), draw);
 
 mountShell();
 byId(`by-${by}`).setAttribute("aria-current", "true");
-api(`/api/trends?${new URLSearchParams({ ...Object.fromEntries(query()), by })}`).then((trends) => {
-  draw(trends);
-  addEventListener("resize", () => draw(trends));
-});
+onAddressChange(load);
+load();
