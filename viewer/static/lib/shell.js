@@ -8,6 +8,7 @@ const PAGES = [
   ["/thoughts/", "Thoughts"],
   ["/monitor/", "Monitor"],
   ["/trends/", "Trends"],
+  ["/compare/", "Compare"],
   ["/usage/", "Usage"],
   ["/report", "Report"],
   ["/tools/", "Tools"],

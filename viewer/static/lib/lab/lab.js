@@ -5,7 +5,7 @@ import { byId, el, fill, refill } from "../dom.js";
 import { dayAndTime, plural, seconds } from "../format.js";
 import { Newest } from "../newest.js";
 import { api, Refusal, request, sleep } from "../requests.js";
-import { mountShell } from "../shell.js";
+import { mountShell, say } from "../shell.js";
 
 /** @type {[string, string][]} */
 const TABS = [
@@ -15,6 +15,7 @@ const TABS = [
   ["/lab/inject/", "Injection"],
 ];
 const WATCH_MS = 300;
+const RETRY_MS = 1000;
 const ENDINGS = { done: "Finished", cancelled: "Stopped", interrupted: "Interrupted", error: "Failed" };
 const [following, newestList] = [new Newest(), new Newest()];
 let plotly;
@@ -34,8 +35,13 @@ export async function followJob(id, bar, show) {
   const isNewest = following.begin();
   const resume = () => api(`${path}/resume`, "POST").then(() => followJob(id, bar, show));
   for (let drawn; ; ) {
-    const job = await api(path);
+    // A job outlives a restart of thinktap, and can be resumed after it.
+    const job = await api(path).catch((error) => (error.status ? Promise.reject(error) : say(error.message)));
     if (!isNewest()) return;
+    if (!job) {
+      await sleep(RETRY_MS);
+      continue;
+    }
     const progress = JSON.stringify([job.status, job.doing, job.done, job.total, job.calls]);
     if (progress !== drawn) refill(bar, progressOf(job, () => api(`${path}/cancel`, "POST"), resume));
     drawn = progress;
