@@ -10,7 +10,6 @@ Finding = Literal["better", "worse", "more", "fewer"]
 # `untested`: there are too few turns, or they were picked by how they went and there is nothing fair to set B against.
 Outcome = Literal["better", "worse", "mixed", "no_difference", "untested"]
 TimeMark = Literal["other_day", "other_cache"]
-Vote = Literal["a", "b", "tie"]
 
 
 @dataclass
@@ -34,6 +33,8 @@ class Difference:
     finding: Finding | None = None
     # Why it cannot be taken at face value, or what it leaves out.
     caveat: str = ""
+    # False if it is shown only for what it is worth, and could not have been a finding.
+    is_fair: bool = True
     # The figures as they are shown, such as "40%", "10%", "-30 points" and "-48 to -9".
     a_text: str = ""
     b_text: str = ""
@@ -51,6 +52,8 @@ class Pair:
     b: str
     round: int
     verdict: Relation
+    # Its place in the replay, from 0.
+    position: int = 0
     # The start of the question, and what each side did, such as "answered" or "called read_file".
     prompt: str = ""
     a_step: str = ""

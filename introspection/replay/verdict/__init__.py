@@ -1,0 +1,1 @@
+"""Turns a replay's pairs into its result."""
