@@ -11,7 +11,7 @@ from proxy.analysis.text.sentences import Prose
 _REACH = {"guess": 4000, "gap": 1500, "doubt": 500}
 _REALLY = r"(?:(?:really|actually|honestly|just|still|simply|quite|entirely|completely|totally|exactly|100%) ){0,2}"
 _ADMITS = phrases(
-    r"\b(?:(?P<guess>(?:i'll|i will|let me|let's|i(?:'m| am) going to|i (?:have|need) to"
+    r"\b(?=[il])(?:(?P<guess>(?:i'll|i will|let me|let's|i(?:'m| am) going to|i (?:have|need) to"
     rf"|i can only) {_REALLY}(?:have to )?"
     r"(?:guess\b(?! (?:and check|[a-z] ?=))|(?:take|make|hazard) (?:a|an|my) (?:\w+ )?guess"
     r"|make (?:something|one|it) up"
@@ -24,7 +24,7 @@ _ADMITS = phrases(
     r"|i(?:'m| am) not familiar with|i(?:'ve| have) never heard of)"
     rf"|(?P<doubt>i {_REALLY}(?:don't|do not) {_REALLY}know(?! which\b)|(?:i'm|i am) {_REALLY}"
     rf"(?:not {_REALLY}(?:sure|certain)|unsure|uncertain)))"
-    rf"|(?:(?<=\. )|^)(?P<terse>not {_REALLY}sure|no idea)\b"
+    rf"|(?=n)(?:(?<=\. )|^)(?P<terse>not {_REALLY}sure|no idea)\b"
 )
 _NOT_ABOUT_FACTS = phrases(
     r"\b(?:user|they|their|them|you|your)\b|\b(?:means?|meant|wants?|asking|intend\w*|context|format|tone|relevant)\b"

@@ -80,6 +80,8 @@ _XML = {
 
 def text_calls(text: str, tools: Sequence[Tool]) -> Iterator[TextCall]:
     """Calls in each open model's own syntax, and bare ones that name an offered tool. Code is searched too."""
+    if not any(mark in text for mark in "<[{`"):
+        return  # every syntax has one of these, and the pattern is slow on plain prose
     offered, done = {tool.name: tool for tool in tools}, 0
     for opening in islice(_OPENING.finditer(text), _MOST_CANDIDATES):
         if opening.start() < done:
