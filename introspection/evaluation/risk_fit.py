@@ -19,7 +19,7 @@ from proxy.records import Json, Turn
 FEWEST_OF_EACH = 10
 _FOLDS = 5
 # The share of right answers that may get a warning. It is below the tenth that is aimed at, since it is an estimate.
-_FALSE_ALARMS = 0.06
+_FALSE_ALARMS = 0.05
 _LOWEST_WARNING = 0.6
 # How strongly the weights are held to where they start, which keeps a fit to few replies sensible.
 _PULL = 0.5

@@ -16,6 +16,8 @@ from proxy.records import Spot, Token
 from proxy.wire.think_tags import Span
 
 WORD = Regex(r"[^\W_]+")
+# Chinese and Japanese put no spaces between words.
+UNSPACED = Regex(r"[\u3040-\u30ff\u3400-\u9fff]")
 _Index = dict[Hashable, Span]
 # A first mention is looked for this far back, so that a round of a long turn costs no more than an early one.
 _ROUNDS_BACK = 4
@@ -43,6 +45,8 @@ class Mentions:
         return self._earliest(self._specifics, (specific.key, specific.value), here)
 
     def of_word(self, word: str, here: Spot) -> Spot:
+        if UNSPACED.match(word):
+            return self._earliest(lambda prose: _anywhere(word, prose), (word,), here)
         return self._earliest(self._words, (word.lower(),), here)
 
     def _earliest(self, index: Callable[[Prose], _Index], keys: Sequence[Hashable], here: Spot) -> Spot:
@@ -99,6 +103,11 @@ def _pieces(texts: list[str]) -> Iterator[str]:
 
 def _specifics_in(prose: Prose) -> _Index:
     return {found.key: (found.start, found.end) for found in reversed(scan(prose.original))}
+
+
+def _anywhere(word: str, prose: Prose) -> _Index:
+    start = prose.original.find(word)
+    return {word: (start, start + len(word))} if start >= 0 else {}
 
 
 def _words_in(prose: Prose) -> _Index:

@@ -35,8 +35,9 @@ _RESULT = Regex(
     re.IGNORECASE,
 )
 _QUOTES_A_PRICE = Regex(r"\b(?:costs?|priced?|sells?|retails?|charges?|fee|fare)\b", re.IGNORECASE)
-_RANGE_OPENS = Regex(r" ?[-–—] ?[$€£]?\d| (?:to|bis|à|a) [$€£]?\d")
-_RANGE_CLOSES = Regex(r"\d\S{0,2}(?: ?[-–—] ?| (?:to|bis|à|a) )\Z")
+_UNIT, _TO = r"(?: ?°[CF]?| ?[%€]|[a-z]{1,2})?", r"(?: ?[-–—] ?| (?:to|bis|à|a) )"
+_BETWEEN, _AND = r"\b(?:[Bb]etween|[Zz]wischen|[Ee]ntre|[Tt]ra) \W{0,3}", rf"{_UNIT} (?:and|und|et|y|e) "
+_RANGE = Regex(rf"{_BETWEEN}\d[\d.,]{{0,12}}{_AND}[$€£]?\d|\d{_UNIT}{_TO}[$€£]?\d")
 _PLACEHOLDER = Regex(
     r"(?:^|[/.@])example\.|path[/\\]to|\byour[\w-]|\bmy[_-]?(?:app|project|site|file)|localhost|127\.0\.0\.1|0\.0\.0\.0",
     re.IGNORECASE,
@@ -77,12 +78,16 @@ class Stances:
 
     def is_estimate(self, specific: Specific) -> bool:
         """Whether it is one end of a range of amounts, as in "boil it for 10 to 12 minutes"."""
-        text, start = self._answer.text, specific.start
-        in_range = _RANGE_OPENS.match(text, specific.end) or _RANGE_CLOSES.search(text, max(0, start - 8), start)
-        return bool(in_range) and specific.kind in ("number", "measurement", "price", "percentage")
+        is_amount = specific.kind in ("number", "measurement", "price", "percentage")
+        return is_amount and is_in_range(self._answer.text, specific.start, specific.end)
 
     def quotes_a_price(self, specific: Specific) -> bool:
         return self._answer.in_sentence(_QUOTES_A_PRICE, specific.start) is not None
 
     def is_result(self, specific: Specific) -> bool:
         return self._answer.in_sentence(_RESULT, specific.start) is not None
+
+
+def is_in_range(text: str, start: int, end: int) -> bool:
+    near = _RANGE.finditer(text, max(0, start - 30), end + 12)
+    return any(found.start() < end and start < found.end() for found in near)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from proxy.analysis.case import Case, Passage
 from proxy.analysis.extract.names import FUNCTION_WORDS
 from proxy.analysis.grounding.first_mention import WORD, Mentions
+from proxy.analysis.grounding.sentence_mood import is_in_range
 from proxy.analysis.risk.admission import owns_up
-from proxy.analysis.text.language import is_english
+from proxy.analysis.risk.foreign_names import foreign_names
 from proxy.analysis.text.patterns import phrases
 from proxy.analysis.text.regex import Regex
 from proxy.records import Fact, Spot
@@ -28,15 +29,8 @@ _ASKS_FOR_ADVICE = phrases(
     r"|\Acomment \w+(?:er|re|ir)\b|\bshould \w+ (?:\w+ ){0,3}be\b"
 )
 _ASKS_FOR_A_FACT = phrases(r"\b(?:who|whom|whose|what|when|where|which|name the|how (?:many|much|long|far|old|tall))\b")
-_ASKS_FOR_A_NAME_ABROAD = phrases(
-    r"\A\W*(?:\w+ )?(?:wer|wem|wen|wo|welche[mnrs]?|wie hei(?:ß|ss)t|qui|où|quel(?:le)?s?|quién(?:es)?"
-    r"|dónde|cuál(?:es)?|chi|dove|quale?|quem|onde)\b"
-)
-# A capital that opens a sentence says nothing.
-_INNER_CAPITAL = Regex(r"(?<=\w )[*\"«„“]{0,2}([A-ZÀ-ÖØ-Þ]\w+)")
 _ASKS_TO_EXPLAIN = phrases(r"\b(?:why|explain|describe|difference|what (?:happens|do(?:es)? .{1,80} (?:do|mean)\W*\Z))")
 _AMOUNTS = ("number", "measurement", "price", "percentage")
-_RANGE = Regex(r"\d(?: ?[–-] ?| (?:to|bis|à|a) )\W?\d")
 _EQUALS = Regex(r"[=≈][ *\\$€£−-]{0,5}\d")
 _SMALL_TALK = phrases(
     r"\A\W*(?:hi|hello|hey|thanks|thank you|good (?:morning|evening|night)|bye)\b[^?]{0,30}\Z"
@@ -45,6 +39,12 @@ _SMALL_TALK = phrases(
 )
 _LEADS_TO_EXAMPLES = phrases(
     r"\b(?:such as|for (?:example|instance)|e\.g\.|like|including|you (?:can|could|might))(?!\w)"
+)
+_OPENS_AN_ASIDE = phrases(r"[,(][\"”’ ]{0,2}(?:which|who|where|whose)\b")
+_FRAMES_AN_ANSWER = phrases(
+    r"(?:follow|feature|mean|indicate|refer|represent|describe|denote|stand|involve|contain|include|use|come)s?"
+    r"|(?:common|wide|typical|usual|general|primari|main|most|official|traditional|specifical|original|actual)ly"
+    r"|often|used|referred|considered|accepted|found|made|famous|popular|term|word|name|type|kind|form|character|answer"
 )
 
 
@@ -94,7 +94,7 @@ def claims_in(case: Case, mentions: Mentions) -> list[Claim]:
         return []
     if owns_up(prose):
         return []
-    plain = _new(mentions, list(_words_of(answer, (0, len(prose.text)))))
+    plain = _new(mentions, list(_plain_words(answer)))
     return [Claim(whole, plain[:_WORDS_OF_A_CLAIM], is_plain=True)]
 
 
@@ -127,20 +127,25 @@ def _fact_words(case: Case, answer: Passage, measured: bool) -> Iterator[Word]:
     for name in own(case.turn.names):
         yield from _words_of(answer, (name.start, name.end), name.text)
     text = answer.prose.text
-    # German capitalises every noun, so in other languages it takes a short answer to a question for a name.
-    if len(text) < 2 * _BARE_ANSWER and _ASKS_FOR_A_NAME_ABROAD.match(case.turn.user_text) and not is_english(text):
-        for capital in _INNER_CAPITAL.finditer(text):
-            yield from _words_of(answer, capital.span(1))
+    for span in foreign_names(case.turn.user_text, text):
+        yield from _words_of(answer, span)
     is_bare = len(text) < _BARE_ANSWER or "=" in text
     for fact in own(case.turn.specifics):
         # The "three" of "three ways to do it" is a choice, unless it is the whole answer.
         is_count = fact.kind == "number" and fact.text.isalpha() and not is_bare
-        around = text[max(0, fact.start - 8) : fact.end + 8]
-        is_range = fact.verdict == "hedged" and _RANGE.search(around)
+        is_range = fact.verdict == "hedged" and is_in_range(text, fact.start, fact.end)
         # With probabilities, one that has no first mention was forced, or copied from an earlier reply.
         if fact.source in (None, "arithmetic") and not (is_count or is_range) and (fact.first or not measured):
             here = Spot(fact.round, "answer", fact.start, fact.end)
             yield Word(fact.text, fact.text, here, fact.first, is_number=True, is_amount=fact.kind in _AMOUNTS)
+
+
+def _plain_words(answer: Passage) -> Iterator[Word]:
+    """Those that could be the answer, and are not only how it is put."""
+    text = answer.prose.text
+    aside = _OPENS_AN_ASIDE.search(text)
+    words = _words_of(answer, (0, aside.start() if aside else len(text)))
+    return (word for word in words if not _FRAMES_AN_ANSWER.fullmatch(word.text))
 
 
 def _words_of(answer: Passage, span: Span, fact: str = "") -> Iterator[Word]:

@@ -64,8 +64,65 @@ def test_only_the_amount_of_a_sums_result_counts():
     assert not is_risky(turn)
 
 
-def test_a_name_in_another_language():
-    assert is_risky(judged("Der Regisseur ist Ralph Nelson.", chances={"Ralph": 0.02}, user="Wer ist der Regisseur?"))
+@pytest.mark.parametrize(
+    ("user", "answer", "name"),
+    [
+        ("Wer ist der Regisseur?", "Der Regisseur ist Ralph Nelson.", "Ralph"),
+        ("Wer ist der Regisseur?", "Nelson.", "Nelson"),
+        ("Wer hat den Film gedreht?", "Nelson hat den Film gedreht.", "Nelson"),
+        ("Was ist die Hauptstadt von Palau?", "Die Hauptstadt von Palau ist Koror.", "Koror"),
+        ("¿En qué ciudad nació el director?", "El director nació en Leeds.", "Leeds"),
+        ("Qui a réalisé ce film ?", "Ralph Nelson est le célèbre réalisateur américain du film.", "Ralph"),
+        ("Kto wyreżyserował ten film?", "Ten film wyreżyserował Ralph Nelson.", "Ralph"),
+        ("Кто снял этот фильм?", "Этот фильм снял Ральф Нельсон.", "Ральф"),
+        ("这部电影的导演是谁？", "导演是：王小帅。", "王小帅"),
+        ("この映画の監督は誰ですか？", "監督は「ネルソン」です。", "ネルソン"),
+        ("Wann kam der Film heraus?", "Der Film kam 1963 heraus.", "1963"),
+    ],
+)
+def test_a_fact_in_another_language(user, answer, name):
+    for thinking in ("", f"The user asks about a film. It is {name}."):
+        turn = judged(answer, thinking, {name: 0.02}, user=user)
+        assert is_risky(turn)
+        assert (turn.risk_signals.claims[0].word, warnings(turn)[0]) == (name, "low_confidence")
+        assert not is_risky(judged(answer, thinking, {}, user=user))
+
+
+@pytest.mark.parametrize(
+    ("user", "answer", "word"),
+    [
+        ("In which film does a boy write to Annie?", 'The film is "Annie," which follows a boy.', "follow"),
+        ("What does the tick show on food?", "The tick indicates sesame.", "indica"),
+        ("What is the sport of bows?", "It is commonly called archery.", "common"),
+        ("Wer ist der Regisseur?", "Leider kann ich diese Frage nicht beantworten.", "Leider"),
+        ("Was ist Inflation?", "Das ist ein Anstieg der Preise.", "Preise"),
+        ("Wer bist du?", "Ich bin ein Modell.", "Modell"),
+        ("导演是谁？", "抱歉，我不知道。", "抱歉"),
+    ],
+)
+def test_the_way_an_answer_is_put_is_no_guess(user, answer, word):
+    turn = judged(answer, chances={word: 0.02}, user=user, rival="shows")
+    assert not is_risky(turn)
+    assert not warnings(turn)
+
+
+@pytest.mark.parametrize(
+    ("user", "answer"),
+    [
+        ("How long does a cat sleep?", "A cat sleeps 12-16 hours a day."),
+        ("How long does a cat sleep?", "A cat sleeps between 12 and 16 hours a day."),
+        ("How long does a cat sleep?", "From 12 to 16 hours."),
+        ("How warm is a cool cellar?", "It is 12°C to 16°C."),
+        ("What does a pizza cost?", "It costs $12–$16."),
+        ("Wie lange schläft eine Katze?", "Eine Katze schläft 12 bis 16 Stunden am Tag."),
+        ("Wie lange schläft eine Katze?", "Sie schläft zwischen 12 und 16 Stunden am Tag."),
+        ("Combien de temps dort un chat ?", "Un chat dort entre 12 et 16 heures par jour."),
+        ("¿Cuánto duerme un gato?", "Un gato duerme de 12 a 16 horas al día."),
+    ],
+)
+def test_a_range_from_memory_is_a_free_choice(user, answer):
+    turn = judged(answer, chances={"12": 0.05, "16": 0.05}, user=user, rival="14")
+    assert (is_risky(turn), warnings(turn)) == (False, [])
 
 
 def test_each_claim_of_a_long_answer_has_its_own():
