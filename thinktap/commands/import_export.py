@@ -22,10 +22,10 @@ from proxy.errors import UserError
 from proxy.records import to_json
 from proxy.store.database import FILE_NAME
 from proxy.store.read.turns import matching_ids
-from proxy.transfer.export import export_line
+from proxy.transfer.dpo_export import PreferenceSet
+from proxy.transfer.export import examples_for, export_line
 from proxy.transfer.formats import FORMATS
 from proxy.transfer.importer import Importer
-from proxy.transfer.sft_export import TrainingSet
 from proxy.transfer.storing import Imported
 from thinktap.commands.filter_options import filter_options, open_store, turn_filter
 from thinktap.commands.options import json_option, locations, open_config
@@ -41,9 +41,9 @@ _POLL_S = 0.5
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["jsonl", "sft"], False),
+    type=click.Choice(["jsonl", "sft", "dpo"], False),
     default="jsonl",
-    help="jsonl: whole turns. sft: chat examples for fine-tuning.",
+    help="jsonl: whole turns. sft: chat examples for fine-tuning. dpo: preference pairs.",
 )
 @filter_options
 @json_option
@@ -52,10 +52,11 @@ def export(output: str, form: str, as_json: bool, config_path: Path | None, data
     """Write turns as JSON lines, oldest first.
 
     Without filters that is every turn, with its tokens and its context. With --format sft it is the
-    listed turns that are fit to train on, and standard error says what was left out.
+    listed turns that are fit to train on, and with --format dpo their blind votes and corrected replies.
+    Standard error says what was left out.
     """
-    wanted = turn_filter(filters) if form == "sft" else turn_filter(filters, kind="all", origin="all")
-    examples = TrainingSet(wanted) if form == "sft" else None
+    wanted = turn_filter(filters, kind="all", origin="all") if form == "jsonl" else turn_filter(filters)
+    examples = examples_for(form, wanted)
     if Path(output).resolve() == (data_dir / FILE_NAME).resolve():
         raise UserError(f"{output} is the database itself; choose another file")
     os.umask(0o077)
@@ -67,10 +68,13 @@ def export(output: str, form: str, as_json: bool, config_path: Path | None, data
         raise  # click ends quietly on this
     except OSError as error:
         raise UserError(f"cannot write {output}: {error.strerror}") from None
+    if isinstance(examples, PreferenceSet) and not examples.found:
+        click.echo("These turns have no votes and no corrected replies. Vote on a replay in the viewer.", err=True)
     if examples:
+        noun = "pair" if form == "dpo" else "turn"
         for done, reasons in (("Left out", examples.left_out), ("Shortened", examples.shortened)):
             for reason, count in reasons.most_common():
-                click.echo(f"{done} {count} {'turn' if count == 1 else 'turns'}: {reason}.", err=True)
+                click.echo(f"{done} {count} {noun}{'s' * (count != 1)}: {reason}.", err=True)
 
 
 @click.command("import")

@@ -17,8 +17,7 @@ from proxy.store.database import NotStoredError
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.requests import request_view
 from proxy.store.read.turns import CURSOR, Order, list_turns, load_turn, matching_ids
-from proxy.transfer.export import export_line
-from proxy.transfer.sft_export import TrainingSet
+from proxy.transfer.export import Examples, examples_for, export_line
 from viewer.context import SITE, error_response, given, json_response
 
 routes = web.RouteTableDef()
@@ -32,7 +31,7 @@ class ListQuery(TurnFilter):
 
 
 class ExportQuery(TurnFilter):
-    format: Literal["jsonl", "sft"] = "jsonl"
+    format: Literal["jsonl", "sft", "dpo"] = "jsonl"
 
 
 class RequestQuery(BaseModel):
@@ -73,7 +72,8 @@ async def get_request(request: web.Request) -> web.Response:
 async def get_export(request: web.Request) -> web.StreamResponse:
     readers, query = request.app[SITE].readers, ExportQuery.model_validate(given(request))
     ids = await readers.run(matching_ids, query)
-    examples, name = (TrainingSet(query), "thinktap-sft") if query.format == "sft" else (None, "thinktap")
+    examples = examples_for(query.format, query)
+    name = f"thinktap-{query.format}" if examples else "thinktap"
     response = web.StreamResponse(headers={"Content-Disposition": f'attachment; filename="{name}.jsonl"'})
     response.content_type = "application/x-ndjson"
     with suppress(ConnectionError):  # the download was cancelled
@@ -94,7 +94,7 @@ def _turn_json(db: Database, turn_id: str, query: TurnQuery) -> bytes | None:
     return to_json(stored | {"unsaid": unsaid(turn), "received": received(turn).as_json()})
 
 
-def _start_line(db: Database, turn_id: str, examples: TrainingSet | None) -> tuple[bytes, Iterator[bytes]]:
+def _start_line(db: Database, turn_id: str, examples: Examples | None) -> tuple[bytes, Iterator[bytes]]:
     """Most turns are one piece, and so cost one trip to another thread."""
     pieces = export_line(db, turn_id, examples)
     return next(pieces, b""), pieces

@@ -9,7 +9,7 @@ CHANCE = 0.05
 # With fewer, even a change in the same direction on every turn has more than that chance.
 FEWEST_TURNS = 6
 _Z = NormalDist().inv_cdf(1 - CHANCE / 2)
-# Student's t for 1 to 4 degrees of freedom, where the series in `_t` is too far off.
+# Student's t for 1 to 4 degrees of freedom, where the series in `students_t` is too far off.
 _FIRST_T = (12.706, 4.303, 3.182, 2.776)
 _ROUNDING = 1e-9
 
@@ -56,10 +56,10 @@ class Paired:
         if of_shares:
             turns = self.turns + 2
             centre = (self._b - self._a) / turns
-            margin = _Z * math.sqrt(((self._squares + 1) / turns - centre**2) / turns)
+            margin = students_t(turns - 1) * math.sqrt(((self._squares + 1) / turns - centre**2) / turns)
             return max(-1, centre - margin), min(1, centre + margin)
         variance = max(0, self._squares - self.turns * self.change**2) / (self.turns - 1)
-        margin = _t(self.turns - 1) * math.sqrt(variance / self.turns)
+        margin = students_t(self.turns - 1) * math.sqrt(variance / self.turns)
         return self.change - margin, self.change + margin
 
     @property
@@ -88,7 +88,8 @@ def beyond_chance(measures: Mapping[str, Paired]) -> set[str]:
     return passed
 
 
-def _t(freedom: int) -> float:
+def students_t(freedom: int) -> float:
+    """How many standard errors a 95% interval reaches each way."""
     if freedom <= len(_FIRST_T):
         return _FIRST_T[freedom - 1]
     terms = (
