@@ -37,6 +37,7 @@ KINDS = {
     "live": "introspection.claims.live",
     "retract": "introspection.claims.retraction",
     "reflect": "introspection.reflection.loop",
+    "replay": "introspection.replay.job",
     "inject": "introspection.injection.battery",
 }
 # These take a path and start a program, which no page may ask for.

@@ -35,6 +35,7 @@ from proxy.store.writer import Writer
 from proxy.telemetry.metrics import Metrics
 from proxy.tools.mcp.servers import McpServers
 from proxy.tools.toolbox import Toolbox
+from proxy.traffic import Traffic
 from proxy.upstream.connection import Upstream
 from proxy.upstream.pool import Upstreams
 from proxy.wire.dialects.base import Request
@@ -64,6 +65,7 @@ class Runtime:
         self.upstreams = Upstreams(config_file, self.bus)
         # For whoever watches: what has just been stored.
         self.recent: deque[Turn] = deque(maxlen=_RECENT_TURNS)
+        self.traffic = Traffic()
         self.under_way: list[Exchange] = []
         # How many are watching those.
         self.spectators = 0

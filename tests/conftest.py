@@ -16,7 +16,7 @@ from tests.support.process import TapProcess
 from tests.support.tap import Tap
 from tests.support.upstream import Upstream
 
-pytest_plugins = ["tests.support.real_server", "tests.support.skipping"]
+pytest_plugins = ["tests.support.real_server", "tests.support.replays", "tests.support.skipping"]
 SHARED = ("smollm3_url", "ollama_url", "llama_url", "current_llama_url", "wheel")
 
 

@@ -19,6 +19,7 @@ SECTIONS = {
         "show": "log_show",
         "session": "session",
         "usage": "usage",
+        "replay": "replay",
         "stats": "review_stats",
         "review": "review_stats",
         "report": "report",

@@ -86,6 +86,5 @@ async def _health(request: web.Request) -> web.Response:
     }
     problem = runtime.writer.problem
     recording = {"writable": problem is None, "waiting": len(runtime.writer), "problem": problem}
-    return json_response(
-        {"status": "ok", "upstream": upstreams[runtime.upstream.name], "upstreams": upstreams, "recording": recording}
-    )
+    servers = {"upstream": upstreams[runtime.upstream.name], "upstreams": upstreams}
+    return json_response({"status": "ok", **servers, "recording": recording, "quiet_s": runtime.traffic.quiet_s})

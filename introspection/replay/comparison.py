@@ -1,30 +1,20 @@
-"""One prompt on two models: where their answers differ, and what only one of them thought of."""
+"""Two turns side by side: where their answers differ, and what only one of them thought of."""
 
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
+from introspection.replay.verdict.steps import step_relation
 from proxy.analysis.agreement.compare import Relation, compare
 from proxy.analysis.agreement.term_matching import equal
 from proxy.analysis.extract.specifics import Specific, find_specifics
 from proxy.analysis.omitted_thoughts import Point, missing_from, raised, terms_by_sentence
 from proxy.analysis.risk.headline import headline_fields
 from proxy.analysis.text.sentences import Prose
-from proxy.config.schema import UpstreamConfig
-from proxy.errors import UserError
-from proxy.http.request_info import Caller
-from proxy.model_client import ask
-from proxy.recorder import Recorder
-from proxy.records import Json, RiskLevel, Status, Turn
-from proxy.runtime import Runtime
-from proxy.upstream.connection import Upstream
+from proxy.records import RiskLevel, Status, Turn
 from proxy.wire.think_tags import Span
 
-ORIGIN = "compare"
 _MOST_SPECIFICS = 300
 _MOST_SENTENCES = 5
 _SHARED = 0.6
-_MODELS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -80,7 +70,10 @@ class _Answer:
 
 
 def comparison(a: Turn, b: Turn) -> Comparison:
-    verdict = compare(a.user_text, a.answer, b.answer)
+    if len(a.rounds) == len(b.rounds) == 1:
+        verdict = step_relation(a.user_text, a.rounds[0], b.rounds[0])
+    else:
+        verdict = compare(a.user_text, a.answer, b.answer)
     first, second = _Answer(a.answer), _Answer(b.answer)
     sides = _side(a, b, first, second, verdict), _side(b, a, second, first, verdict)
     return Comparison(a.user_text, a.user_text == b.user_text, verdict, *sides)
@@ -127,43 +120,3 @@ def _furthest_apart(ours: _Answer, theirs: _Answer, asked: _Answer, specifics: l
 
 def _thinking(turn: Turn) -> str:
     return "\n\n".join(each.reasoning.strip() for each in turn.rounds if each.reasoning.strip())
-
-
-async def ask_both(recorder: Recorder, body: Json, models: Sequence[str], urls: Sequence[str]) -> Comparison:
-    """`urls` has none, one for both models, or one for each. They take turns, since they may share a GPU."""
-    runtime = recorder.runtime
-    async with AsyncExitStack() as stack:
-        upstreams = [_upstream_at(runtime, url, stack) for url in urls] * (2 if len(urls) == 1 else 1)
-        upstreams = upstreams or [await runtime.upstreams.for_model(model) for model in models]
-        for model, upstream in zip(models, upstreams, strict=True):
-            await _check(model, upstream, must_list=len(set(urls)) < 2)
-        turns: list[Turn] = []
-        for model, upstream in zip(models, upstreams, strict=True):
-            caller, parent_id = Caller(ORIGIN, "", "chat", "", {}, True), turns[0].id if turns else None
-            turn = await ask(recorder, body | {"model": model}, caller, ORIGIN, parent_id, upstream)
-            if turn.status == "error":
-                raise UserError(f"{model} at {upstream.url} failed: {turn.rounds[-1].error}")
-            turns.append(turn)
-    return comparison(*turns)
-
-
-def _upstream_at(runtime: Runtime, url: str, stack: AsyncExitStack) -> Upstream:
-    """A server that the settings name keeps its key. Any other gets none."""
-    if named := [each for each in runtime.upstreams.all if each.settings.url == url]:
-        return named[0]
-    upstream = Upstream(url, UpstreamConfig(url=url), runtime.upstreams.own_ports, runtime.bus)
-    stack.push_async_callback(upstream.close)
-    return upstream
-
-
-async def _check(model: str, upstream: Upstream, must_list: bool) -> None:
-    """llama-server answers to any name, so a wrong one would silently compare a model with itself."""
-    server = await upstream.ready()
-    if upstream.server is None:
-        where = f"answers at {upstream.url}" if upstream.url else "was found; give --upstream"
-        raise UserError(upstream.problem or f"for {model}, no model server {where}")
-    if must_list and server.models and {model, f"{model}:latest"}.isdisjoint(server.models):
-        raise UserError(
-            f"{upstream.url} has no model {model!r}. It lists {', '.join(server.models[:_MODELS_NAMED])}."
-            " For two servers, give --upstream twice."
-        )

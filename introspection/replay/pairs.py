@@ -16,13 +16,16 @@ _REASONS = {
     "no_request": ("the request was not stored", "thoughts.keep_context"),
     "tool_results": ("tool results were not stored", "thoughts.keep_tool_results"),
     "images": ("images, audio and files are never stored", None),
-    "shortened": ("the request was too long to store whole", None),
+    "shortened": ("the question or the reply was too long to store whole", None),
     "server_state": ("the history was kept by the server, not sent", None),
     "server_tools": ("the server would run tools", None),
     "unfinished": ("the recorded reply failed or was broken off", None),
     "own_round": ("thinktap asked for the round, not the client", None),
     "no_setting": ("the request's API has no such setting", None),
-    "no_api": ("the server lacks the request's API", None),
+    "other_api": ("requests on Gemini's and LM Studio's own APIs are only recorded", None),
+    "hidden": ("a part of the history was deleted, or said off the record", None),
+    "model_gone": ("the model that answered is not being served", None),
+    "recording_off": ("recording is now off for the agent", "thoughts.enabled"),
     "deleted": ("the turn was deleted", None),
 }
 
@@ -50,9 +53,19 @@ class LeftOut:
     why: str
     setting: str | None
 
+    @property
+    def words(self) -> str:
+        remedy = f" (`{self.setting} = true` keeps {'them' if self.reason == 'tool_results' else 'it'} from now on)"
+        count = f"{self.rounds} request{'s were' if self.rounds != 1 else ' was'}"
+        return f"{count} left out because {self.why}{remedy if self.setting else ''}"
+
 
 def left_out(db: Database, job_id: str) -> list[LeftOut]:
-    return [LeftOut(reason, count, *_REASONS[reason]) for reason, count in left_out_counts(db, job_id).items()]
+    return explained(left_out_counts(db, job_id))
+
+
+def explained(counts: dict[str, int]) -> list[LeftOut]:
+    return [LeftOut(reason, count, *_REASONS[reason]) for reason, count in counts.items()]
 
 
 def each_pair(db: Database, job_id: str, *, tokens: bool = True) -> Iterator[Pair]:

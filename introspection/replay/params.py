@@ -1,5 +1,6 @@
 """What a replay is asked for: which turns, and what to change."""
 
+import re
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -14,11 +15,16 @@ MOST_TURNS = 100_000
 LONGEST_SYSTEM = 1_000_000
 
 
+def _place(text: str) -> str:
+    return text if re.fullmatch(r"[^\W\d][\w-]*", text) else server_root(text)
+
+
 class Change(Params):
     """What is not given stays as it was recorded."""
 
     model: str | None = Field(None, min_length=1, max_length=500)
-    upstream: Annotated[str, AfterValidator(server_root)] | None = None
+    # An address, a port, or a server's name in the settings.
+    upstream: Annotated[str, AfterValidator(_place)] | None = None
     # The text of the new system prompt. An empty one removes the prompt.
     system: str | None = Field(None, max_length=LONGEST_SYSTEM)
     temperature: float | None = Field(None, ge=0, le=100)
@@ -50,3 +56,7 @@ class ReplayParams(Params):
     # The newest turns that match and can be replayed.
     limit: int = Field(DEFAULT_TURNS, ge=1, le=MOST_TURNS)
     change: Change = Change()
+
+    @property
+    def is_unchanged(self) -> bool:
+        return not self.change.given

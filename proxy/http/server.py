@@ -1,5 +1,6 @@
 """The proxy's port: every route passes through, and those that run the model are recorded."""
 
+from contextlib import nullcontext
 from functools import partial
 
 from aiohttp import web
@@ -86,7 +87,8 @@ class ProxyServer:
         body: bytes,
         kept: KeptStream | None,
     ) -> web.StreamResponse:
-        with self._runtime.metrics.in_flight.track_inprogress():
+        uses_model = self._runtime.traffic.request() if dialect and request.method == "POST" else nullcontext()
+        with self._runtime.metrics.in_flight.track_inprogress(), uses_model:
             if dialect and request.method == "POST":
                 relayed = await self._relay(request, agent, dialect, upstream, target, body, kept)
                 if relayed is not None:

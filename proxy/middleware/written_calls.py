@@ -8,8 +8,12 @@ from proxy.middleware.base import Middleware
 from proxy.middleware.tool_results import answered
 from proxy.wire.redact import scrub_text
 
+# A replay's step is read like the one that it is compared with.
+_ORIGINS = ("client", "replay")
+
 
 class WrittenCalls(Middleware):
+    on_subrequests = True
     acts_alone = False
 
     async def prepare(self, exchange: Exchange) -> None:
@@ -25,7 +29,9 @@ class WrittenCalls(Middleware):
     async def finish(self, exchange: Exchange) -> None:
         turn, client = exchange.turn, exchange.history.client
         last = turn.rounds[-1]
+        if turn.origin not in _ORIGINS:
+            return
         if client and turn.kind == "agent" and turn.status == "complete" and not last.tool_calls:
             last.tool_calls = client.calls(last.answer)
-            if client.waits_for(last.tool_calls):
+            if turn.origin == "client" and client.waits_for(last.tool_calls):
                 turn.status = "awaiting_tools"

@@ -342,13 +342,14 @@ CREATE TABLE pairs (             -- The rounds that a replay chose, and what bec
   left_out TEXT,                 -- why it is not replayed
   vote TEXT,                     -- a, b or tie
   voted_at TEXT,                 -- ISO 8601, UTC
+  rescored TEXT,                 -- JSON: the recorded reply's tokens, scored by the other model file
   PRIMARY KEY (job_id, position)
 ) WITHOUT ROWID;
 CREATE INDEX pairs_by_turn ON pairs (turn_id);
 CREATE INDEX pairs_by_replay ON pairs (replay_id) WHERE replay_id IS NOT NULL;
 CREATE TRIGGER pairs_of_turn AFTER DELETE ON turns BEGIN
-  UPDATE pairs SET turn_id = '', replay_id = NULL, vote = NULL, voted_at = NULL, left_out = 'deleted'
-  WHERE turn_id = old.id OR replay_id = old.id; END;
+  UPDATE pairs SET turn_id = '', replay_id = NULL, vote = NULL, voted_at = NULL, rescored = NULL,
+    left_out = 'deleted' WHERE turn_id = old.id OR replay_id = old.id; END;
 CREATE TRIGGER pairs_of_job AFTER DELETE ON jobs BEGIN DELETE FROM pairs WHERE job_id = old.id; END
 """
 

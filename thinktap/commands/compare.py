@@ -10,7 +10,8 @@ from urllib.parse import urlencode
 
 import click
 
-from introspection.replay.comparison import ORIGIN, Comparison, Side, ask_both
+from introspection.replay.comparison import Comparison, Side
+from introspection.replay.one_prompt import ORIGIN, ask_both
 from proxy.config.schema import server_root
 from proxy.recorder import Recorder
 from proxy.records import Json, to_json
@@ -18,7 +19,7 @@ from proxy.runtime import Runtime
 from proxy.store import database
 from thinktap.commands.options import json_option, locations, open_config
 from thinktap.output.terminal import one_line, printable
-from thinktap.runtime.ports import root_url
+from thinktap.runtime.links import viewer_url
 
 _VERDICTS = {
     "same": "The answers agree.",
@@ -78,7 +79,7 @@ def compare(
     link = None
     if config.for_agent(ORIGIN).thoughts.enabled:
         query = urlencode({"a": result.a.id, "b": result.b.id})
-        link = f"{root_url(config.viewer.host, config.viewer.port)}/compare/?{query}"
+        link = f"{viewer_url(config_file, data_dir)}/compare/?{query}"
     if as_json:
         click.echo(to_json(asdict(result) | {"link": link}))
         return

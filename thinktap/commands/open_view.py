@@ -6,7 +6,6 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import click
-import httpx
 
 from proxy.config.loader import ConfigFile
 from proxy.store.read.turns import find_turn
@@ -18,6 +17,7 @@ from thinktap.commands.options import (
     viewer_port_option,
 )
 from thinktap.runtime.app import run_loop, stop_signal, viewing
+from thinktap.runtime.links import is_running, viewer_url
 from thinktap.runtime.ports import root_url
 
 
@@ -36,8 +36,8 @@ def open_(turn_id: str | None, viewer_port: int | None, config_path: Path | None
         with open_store(data_dir) as db:
             page += "?" + urlencode({"turn": find_turn(db, turn_id).id})
     listener = config_file.current().viewer
-    url = root_url(listener.host, listener.port)
-    if _is_running(url):
+    url = viewer_url(config_file, data_dir) if viewer_port is None else root_url(listener.host, listener.port)
+    if is_running(url):
         click.echo(url + page)
         webbrowser.open(url + page)
     else:
@@ -51,13 +51,6 @@ def open_(turn_id: str | None, viewer_port: int | None, config_path: Path | None
 def view(host: str | None, viewer_port: int | None, config_path: Path | None, data_dir: Path) -> None:
     """Serve the viewer without the proxy."""
     _view(ServeOptions(config_path, data_dir, host=host, viewer_port=viewer_port).config_file(), data_dir, "/thoughts/")
-
-
-def _is_running(url: str) -> bool:
-    try:
-        return httpx.get(f"{url}/healthz", trust_env=False, timeout=2).is_success
-    except httpx.HTTPError:
-        return False
 
 
 def _view(config_file: ConfigFile, data_dir: Path, page: str, browse: bool = False) -> None:

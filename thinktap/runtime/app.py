@@ -14,6 +14,7 @@ from typing import Any
 
 from introspection.jobs import Jobs
 from introspection.tools.builtin import builtin_tools
+from proxy.addresses import noting_address
 from proxy.config.loader import ConfigFile
 from proxy.config.schema import ThoughtsConfig
 from proxy.errors import UserError
@@ -140,6 +141,8 @@ async def running(
         proxy_socket = stack.enter_context(listen(config.proxy, "proxy"))
         viewer_socket = stack.enter_context(listen(config.viewer, "viewer"))
         path, was_damaged = corruption.prepare_or_replace(data_dir)
+        stack.enter_context(noting_address(data_dir, "proxy", url_of(proxy_socket)))
+        stack.enter_context(noting_address(data_dir, "serve", url_of(viewer_socket)))
         runtime = Runtime(config_file, path)
         runtime.viewer_url = url_of(viewer_socket)
         runtime.writer.submit(settle_left_over)
@@ -199,6 +202,7 @@ async def viewing(config_file: ConfigFile, data_dir: Path) -> AsyncIterator[str]
     async with AsyncExitStack() as stack:
         listening = stack.enter_context(listen(config_file.current().viewer, "viewer"))
         path = database.prepare(data_dir)
+        stack.enter_context(noting_address(data_dir, "view", url_of(listening)))
         readers = stack.enter_context(closing(Readers(path, 3)))
         # It writes no turns, but it is what clears deleted ones out of the files.
         writer = Writer(path, lambda db: upkeep(db, _NO_LIMITS), lambda reason: None)

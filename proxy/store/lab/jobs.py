@@ -104,6 +104,10 @@ def is_still_wanted(db: Database, job_id: str) -> bool:
     return bool(db.execute("SELECT 1 FROM jobs WHERE id = ? AND NOT cancel_asked", [job_id]).fetchall())
 
 
+def last_alive(db: Database, job_id: str) -> float | None:
+    return next((at for (at,) in db.execute("SELECT alive_at FROM jobs WHERE id = ?", [job_id]).fetchall()), None)
+
+
 def show_life(db: Database, job_id: str) -> None:
     db.execute(f"UPDATE jobs SET alive_at = {_NOW} WHERE id = ?", [job_id])
 

@@ -14,6 +14,8 @@ _MOST_AT_ONCE = 50
 _DOUBT_S = 86_400
 _clock = CautiousClock()
 _OF_LAB = "origin NOT IN ('client', 'import')"
+# These are children of clients' turns, and would otherwise take their parents with them.
+_REPLAYED = "id IN (SELECT replay_id FROM pairs WHERE replay_id IS NOT NULL)"
 _OF_CLIENTS = "origin IN ('client', 'import')"
 
 
@@ -67,6 +69,7 @@ def _excess(db: Database, limits: ThoughtsConfig) -> Iterator[str]:
         if roots - of_lab > limits.max_records:
             yield f"{_OF_CLIENTS} AND {not_newest}"
     if limits.max_size_gb and used_bytes(db) > limits.max_size_gb * 1e9:
+        yield _REPLAYED
         yield _OF_LAB
         yield not_newest
 
@@ -74,7 +77,9 @@ def _excess(db: Database, limits: ThoughtsConfig) -> Iterator[str]:
 def _oldest(db: Database, condition: str) -> list[int] | None:
     # A child whose parent was never imported is a family of its own.
     is_root = "parent_id IS NULL"
-    if _OF_LAB not in condition:
+    if _REPLAYED in condition:
+        is_root = "1"
+    elif _OF_LAB not in condition:
         is_root = "(parent_id IS NULL OR NOT EXISTS (SELECT 1 FROM turns p WHERE p.id = t.parent_id))"
     query = f"SELECT seq FROM turns t WHERE {condition} AND NOT starred AND NOT noted AND {is_root} ORDER BY seq"
     for (seq,) in db.execute(query):

@@ -50,6 +50,7 @@ def begin_deletion(db: Database, conversation: str | None) -> deque[str]:
     if conversation is None:
         with transaction(db):
             unrecorded.keep_out(db, [unrecorded.EVERYTHING])
+            db.execute("DELETE FROM jobs WHERE kind = 'replay'")  # these belong to no one turn
         return deque(turn_id for (turn_id,) in db.execute("SELECT id FROM turns ORDER BY seq"))
     if not _turns_in(db, conversation):
         raise NotStoredError(f"no conversation has the name {conversation!r}")
@@ -108,8 +109,9 @@ def _forget(db: Database, seq: int) -> None:
     said = unrecorded.of_said(agent, question, is_raw) if is_spoken else []
     unrecorded.keep_out(db, [unrecorded.of_turn(turn_id), *said])
     if origin not in LISTED_ORIGINS:
-        # A reflection only points to its steps, and other jobs quote them.
-        db.execute("DELETE FROM jobs WHERE kind != 'reflect' AND (id = ? OR instr(state, ?))", [conversation, turn_id])
+        # Reflections and replays only point to their steps, and other jobs quote them.
+        query = "DELETE FROM jobs WHERE kind NOT IN ('reflect', 'replay') AND (id = ? OR instr(state, ?))"
+        db.execute(query, [conversation, turn_id])
 
 
 def _turns_in(db: Database, conversation: str) -> list[str]:

@@ -7,8 +7,9 @@ import click
 from proxy.errors import UserError
 from proxy.records import to_json
 from thinktap.commands.filter_options import open_store
-from thinktap.commands.options import json_option, locations
+from thinktap.commands.options import json_option, locations, open_config
 from thinktap.output.terminal import printable
+from thinktap.runtime.links import viewer_url
 
 
 @click.command()
@@ -43,5 +44,6 @@ def report(
     path = click.format_filename(page.write(output or data_dir / f"{page.name}.html").absolute())
     if as_json:
         return click.echo(to_json(scored.as_json() | {"report": path}))
-    shown = f"Wrote {path}\nThe viewer shows it at /lab/inject/?job={job.id}"
+    link = f"{viewer_url(open_config(config_path), data_dir)}/lab/inject/?job={job.id}"
+    shown = f"Wrote {path}\nThe viewer shows it at {link}"
     return click.echo(printable("\n".join([*scored.verdict, "", shown])))
