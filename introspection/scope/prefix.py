@@ -17,6 +17,8 @@ _PROMPT_TAIL = 16
 class Prefix:
     prompt: list[int] = field(default_factory=list)
     written: list[int] = field(default_factory=list)
+    # For each of `written`, its recorded token. None where the text was tokenised afresh.
+    sources: list[Token | None] = field(default_factory=list)
     tags: tuple[str, str] = ("<think>", "</think>")
     # Why it is approximate. Empty if it is exact.
     why: list[str] = field(default_factory=list)
@@ -44,8 +46,10 @@ def markup_at(round_: Round, index: int) -> str:
     return "".join(token.text for token in takewhile(lambda token: token.part == "other", round_.tokens[index:]))
 
 
-async def prefix_of(llama: LlamaRoutes, turn: Turn, round_: Round, count: int, pairs: TagPairs) -> Prefix:
-    """For the round's first `count` tokens."""
+async def prefix_of(
+    llama: LlamaRoutes, turn: Turn, round_: Round, count: int, pairs: TagPairs, *, bare_tag: bool = False
+) -> Prefix:
+    """For the round's first `count` tokens. With `bare_tag`, a lost closing tag gets no spacing of its own."""
     prefix, tokens = Prefix(), round_.tokens[:count]
     await _read_prompt(llama, turn, round_, prefix)
     tail = await llama.text(prefix.prompt[-_PROMPT_TAIL:])
@@ -57,13 +61,15 @@ async def prefix_of(llama: LlamaRoutes, turn: Turn, round_: Round, count: int, p
     if missing != 0:
         has_answered = any(token.part == "answer" for token in round_.tokens[: count + 1])
         needs_no_opening = opens_thinking(tail, pairs) or prefix.tags[0] in markup_at(round_, count)
-        tokens = _with_tags(tokens, round_, prefix, needs_no_opening, has_answered)
+        tokens = _with_tags(tokens, round_, prefix, needs_no_opening, has_answered, bare_tag)
         tokens = await without_split_characters(llama, tokens)
     for has_ids, run in groupby(tokens, lambda token: token.id is not None):
         if has_ids:
-            prefix.written += (token.id for token in run if token.id is not None)
+            prefix.sources += (listed := list(run))
+            prefix.written += (token.id for token in listed if token.id is not None)
         else:
-            prefix.written += await llama.ids("".join(token.text for token in run))
+            prefix.written += (fresh := await llama.ids("".join(token.text for token in run)))
+            prefix.sources += [None] * len(fresh)
             prefix.doubt("Some text before the fork came without its token ids, and was tokenised afresh.")
     if missing and not prefix.why and not _may_lose_ids(round_.tokens[count:], round_):
         prefix.doubt(f"The server wrote {missing} more tokens than it listed, perhaps before the fork.")
@@ -96,7 +102,7 @@ def _missing_ids(turn: Turn, round_: Round) -> int | None:
 
 
 def _with_tags(
-    tokens: list[Token], round_: Round, prefix: Prefix, has_opening: bool, has_answered: bool
+    tokens: list[Token], round_: Round, prefix: Prefix, has_opening: bool, has_answered: bool, bare_tag: bool
 ) -> list[Token]:
     """A stream gives no ids for think tags, or only some, so they are written in their usual form."""
     if not round_.reasoning.strip():
@@ -109,7 +115,7 @@ def _with_tags(
     if not has_opening and opening not in "".join(token.text for token in before):
         before = [Token(f"{opening}\n", "other")]
     if has_answered and closing not in "".join(token.text for token in between):
-        between = [Token(f"\n{closing}\n\n", "other")]
+        between = [Token(closing if bare_tag else f"\n{closing}\n\n", "other")]
         prefix.doubt(f"The stream gave no ids around {closing}, so it is written in its usual form.")
     return [*before, *tokens[first:last], *between, *tokens[answer:]]
 

@@ -12,6 +12,8 @@ from proxy.errors import UserError
 from proxy.records import Json, Token, to_json
 from proxy.upstream.http_client import NETWORK_ERRORS, Client, Headers, UnreachableError, describe, new_request
 from proxy.wire.loose_json import as_count, as_object, as_objects, as_text, load_object
+from proxy.wire.probabilities import read_entries
+from proxy.wire.sse import EventSplitter, payload
 
 # Takes a method, a route, headers and a body, as `Upstream.send` does.
 Send = Callable[[str, str, Headers, bytes], Awaitable[httpx.Response]]
@@ -68,20 +70,60 @@ class LlamaRoutes:
         top = steps[0]["top_logprobs"] if steps else []
         return {each["id"]: each["logprob"] for each in top if each["logprob"] is not None}
 
+    async def forced(self, prompt: Sequence[int], ids: Sequence[int], *, then_end: bool = False) -> dict[int, Token]:
+        """Makes the model write `ids`, and gives those that the server measured, by position.
+
+        The probabilities are raw, from before the grammar. A grammar cannot name the end token or a part of a
+        character, but it allows nothing except an end token once it is used up.
+        """
+        body = {
+            "prompt": prompt,
+            "grammar": "root ::= " + " ".join(f"<[{id_}]>" for id_ in ids),
+            "n_predict": len(ids) + then_end,
+            "n_probs": 2,
+            "temperature": 0,
+            # Only a stream is sure to stop when we hang up.
+            "stream": True,
+        }
+        measured, splitter = {}, EventSplitter()
+        async with self._posted("/completion", body) as got:
+            if not got.is_success:
+                raise _refusal("/completion", load_object(await got.aread()) or {}, got)
+            async for data in got.aiter_bytes():
+                for event in splitter.feed(data):
+                    step = load_object(payload(event) or b"{}") or {}
+                    if "error" in step:
+                        raise _refusal("/completion", step, got)
+                    if step.get("stop"):
+                        return measured
+                    entries = read_entries(step.get("completion_probabilities"))
+                    if entries and (count := as_count(step.get("tokens_predicted"))):
+                        measured[count - 1] = entries[-1]
+        raise UserError("the server's /completion broke off")
+
     async def _post(self, route: str, body: Json, field: str) -> Any:
         return (await self._answer(route, body, field))[field]
 
     async def _answer(self, route: str, body: Json, required: str) -> Json:
+        async with self._posted(route, body) as got:
+            answer = load_object(await got.aread()) or {}
+        if not isinstance(answer.get(required), str | list):
+            raise _refusal(route, answer, got)
+        return answer
+
+    @asynccontextmanager
+    async def _posted(self, route: str, body: Json) -> AsyncIterator[httpx.Response]:
         try:
             sent = to_json(body | self._model)
             async with aclosing(await self._send("POST", route, [(b"Content-Type", b"application/json")], sent)) as got:
-                answer = load_object(await got.aread()) or {}
+                yield got
         except (UnreachableError, *NETWORK_ERRORS) as error:
             raise UserError(f"the server's {route} failed: {describe(error)}") from None
-        if not isinstance(answer.get(required), str | list):
-            said = as_text(as_object(answer.get("error")).get("message")) or f"HTTP {got.status_code}"
-            raise RouteError(f"the server's {route} failed: {said[:200]}")
-        return answer
+
+
+def _refusal(route: str, answer: Json, got: httpx.Response) -> RouteError:
+    said = as_text(as_object(answer.get("error")).get("message")) or f"HTTP {got.status_code}"
+    return RouteError(f"the server's {route} failed: {said[:200]}")
 
 
 class Slot(NamedTuple):

@@ -1,0 +1,1 @@
+"""Scores recorded replies, token by token, under another file of the model."""
