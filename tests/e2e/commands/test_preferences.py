@@ -82,6 +82,6 @@ def test_a_correction_is_preferred_to_the_reply_that_it_replaced(run, tmp_path):
     assert exported(run) == ([pair("$2", "$1"), pair("$2", "$3")], "Left out 1 pair: corrected, but marked bad.\n")
 
 
-async def test_the_api_exports_pairs(tap, tmp_path):
-    vote(tmp_path, ([said("$1")], said("$2"), "b"))
+async def test_the_api_exports_pairs(tap):
+    vote(tap.data_dir.parent, ([said("$1")], said("$2"), "b"))
     assert (await tap.get("/api/export", format="dpo")).json() == pair("$2", "$1")
