@@ -9,8 +9,8 @@ from introspection.jobs import COMMANDS_ONLY, Jobs
 from proxy.errors import UserError
 from proxy.records import Json
 from proxy.store.lab.jobs import ask_to_cancel, delete_job, find_job, list_jobs
-from proxy.wire.loose_json import as_text
-from viewer.context import SITE, Body, given, json_response, read_body
+from proxy.wire.loose_json import as_object, as_text
+from viewer.context import SITE, Body, Site, given, json_response, read_body
 
 routes = web.RouteTableDef()
 
@@ -44,7 +44,10 @@ async def get_jobs(request: web.Request) -> web.Response:
 @routes.post("/api/jobs")
 async def start_job(request: web.Request) -> web.Response:
     wanted = await read_body(request, NewJob)
-    job = await _runner(request, wanted.kind).start(wanted.kind, wanted.params)
+    runner = _runner(request, wanted.kind)
+    if wanted.kind == "replay":
+        check_server(request.app[SITE], wanted.params)
+    job = await runner.start(wanted.kind, wanted.params)
     return await _answer(request, job.record.id, 202)
 
 
@@ -79,6 +82,14 @@ async def remove_job(request: web.Request) -> web.Response:
     await read_body(request, Body)
     await request.app[SITE].readers.run(delete_job, request.match_info["id"])
     return json_response({"deleted": 1})
+
+
+def check_server(site: Site, params: Json) -> None:
+    """A replay sends out the record, so only the command line may name an address of its own."""
+    place = as_object(params.get("change")).get("upstream")
+    servers = site.runtime.upstreams.all if site.runtime else []
+    if place is not None and not any(place in (each.name, each.settings.url) for each in servers):
+        raise UserError("upstream: it must be a server in the settings; `thinktap replay` takes any address")
 
 
 def _runner(request: web.Request, kind: str) -> Jobs:

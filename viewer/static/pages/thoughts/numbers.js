@@ -21,6 +21,7 @@ function secondLooks({ turns, changed, tokens, seconds: time }) {
 export function loadNumbers() {
   const filter = filterParams();
   byId("usage").setAttribute("href", `/usage/?${filter}`);
+  byId("replay").setAttribute("href", `/compare/?${filter}`);
   byId("export").setAttribute("href", `/api/export?${filter}`);
   byId("report").setAttribute("href", `/report?${filter}`);
   return newest.show(api(`/api/numbers?${filter}`), draw);

@@ -1,0 +1,64 @@
+"""What a replay would do, and what it showed. It is started and stopped like any other job."""
+
+from dataclasses import asdict
+
+from aiohttp import web
+from sqlite_utils import Database
+
+from introspection.replay.judging import replay_result
+from introspection.replay.pairs import left_out
+from introspection.replay.params import ReplayParams
+from introspection.replay.selecting import preview
+from proxy.errors import UserError
+from proxy.records import Json
+from proxy.store.database import NotStoredError
+from proxy.store.lab.jobs import JobRecord, find_job
+from proxy.store.prompt_keys import stored_system
+from viewer.api.jobs import check_server
+from viewer.context import SITE, Body, json_response, read_body
+
+
+class Wanted(Body):
+    params: Json
+
+
+async def get_choices(request: web.Request) -> web.Response:
+    site, turn_id = request.app[SITE], request.query.get("system_of")
+    servers = [{"name": each.name, "url": each.url} for each in site.runtime.upstreams.all] if site.runtime else []
+    return json_response({"servers": servers, "system": await site.readers.run(_system, turn_id) if turn_id else None})
+
+
+def _system(db: Database, turn_id: str) -> str:
+    row = db.execute("SELECT seq, prompt_hash FROM turns WHERE id = ?", [turn_id]).fetchone()
+    if row is None:
+        raise NotStoredError(f"no turn has the id {turn_id!r}")
+    if not (system := stored_system(db, row[0])) and row[1]:
+        raise UserError("that turn's system prompt was not kept (thoughts.keep_context)")
+    return system
+
+
+async def plan(request: web.Request) -> web.Response:
+    site, given = request.app[SITE], (await read_body(request, Wanted)).params
+    params = ReplayParams.model_validate(given)
+    check_server(site, given)
+    return json_response(asdict(await site.readers.run(preview, params)) | {"change": params.change.words})
+
+
+async def get_result(request: web.Request) -> web.Response:
+    return json_response(await request.app[SITE].readers.run(_result, request.match_info["id"]))
+
+
+def _result(db: Database, typed: str) -> Json:
+    job = find_replay(db, typed)
+    params = ReplayParams.model_validate(job.params)
+    return asdict(replay_result(db, job.id)) | {
+        "left_out": left_out(db, job.id),
+        "filter": params.filter.model_dump(mode="json", exclude_defaults=True),
+        "is_changed": not params.is_unchanged,
+    }
+
+
+def find_replay(db: Database, typed: str) -> JobRecord:
+    if (job := find_job(db, typed, "replay")).kind != "replay":
+        raise NotStoredError(f"the job {job.id} is not a replay")
+    return job
