@@ -19,6 +19,7 @@ from introspection.replay.giving_way import Clients
 from introspection.replay.pairs import left_out
 from introspection.replay.params import ReplayParams
 from introspection.replay.requests import recorded_body
+from introspection.replay.rescoring.step import rescored
 from introspection.replay.selecting import Choice, Recorded, choose_rounds, older_turns, recorded_round
 from introspection.replay.sending import check_settings, send
 from introspection.replay.servers import AwayError, OtherModelError, Servers, Target, file_name
@@ -50,6 +51,8 @@ class _Replay:
         self.id = job.record.id
         # Failed requests, held back until it is known that the server still works.
         self.failed: list[tuple[PairRow, Turn]] = []
+        # How the recorded reply of the latest request scored under the other file.
+        self.rescored: str | None = None
         self.done = self.total = 0
 
     async def run(self) -> None:
@@ -71,7 +74,7 @@ class _Replay:
             if error and not _TOO_LONG.search(error):
                 await self._hold(row, turn)
             else:
-                await self._store([*self.failed, (row, turn)])
+                await self._store([*self.failed, (row._replace(rescored=self.rescored), turn)])
         if self.failed and len(self.failed) == self.total:
             raise self._failure()
         await self._store(self.failed)
@@ -151,6 +154,7 @@ class _Replay:
         self._pin(target)
         await self._report()
         turn = await self._ask(recorded, round_, target)
+        self.rescored = None if _error_of(turn) else await rescored(job, self.params, row, round_, target)
         # It may have been restarted since it was last looked at, with another model under the same name.
         if target.upstream.is_due:
             await target.upstream.refresh()

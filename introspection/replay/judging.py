@@ -6,6 +6,7 @@ from sqlite_utils import Database
 
 from introspection.replay.pairs import Pair, each_pair
 from introspection.replay.params import ReplayParams
+from introspection.replay.rescoring.total import parting_of
 from introspection.replay.result import Difference, Noise, Outcome, Result, Tally
 from introspection.replay.verdict import wording
 from introspection.replay.verdict.differences import differences
@@ -35,7 +36,9 @@ def replay_result(db: Database, job_id: str, *, with_pairs: bool = False) -> Res
     is_wanted = params.change.given or is_picked(params.filter)
     own_job, noise, noise_rows = (is_wanted and _own_noise(db, job.id)) or (None, None, [])
     totals = Totals(_with_own_replays(db, job.id, own_job), keep_pairs=with_pairs)
-    return judge(job.id, params, totals, job_tally(db, job.id), noise, noise_rows)
+    result = judge(job.id, params, totals, job_tally(db, job.id), noise, noise_rows)
+    result.parting = parting_of(pair_rows(db, job.id))
+    return result
 
 
 def job_tally(db: Database, job_id: str) -> Tally:

@@ -13,6 +13,8 @@ from proxy.store.read.filters import TurnFilter
 DEFAULT_TURNS = 50
 MOST_TURNS = 100_000
 LONGEST_SYSTEM = 1_000_000
+DEFAULT_SCORED = 256
+MOST_SCORED = 100_000
 
 
 def _place(text: str) -> str:
@@ -56,6 +58,8 @@ class ReplayParams(Params):
     # The newest turns that match and can be replayed.
     limit: int = Field(DEFAULT_TURNS, ge=1, le=MOST_TURNS)
     change: Change = Change()
+    # With another model or server: how many of each recorded reply's tokens it scores.
+    score_tokens: int = Field(DEFAULT_SCORED, ge=0, le=MOST_SCORED)
 
     @property
     def is_unchanged(self) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from introspection.replay.rescoring.result import Parting
 from proxy.analysis.agreement.compare import Relation
 
 Unit = Literal["share", "risk", "tokens", "seconds", "tokens_per_s"]
@@ -118,5 +119,7 @@ class Result:
     reference: Agreement | None
     noise: Noise | None
     tally: Tally
+    # The recorded replies, scored token by token under B. Null if that was not tried.
+    parting: Parting | None = None
     # Every pair, in the order in which they were made. Empty unless they were asked for.
     pairs: list[Pair] = field(default_factory=list)

@@ -85,7 +85,7 @@ class LlamaRoutes:
             # Only a stream is sure to stop when we hang up.
             "stream": True,
         }
-        measured, splitter = {}, EventSplitter()
+        measured, splitter = dict[int, Token](), EventSplitter()
         async with self._posted("/completion", body) as got:
             if not got.is_success:
                 raise _refusal("/completion", load_object(await got.aread()) or {}, got)

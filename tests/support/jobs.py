@@ -1,6 +1,10 @@
 """The lab's jobs, through the API."""
 
+from dataclasses import asdict
+
+from introspection.replay.judging import replay_result
 from tests.support.script import eventually
+from thinktap.commands.filter_options import open_store
 
 
 async def run_job(tap, kind, **params):
@@ -12,3 +16,10 @@ async def run_job(tap, kind, **params):
         return job["status"] != "running" and job
 
     return await eventually(ended)
+
+
+def parting_for(tap, job):
+    """A finished replay's token-by-token scores."""
+    assert job["error"] is None
+    with open_store(tap.data_dir) as db:
+        return asdict(replay_result(db, job["id"]))["parting"]

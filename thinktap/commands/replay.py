@@ -13,7 +13,15 @@ from sqlite_utils import Database
 from introspection.replay.comparison import comparison
 from introspection.replay.judging import replay_result
 from introspection.replay.pairs import each_pair, left_out, load_pair
-from introspection.replay.params import DEFAULT_TURNS, LONGEST_SYSTEM, MOST_TURNS, Change, ReplayParams
+from introspection.replay.params import (
+    DEFAULT_SCORED,
+    DEFAULT_TURNS,
+    LONGEST_SYSTEM,
+    MOST_SCORED,
+    MOST_TURNS,
+    Change,
+    ReplayParams,
+)
 from introspection.replay.result import Result
 from introspection.replay.selecting import preview
 from proxy.errors import UserError, first_problem
@@ -54,6 +62,12 @@ _SIGN_OF_LIFE_S = 1.5
 @click.option("--max-tokens", type=int, help="Try this limit, thinking included.")
 @click.option("--thinking", type=click.Choice(["on", "off"], False), help="Try it with thinking on, or off.")
 @click.option("--thinking-budget", metavar="TOKENS", type=int, help="Try this limit on the thinking.")
+@click.option(
+    "--score-tokens",
+    metavar="N",
+    type=click.IntRange(0, MOST_SCORED),
+    help=f"Have another file of the model score each reply's first N tokens; 0 for none.  [default: {DEFAULT_SCORED}]",
+)
 @click.option("--dry-run", is_flag=True, help="Only say what would be sent, and what would be left out.")
 @click.option("--show", metavar="JOB|last", help="Print an earlier replay's result.")
 @click.option(
@@ -99,7 +113,7 @@ def _params(given: Json) -> ReplayParams:
     change = {
         name.removeprefix("with_"): value
         for name, value in given.items()
-        if name not in TurnFilter.model_fields and name != "limit"
+        if name not in TurnFilter.model_fields and name not in ("limit", "score_tokens")
     }
     if "system" in change:
         change["system"] = _read_prompt(change["system"])
@@ -112,7 +126,8 @@ def _params(given: Json) -> ReplayParams:
         flag = f"with-{name}" if f"with_{name}" in given else name.replace("_", "-")
         raise UserError(f"--{flag}{colon}{problem}") from None
     wanted = turn_filter({name: value for name, value in given.items() if name in TurnFilter.model_fields})
-    return ReplayParams(filter=wanted, limit=given.get("limit", DEFAULT_TURNS), change=checked)
+    limit, scored = given.get("limit", DEFAULT_TURNS), given.get("score_tokens", DEFAULT_SCORED)
+    return ReplayParams(filter=wanted, limit=limit, change=checked, score_tokens=scored)
 
 
 def _params_as_json(given: Json) -> Json:

@@ -9,10 +9,7 @@ _PLACES = 5
 _BEFORE = 60
 
 
-def parting_lines(parting: Parting | None) -> Iterator[str]:
-    if parting is None:
-        return
-    yield ""
+def parting_lines(parting: Parting) -> Iterator[str]:
     if parting.replies:
         yield f"Token by token: {parting.words}"
     yield from parting.notes

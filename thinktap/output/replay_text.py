@@ -11,6 +11,7 @@ from introspection.replay.result import Difference, Pair, Result
 from introspection.replay.selecting import Preview
 from proxy.records import Turn
 from proxy.store.lab.jobs import JobRecord
+from thinktap.output.parting_text import parting_lines
 from thinktap.output.terminal import one_line, printable
 
 _PAIRS_SHOWN = 5
@@ -39,6 +40,8 @@ def result_lines(
     votes = [result.tally.words] if result.tally.a + result.tally.b + result.tally.tie else []
     if notes := dict.fromkeys([*noise, *votes, *(f"{each.words}." for each in left_out), *result.notes, *caveats]):
         yield Text(printable("\n".join(notes)) + "\n")
+    if result.parting:
+        yield Text(printable("\n".join(parting_lines(result.parting))) + "\n")
     if result.most_different:
         yield Text("Where they differ most", "bold")
     for judged in result.most_different[:_PAIRS_SHOWN]:

@@ -59,7 +59,7 @@ def _missing_from_record(turn: Turn, round_: Round) -> Obstacle | None:
 
 async def _shares_vocabulary(llama: LlamaRoutes, tokens: list[Token]) -> bool:
     """Whether B reads the recorded ids as the recorded text. The runners-up give evidence even in a one-word reply."""
-    listed: list[Token | Alternative] = [each for token in tokens for each in (token, *token.alternatives)]
+    listed: list[Token | Alternative] = [*tokens, *(each for token in tokens for each in token.alternatives)]
     # A part of a character has no text of its own, and a record trims white space and cuts think tags out of tokens.
     words = {each.id: each.text.strip() for each in listed if each.id is not None and each.text.isascii()}
     words = dict([(id_, text) for id_, text in words.items() if text][:_SAMPLED_IDS])

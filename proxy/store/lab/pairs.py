@@ -68,8 +68,9 @@ def leave_out(db: Database, row: PairRow, reason: str) -> None:
 
 def save_replay(db: Database, row: PairRow, turn: Turn) -> None:
     """Stores nothing if the recorded turn or the job has been deleted meanwhile. The caller holds the transaction."""
-    query = f"UPDATE pairs SET replay_id = ? WHERE job_id = ? AND position = ? AND {_UNSENT}"
-    if seq_of(db, row.turn_id) is not None and db.execute(query, [turn.id, row.job_id, row.position]).rowcount:
+    query = f"UPDATE pairs SET replay_id = ?, rescored = ? WHERE job_id = ? AND position = ? AND {_UNSENT}"
+    values = [turn.id, row.rescored, row.job_id, row.position]
+    if seq_of(db, row.turn_id) is not None and db.execute(query, values).rowcount:
         save_turn(db, turn, live=True)
 
 
