@@ -3,16 +3,20 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 from introspection.evaluation.assist_samples import Sample
+from introspection.evaluation.auroc import auroc
 from introspection.evaluation.confidence import is_right
 from introspection.reflection.stopping import Rule
-from proxy.assist.voting import Decision, count_votes, is_shaky, judge_rethink, steadiness
+from proxy.analysis.risk.second_opinion import add_check
+from proxy.assist.fact_vote import FactVote
+from proxy.assist.voting import Decision, count_votes, is_due, judge_rethink, shakiness
 from proxy.config.schema import Config
 from proxy.records import Json, Turn
 
-_THRESHOLDS = [step / 20 for step in range(8, 21)]
+_THRESHOLDS = [0, *(step / 20 for step in range(8, 21))]
 _SHARES = [step / 20 for step in range(1, 21)]
 
 
@@ -27,25 +31,30 @@ class Ending(NamedTuple):
 class Replay(NamedTuple):
     first: Turn
     plain: Ending
-    vote: Ending
-    rethink: Ending
-    reflect: Ending | None
+    # By mode. One that was not tried on this question leaves the plain answer.
+    looks: dict[str, Ending]
+    # The plain answer's risk if a second look does not bear it out.
+    raised_risk: float | None
+
+    def after(self, mode: str) -> Ending:
+        return self.looks.get(mode, self.plain)
 
 
-def score(samples: Sequence[Sample], config: Config) -> Json:
+def score(samples: Sequence[Sample], modes: Sequence[str], config: Config) -> Json:
     """Every other question tunes the trigger, and the rest show what that is worth."""
     replays = [_replay(sample, config) for sample in samples]
     tuning, reporting = replays[::2], replays[1::2]
-    recommended = _recommend(tuning, config)
+    recommended = _recommend(tuning, config) if "vote" in modes else None
     tuned = _with_trigger(config, recommended) if recommended else None
+    rethinks = (turn for sample in samples for turn in sample.looks.get("rethink", ()))
     return {
         "configured": config.adaptive.model_dump(include={"votes", "rethink_below", "max_share"}),
         "recommended": recommended,
-        "rethinks_thought": any(sample.rethink.rounds[-1].reasoning.strip() for sample in samples),
+        "rethinks_thought": any(turn.rounds[-1].reasoning.strip() for turn in rethinks),
         # Half of all the questions chose the recommendation, so it has no place among their results.
-        "all": _compare(replays, tuning, config, None),
-        "tuning": _compare(tuning, tuning, config, tuned),
-        "reporting": _compare(reporting, tuning, config, tuned),
+        "all": _compare(replays, tuning, modes, config, None),
+        "tuning": _compare(tuning, tuning, modes, config, tuned),
+        "reporting": _compare(reporting, tuning, modes, config, tuned),
     }
 
 
@@ -57,59 +66,73 @@ def paired_interval(fixed: int, broken: int, total: int) -> tuple[float, float]:
 
 
 def _replay(sample: Sample, config: Config) -> Replay:
-    first = sample.plain
-    plain = Ending(is_right(sample.question, first))
-    # The proxy does not compare half an answer with a whole one.
-    if first.rounds[-1].outcome != "answered":
-        return Replay(first, plain, plain, plain, _reflected(sample, plain))
-
-    def ending(decision: Decision, extra: Sequence[Turn]) -> Ending:
-        return Ending(is_right(sample.question, decision.winner or first), sum(map(_tokens, extra)), decision.outcome)
-
-    so_far = (sample.votes[: count + 1] for count in range(len(sample.votes)))
-    vote = next(ending(found, extra) for extra in so_far if (found := count_votes(first, extra, len(sample.votes))))
-    rethink = ending(judge_rethink(first, sample.rethink, config), [sample.rethink])
-    return Replay(first, plain, vote, rethink, _reflected(sample, plain))
+    first, endings = sample.plain, {}
+    for mode, turns in sample.looks.items():
+        if mode == "reflect":
+            winner, outcome = _reflected(sample.question.question, [first, *turns])
+        else:
+            outcome, _, winner = _decide(mode, first, turns, config)
+        endings[mode] = Ending(is_right(sample.question, winner or first), sum(map(_tokens, turns)), outcome)
+    doubted = deepcopy(first) if endings else first
+    if endings:
+        add_check(doubted, "split_vote")
+    return Replay(first, Ending(is_right(sample.question, first)), endings, doubted.risk)
 
 
-def _reflected(sample: Sample, plain: Ending) -> Ending | None:
+def _decide(mode: str, first: Turn, turns: Sequence[Turn], config: Config) -> Decision:
+    if mode == "rethink":
+        return judge_rethink(first, turns[0], config)
+    fact, step = FactVote.of(first), turns[-1].meta.get("sample", "")
+    if fact and step.startswith("fact ending"):
+        return fact.judge(turns[-1])
+    votes = config.adaptive.votes
+    decision = fact.count(turns, votes) if fact and step.startswith("fact") else count_votes(first, turns, votes)
+    assert isinstance(decision, Decision)  # replies were gathered until there was one
+    return decision
+
+
+def _reflected(question: str, turns: Sequence[Turn]) -> tuple[Turn | None, str]:
     """The last whole answer stands."""
-    if not sample.reflections:
-        return None if sample.reflections is None else plain
-    turns = [sample.plain, *sample.reflections]
     last = next(turn for turn in reversed(turns) if turn.rounds[-1].outcome == "answered")
-    ending = Rule(sample.question.question).ending(turns) or {"stopped": "limit"}
-    return Ending(is_right(sample.question, last), sum(map(_tokens, sample.reflections)), ending["stopped"])
+    return last, (Rule(question).ending(turns) or {"stopped": "limit"})["stopped"]
 
 
-def _compare(part: Sequence[Replay], history: Sequence[Replay], config: Config, tuned: Config | None) -> Json:
-    policies = {
-        "plain": [replay.plain for replay in part],
-        "vote": _when_shaky("vote", part, history, config),
-        "rethink": _when_shaky("rethink", part, history, config),
-        "always_vote": [replay.vote for replay in part],
-    } | ({"recommended_vote": _when_shaky("vote", part, history, tuned)} if tuned else {})
-    if always := [replay.reflect for replay in part if replay.reflect]:
-        policies |= {"reflect": _when_shaky("reflect", part, history, config), "always_reflect": always}
+def _compare(
+    part: Sequence[Replay], history: Sequence[Replay], modes: Sequence[str], config: Config, tuned: Config | None
+) -> Json:
+    policies = {"plain": [replay.plain for replay in part]}
+    for mode in modes:
+        policies[mode] = _when_shaky(mode, part, history, config)
+        if mode != "rethink":
+            policies[f"always_{mode}"] = [replay.after(mode) for replay in part]
+    if tuned:
+        policies["recommended_vote"] = _when_shaky("vote", part, history, tuned)
     return {
         "questions": len(part),
         "plain_tokens": sum(_tokens(replay.first) for replay in part),
         "cut_off": sum(replay.first.rounds[-1].finish_reason == "length" for replay in part),
-        "policies": {name: _tally(part, endings) for name, endings in policies.items()},
+        "policies": {
+            name: _tally(part, endings) | {"risk": _ranking(part, endings)} for name, endings in policies.items()
+        },
     }
 
 
 def _when_shaky(mode: str, part: Sequence[Replay], history: Sequence[Replay], config: Config) -> list[Ending]:
     """`history` stands for the model's earlier turns, of which `max_share` is a share."""
-
-    def steady(replay: Replay) -> float | None:
-        return steadiness(replay.first.confidence, replay.first.fact_confidence, config)
-
-    earlier = [value for replay in history if (value := steady(replay)) is not None]
-    return [
-        getattr(replay, mode) if is_shaky(steady(replay), earlier, config.adaptive.max_share) else replay.plain
-        for replay in part
+    earlier = [
+        each for replay in history if (each := shakiness(replay.first.risk, replay.first.confidence)) is not None
     ]
+    return [replay.after(mode) if is_due(replay.first, earlier, config) else replay.plain for replay in part]
+
+
+def _ranking(part: Sequence[Replay], endings: Sequence[Ending]) -> Json:
+    """How well the risk tells a wrong first answer, once it has been raised where a look split or went against it."""
+    scores: dict[bool, list[float]] = {True: [], False: []}
+    for replay, ending in zip(part, endings, strict=True):
+        risk = replay.raised_risk if ending.outcome in ("unsure", "corrected") else replay.first.risk
+        # An answer with no risk gets no warning.
+        scores[replay.plain.right].append(-(risk or 0))
+    return auroc(scores[True], scores[False])
 
 
 def _tally(part: Sequence[Replay], endings: Sequence[Ending]) -> Json:
@@ -131,7 +154,7 @@ def _tally(part: Sequence[Replay], endings: Sequence[Ending]) -> Json:
 
 def _recommend(tuning: Sequence[Replay], config: Config) -> Json | None:
     """The cheapest trigger that keeps most of always-voting's gain for half its tokens. None if none gains."""
-    always, now = _tally(tuning, [replay.vote for replay in tuning]), config.adaptive
+    always, now = _tally(tuning, [replay.after("vote") for replay in tuning]), config.adaptive
     ranked = []
     for threshold in sorted({*_THRESHOLDS, now.rethink_below}):
         for share in sorted({*_SHARES, now.max_share}):

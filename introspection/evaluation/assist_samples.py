@@ -1,7 +1,7 @@
-"""Gathers every answer that a vote or a rethink could want for each question, from the store or else from the model."""
+"""Gathers the answers that each kind of second look wants for each question, from the store or else from the model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from hashlib import sha256
 from zlib import crc32
 
@@ -11,8 +11,10 @@ from introspection.evaluation.confidence import SYSTEM_PROMPT, for_each, unusabl
 from introspection.evaluation.questions import Question
 from introspection.reflection.stopping import Rule
 from introspection.reflection.template_files import BUILTIN, read_template
-from proxy.assist.voting import resampled
+from proxy.assist.fact_vote import Beginning, FactVote
+from proxy.assist.voting import count_votes, resampled
 from proxy.errors import UserError
+from proxy.exchange import Exchange
 from proxy.http.request_info import Caller
 from proxy.model_client import CHAT_ROUTE, ask
 from proxy.recorder import Recorder
@@ -24,16 +26,16 @@ from proxy.wire.dialects.registry import CHAT
 
 # The plain answer is the first.
 REFLECT_ITERATIONS = 3
+MODES = ("fact", "vote", "rethink", "reflect")
+Edit = Callable[[Json, Route], Json]
 
 
 @dataclass(frozen=True)
 class Sample:
     question: Question
     plain: Turn
-    votes: list[Turn]
-    rethink: Turn
-    # The iterations after the plain answer. None if reflection is left out.
-    reflections: list[Turn] | None = None
+    # The further replies by mode, in the order asked. A mode that was not tried on this question has none.
+    looks: dict[str, list[Turn]] = field(default_factory=dict)
 
 
 async def name_run(recorder: Recorder, questions: Sequence[Question], settings: Json) -> Caller:
@@ -59,55 +61,103 @@ async def gather(
     settings: Json,
     parallel: int,
     progress: Callable[[int, int], None],
-    reflect: bool,
+    modes: Collection[str],
+    skip_low: bool,
 ) -> list[Sample]:
     runtime = recorder.runtime
     config = runtime.config_file.current().for_agent(run.agent)
-    steps = ["plain", *(f"vote {number + 1}" for number in range(config.adaptive.votes)), "rethink"]
+    adaptive = config.adaptive
     stored = await runtime.readers.run(_stored, run.conversation)
     samples: dict[int, Sample] = {}
     template = read_template(BUILTIN / "default.toml")
     # A longer answer holds an accepted one more often, so all are asked to be equally short.
     template = template.model_copy(update={"system_reflection": f"{template.system_reflection} {SYSTEM_PROMPT}"})
 
-    async def answer(number: int, question: Question, step: str, messages: list[Json]) -> Turn:
-        # By the question's text, so that a run of another size finds it too.
-        key = f"{step} of {_digest(question.question)}"
-        if key in stored:
-            return stored[key]
-        route = Route(CHAT, runtime.upstream, await runtime.upstream.ready(), CHAT_ROUTE)
-        request = route.with_first_budget(settings, config.adaptive.first_budget)
-        if step == "rethink" or step.startswith("vote"):
-            request = resampled(request, "rethink" if step == "rethink" else "vote", config.adaptive, route)
-        caller = Caller(run.agent, run.conversation, run.kind, run.label, {"sample": key}, record=True)
-        turn = await ask(recorder, request | {"seed": crc32(key.encode()) >> 1, "messages": messages}, caller, "eval")
-        if problem := unusable(turn):
-            raise UserError(f"question {number + 1} {problem}")
-        return turn
-
-    async def reflections(number: int, question: Question, plain: Turn) -> list[Turn]:
-        turns, rule = [plain], Rule(question.question)
-        while plain.rounds[-1].outcome == "answered" and len(turns) < REFLECT_ITERATIONS and not rule.ending(turns):
-            messages = template.messages(question.question, turns)
-            # A stored reply counts only for the very prompt that it answered.
-            turns.append(await answer(number, question, f"reflect {len(turns) + 1} {_digest(messages)}", messages))
-        return turns[1:]
-
     async def work(number: int, question: Question) -> None:
-        messages = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": question.question}]
-        # One after another, as the proxy asks them, so that they share the cached prompt.
-        plain, *votes, rethink = [await answer(number, question, step, messages) for step in steps]
-        later = await reflections(number, question, plain) if reflect else None
-        samples[number] = Sample(question, plain, votes, rethink, later)
+        asked = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": question.question}]
+
+        async def answer(step: str, edit: Edit, begun: Beginning | None = None) -> Turn:
+            # By the question's text, so that a run of another size finds it too.
+            key = f"{step} of {_digest(question.question)}"
+            if key in stored:
+                return stored[key]
+            route = Route(CHAT, runtime.upstream, await runtime.upstream.ready(), CHAT_ROUTE)
+            request = edit(route.with_first_budget(settings | {"messages": asked}, adaptive.first_budget), route)
+            caller = Caller(run.agent, run.conversation, run.kind, run.label, {"sample": key}, record=True)
+
+            def started(exchange: Exchange) -> None:
+                exchange.incoming.lead = begun.lead if begun else []
+
+            turn = await ask(recorder, request | {"seed": crc32(key.encode()) >> 1}, caller, "eval", started=started)
+            if problem := _problem(turn):
+                raise UserError(f"question {number + 1} {problem}")
+            stored[key] = turn
+            return turn
+
+        async def vote() -> list[Turn]:
+            turns: list[Turn] = []
+            while not count_votes(plain, turns, adaptive.votes):
+                turns.append(await answer(f"vote {len(turns) + 1}", lambda b, r: resampled(b, "vote", adaptive, r)))
+            return turns
+
+        async def fact() -> list[Turn]:
+            server, on = await runtime.upstream.ready(), FactVote.of(plain)
+            # A later review may blame another fact, and the stored looks are then of no use.
+            name = f"fact {_digest(on and on.before)}"
+            was_tried = f"{name} 1 of {_digest(question.question)}" in stored
+            if not on or not (was_tried or server.profile.continues_after_thinking):
+                return await vote()
+            turns: list[Turn] = []
+            while (found := on.count(turns, adaptive.votes)) is None:
+                step = f"{name} {len(turns) + 1}"
+                turns.append(await answer(step, lambda body, route: on.request(body, adaptive, route), on.before))
+            if isinstance(found, Turn):
+                begun = Beginning.of(found)
+                turns.append(await answer(f"fact ending {found.id}", begun.request, begun))
+            return turns
+
+        async def rethink() -> list[Turn]:
+            return [await answer("rethink", lambda body, route: resampled(body, "rethink", adaptive, route))]
+
+        async def reflect() -> list[Turn]:
+            turns, rule = [plain], Rule(question.question)
+            while len(turns) < REFLECT_ITERATIONS and not rule.ending(turns):
+                messages = template.messages(question.question, turns)
+                # A stored reply counts only for the very prompt that it answered.
+                turns.append(await answer(f"reflect {len(turns) + 1} {_digest(messages)}", _asking(messages)))
+            return turns[1:]
+
+        plain = await answer("plain", _asking(asked))
+        sample = Sample(question, plain)
+        is_low = not plain.risk_signals or plain.risk_signals.level == "low"
+        # The proxy does not compare half an answer with a whole one.
+        if plain.rounds[-1].outcome == "answered" and not (skip_low and is_low):
+            # One after another, as the proxy asks them, so that they share the cached prompt.
+            for mode, look in zip(MODES, (fact, vote, rethink, reflect), strict=True):
+                if mode in modes:
+                    sample.looks[mode] = await look()
+        samples[number] = sample
         progress(len(samples), len(questions))
 
     await for_each(questions, parallel, work)
     return [samples[number] for number in range(len(questions))]
 
 
+def _asking(messages: list[Json]) -> Edit:
+    return lambda body, route: body | {"messages": messages}
+
+
+def _problem(turn: Turn) -> str | None:
+    """A look at one fact needs no probabilities, and may end before its first token."""
+    if not turn.meta["sample"].startswith("fact"):
+        return unusable(turn)
+    last = turn.rounds[-1]
+    return f"failed: {last.error}" if last.error else None
+
+
 def _stored(db: Database, conversation: str) -> dict[str, Turn]:
     turns = each_turn(db, TurnFilter(conversation=conversation, origin="eval"), context=False)
-    return {turn.meta["sample"]: turn for turn in turns if turn.status != "cancelled" and not unusable(turn)}
+    return {turn.meta["sample"]: turn for turn in turns if turn.status != "cancelled" and not _problem(turn)}
 
 
 def _latest(db: Database, label: str) -> Turn | None:

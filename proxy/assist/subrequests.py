@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,6 +14,7 @@ from proxy.records import Assist, AssistKind, Json, Outcome, Round, Turn, joined
 from proxy.rounds import take_reply
 from proxy.runtime import Runtime
 from proxy.upstream.send import listen
+from proxy.wire.reply import Delta
 
 Hook = Callable[[Exchange], Awaitable[None]]
 _WATCH_S = 0.05
@@ -82,12 +83,13 @@ class Attempt:
         self.assist.outcome, self.assist.summary = outcome, summary
         self.assist.winner = winner.id if winner else None
 
-    async def ask(self, body: Json, watch: Hook | None = None) -> Exchange:
-        """`watch` is given the sub-request again and again while its reply arrives."""
+    async def ask(self, body: Json, watch: Hook | None = None, lead: Sequence[Delta] = ()) -> Exchange:
+        """`watch` is given the sub-request again and again while its reply arrives. `lead` is what it continues."""
         await self.store_latest()
         if stopped := self._reason_to_stop():
             raise stopped
         child = self._latest = self._child(body | {"stream": True})
+        child.incoming.lead = lead
         await self._subrequests.prepare(child)
         self._runtime.begin(child)
         listening = asyncio.ensure_future(listen(self._runtime, child))

@@ -5,6 +5,7 @@ from typing import Final, Literal, NamedTuple
 
 from proxy.analysis.agreement.compare import compare
 from proxy.analysis.confidence import probability
+from proxy.analysis.risk.wording import is_risky
 from proxy.config.schema import AdaptiveConfig, Config
 from proxy.records import Json, Outcome, Turn
 from proxy.upstream.route import Route
@@ -23,17 +24,21 @@ class Decision(NamedTuple):
     winner: Turn | None = None
 
 
-def steadiness(confidence: float | None, fact_confidence: float | None, config: Config) -> float | None:
-    """The lower of the two scores as a share of its limit, so below 1 is shaky. None without probabilities."""
-    scores = ((confidence, config.adaptive.rethink_below), (fact_confidence, config.review.unlikely_below))
-    return min((score / max(limit, 1e-9) for score, limit in scores if score is not None), default=None)
+def is_shaky(turn: Turn, config: Config) -> bool:
+    return is_risky(turn) or (turn.confidence is not None and turn.confidence < config.adaptive.rethink_below)
 
 
-def is_shaky(score: float | None, earlier: Sequence[float], max_share: float) -> bool:
-    """`earlier` are the same model's recent scores. A small model is shaky nearly always, hence the share."""
-    if score is None or score >= 1:
+def shakiness(risk: float | None, confidence: float | None) -> float | None:
+    """What turns are ranked by, for `max_share`."""
+    return 1 - confidence if risk is None and confidence is not None else risk
+
+
+def is_due(turn: Turn, earlier: Sequence[float], config: Config) -> bool:
+    """`earlier` is the shakiness of the model's recent turns. A small model guesses very often, hence the share."""
+    if (own := shakiness(turn.risk, turn.confidence)) is None or not is_shaky(turn, config):
         return False
-    return len(earlier) < FEWEST_FOR_A_SHARE or sum(other <= score for other in earlier) <= max_share * len(earlier)
+    ahead = sum(other > own for other in earlier) + sum(other == own for other in earlier) / 2
+    return len(earlier) < FEWEST_FOR_A_SHARE or ahead <= config.adaptive.max_share * len(earlier)
 
 
 def resampled(body: Json, mode: Literal["vote", "rethink"], adaptive: AdaptiveConfig, route: Route) -> Json:
@@ -85,12 +90,13 @@ def judge_rethink(first: Turn, second: Turn, config: Config) -> Decision:
         return (
             Decision(CONFIRMED, "the same answer again") if same else Decision("kept", "the second contradicts nothing")
         )
-    score = steadiness(second.confidence, second.fact_confidence, config)
-    if score is None or score < 1 or _has_shaky_run(second, config.review.unlikely_below):
+    limit = config.review.unlikely_below
+    is_weak = second.fact_confidence is not None and second.fact_confidence < limit
+    if second.confidence is None or is_weak or is_shaky(second, config) or _has_shaky_run(second, limit):
         return Decision("kept", "the second answer differs, but was not sure either")
     # The gain counts on whichever score made the first answer shaky.
     pairs = ((first.confidence, second.confidence), (first.fact_confidence, second.fact_confidence))
-    weak_fact = first.fact_confidence is not None and first.fact_confidence < config.review.unlikely_below
+    weak_fact = first.fact_confidence is not None and first.fact_confidence < limit
     gains = [after - before for before, after in pairs[: 1 + weak_fact] if before is not None and after is not None]
     if not gains or max(gains) < config.adaptive.min_gain:
         return Decision("kept", "the second answer differs, but was not enough surer")

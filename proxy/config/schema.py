@@ -189,10 +189,10 @@ class GroundingConfig(Table):
 
 class AdaptiveConfig(Table):
     enabled: bool = False
-    mode: Literal["vote", "rethink"] = "vote"
+    mode: Literal["vote", "fact", "rethink"] = "vote"
     votes: int = Field(2, ge=1, le=8)
     vote_temperature: float = Field(0.7, gt=0, le=2)
-    rethink_below: float = Field(0.75, ge=0, le=1)
+    rethink_below: float = Field(0, ge=0, le=1)
     max_share: float = Field(0.25, ge=0, le=1)
     always: bool = False
     min_gain: float = Field(0.05, ge=0, le=1)

@@ -1,31 +1,33 @@
-"""Asks again when a reply was shaky: several times for a vote, or once more deeply."""
+"""Asks again when a reply was shaky: for a vote on the guessed fact or the whole answer, or once more deeply."""
 
 from collections import deque
 from functools import cached_property
 
 from cachetools import LRUCache
 
+from proxy.analysis.risk.second_opinion import add_check
 from proxy.analysis.text.fiction import invites_invention
 from proxy.assist.actions import AddCalls, Append, ResumeFrom
+from proxy.assist.fact_vote import Beginning, FactVote
 from proxy.assist.reply_plan import Hold
 from proxy.assist.subrequests import Attempt, replace_with
-from proxy.assist.voting import Decision, count_votes, is_shaky, judge_rethink, resampled, steadiness
+from proxy.assist.voting import Decision, count_votes, is_due, judge_rethink, resampled, shakiness
 from proxy.config.schema import Config
 from proxy.exchange import Exchange
 from proxy.middleware.base import Actions, Middleware, hold_to_correct, is_open
-from proxy.store.read.turns import recent_confidences
+from proxy.records import Turn
+from proxy.store.read.turns import recent_risks
 from proxy.wire.dialects.editor import Editor
 
 _REMEMBERED_TURNS = 200
 _REMEMBERED_MODELS = 50
-Scores = tuple[float | None, float | None]
 
 
 class Resample(Middleware):
     label = "SecondLook"
 
     @cached_property
-    def _scores(self) -> LRUCache[str, deque[Scores]]:
+    def _scores(self) -> LRUCache[str, deque[float]]:
         return LRUCache(_REMEMBERED_MODELS)
 
     def enabled(self, config: Config) -> bool:
@@ -47,15 +49,10 @@ class Resample(Middleware):
         # Half an answer cannot be compared with a whole one.
         if first.finish_reason == "length" or not await self._is_due(exchange):
             return None
-        async with self.subrequests.attempt(exchange, adaptive.mode) as attempt:
-            others: list[Exchange] = []
-            decision = None
-            while decision is None:
-                others.append(await attempt.ask(resampled(exchange.body, adaptive.mode, adaptive, route)))
-                if adaptive.mode == "vote":
-                    decision = count_votes(turn, [other.turn for other in others], adaptive.votes)
-                else:
-                    decision = judge_rethink(turn, others[0].turn, exchange.config)
+        async with self.subrequests.attempt(exchange, "rethink" if adaptive.mode == "rethink" else "vote") as attempt:
+            decision, others = await _look_again(exchange, attempt)
+            if decision.outcome == "unsure":
+                add_check(turn, "split_vote")
             return _settle(exchange, attempt, decision, others)
         return None
 
@@ -63,16 +60,15 @@ class Resample(Middleware):
         turn, config = exchange.turn, exchange.config
         if config.adaptive.always:
             return True
-        if (score := steadiness(turn.confidence, turn.fact_confidence, config)) is None:
+        if (score := shakiness(turn.risk, turn.confidence)) is None:
             return False
         if turn.model not in self._scores:
-            stored = await self.runtime.readers.run(recent_confidences, turn.model, _REMEMBERED_TURNS)
-            self._scores[turn.model] = deque(stored, _REMEMBERED_TURNS)
-        known = self._scores[turn.model]
-        earlier = [each for scores in known if (each := steadiness(*scores, config)) is not None]
-        known.append((turn.confidence, turn.fact_confidence))
-        is_invention = invites_invention(turn.user_text, exchange.request.system)
-        return not is_invention and is_shaky(score, earlier, config.adaptive.max_share)
+            stored = await self.runtime.readers.run(recent_risks, turn.model, _REMEMBERED_TURNS)
+            scores = (each for row in stored if (each := shakiness(*row)) is not None)
+            self._scores[turn.model] = deque(scores, _REMEMBERED_TURNS)
+        due = is_due(turn, self._scores[turn.model], config)
+        self._scores[turn.model].append(score)
+        return due and not invites_invention(turn.user_text, exchange.request.system)
 
     async def _ask_for_an_answer(self, exchange: Exchange, editor: Editor) -> Actions:
         body = exchange.route.without_thinking(exchange.body)
@@ -86,6 +82,38 @@ class Resample(Middleware):
                 decision = Decision("kept", "it gave no answer the second time either")
             return _settle(exchange, attempt, decision, [again])
         return None
+
+
+async def _look_again(exchange: Exchange, attempt: Attempt) -> tuple[Decision, list[Exchange]]:
+    turn, adaptive, route = exchange.turn, exchange.config.adaptive, exchange.route
+    if adaptive.mode == "rethink":
+        second = await attempt.ask(resampled(exchange.body, "rethink", adaptive, route))
+        return judge_rethink(turn, second.turn, exchange.config), [second]
+    if fact := _fact_to_vote_on(exchange):
+        looks: list[Turn] = []
+        while (found := fact.count(looks, adaptive.votes)) is None:
+            request = fact.request(exchange.body, adaptive, route)
+            looks.append((await attempt.ask(request, lead=fact.before.lead)).turn)
+        if isinstance(found, Decision):
+            return found, []
+        begun = Beginning.of(found)
+        finished = await attempt.ask(begun.request(exchange.body, route), lead=begun.lead)
+        return fact.judge(finished.turn), [finished]
+    others: list[Exchange] = []
+    while (decision := count_votes(turn, [other.turn for other in others], adaptive.votes)) is None:
+        others.append(await attempt.ask(resampled(exchange.body, "vote", adaptive, route)))
+    return decision, others
+
+
+def _fact_to_vote_on(exchange: Exchange) -> FactVote | None:
+    route = exchange.route
+    can_go_on = route.dialect.api == "chat" and route.server.profile.continues_after_thinking
+    # A winner that takes the reply's place is sent as it came, so it has to come whole.
+    if exchange.config.adaptive.mode != "fact" or not can_go_on or exchange.hold is Hold.ALL:
+        return None
+    # Thinking that came inline would not reach the template as thinking.
+    is_inline = exchange.plan.first.reasoning and not any(d.reasoning for d in exchange.reply.choices[0].deltas)
+    return None if is_inline else FactVote.of(exchange.turn)
 
 
 def _settle(exchange: Exchange, attempt: Attempt, decision: Decision, others: list[Exchange]) -> Actions:

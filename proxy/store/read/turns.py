@@ -199,10 +199,10 @@ def find_links(db: Database, fingerprints: Sequence[int]) -> dict[int, Link]:
     return {fingerprint: Link(*row) for fingerprint in fingerprints for row in db.execute(query, [fingerprint])}
 
 
-def recent_confidences(db: Database, model: str, limit: int) -> list[tuple[float | None, float | None]]:
-    """Both scores of a model's latest chat turns, oldest first."""
-    query = """SELECT confidence, fact_confidence FROM turns WHERE model = ? AND origin = 'client' AND kind = 'chat'
-               AND coalesce(confidence, fact_confidence) IS NOT NULL ORDER BY seq DESC LIMIT ?"""
+def recent_risks(db: Database, model: str, limit: int) -> list[tuple[float | None, float | None]]:
+    """The risk and the confidence of a model's latest chat turns, oldest first."""
+    query = """SELECT risk, confidence FROM turns WHERE model = ? AND origin = 'client' AND kind = 'chat'
+               AND coalesce(risk, confidence) IS NOT NULL ORDER BY seq DESC LIMIT ?"""
     return db.execute(query, [model, limit]).fetchall()[::-1]
 
 

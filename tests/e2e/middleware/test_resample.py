@@ -1,7 +1,9 @@
 import pytest
 
-from proxy.assist.voting import is_shaky
+from proxy.assist.voting import is_due
 from proxy.config.loader import ConfigFile
+from proxy.config.schema import Config
+from proxy.records import RiskSignals
 from tests.support.messages import assistant, result, user
 from tests.support.personalities import LMStudio
 from tests.support.script import Call, Gate, Raw, Reply, content, eventually, finish, raw_json
@@ -11,6 +13,7 @@ from thinktap.commands.filter_options import open_store
 
 QUESTION = "What is the capital of Australia?"
 ON = "adaptive.enabled = true\n"
+FACT = "adaptive.mode = 'fact'"
 
 
 def city(name, p=0.95, **fields):
@@ -94,11 +97,69 @@ async def test_a_turn_that_called_a_tool_is_never_rerun(tap, upstream):
 
 
 async def test_only_the_shakiest_share_once_a_model_has_fifty_turns(tap, upstream):
-    assert [is_shaky(0.5, [0.1] * count, 0.25) for count in (49, 50)] == [True, False]
+    risky = make_turn(risk=0.8, risk_signals=RiskSignals("high"))
+    assert [is_due(risky, [0.9] * count, Config()) for count in (49, 50)] == [True, False]
     with open_store(tap.data_dir) as db:
-        store(db, *(make_turn(model="tiny", fact_confidence=0.05 + n / 250) for n in range(50)))
-    assert (await look(tap, upstream, "", city("Sydney", 0.2)))[1] == []
-    assert (await look(tap, upstream, "", city("Sydney", 0.06), SHAKY))[1] == ["held"]
+        store(db, *(make_turn(model="tiny", risk=1 if n < 20 else 0) for n in range(50)))
+    assert (await look(tap, upstream, "", SHAKY))[1] == []
+    assert (await look(tap, upstream, "adaptive.max_share = 0.5", SHAKY, SHAKY))[1] == ["held"]
+
+
+async def test_a_low_mean_probability_triggers_only_if_asked_to(tap, upstream):
+    assert (await look(tap, upstream, "adaptive.rethink_below = 1", city("Perth"), city("Perth")))[1] == ["held"]
+
+
+async def test_a_split_vote_raises_the_risk(tap, upstream):
+    alone, _, _ = await look(tap, upstream, "", city("Sydney"))
+    split, _, _ = await look(tap, upstream, "adaptive.always = true", city("Sydney"), city("Perth"), city("Hobart"))
+    assert (split["risk"] > alone["risk"], split["risk_signals"]["checks"]) == (True, ["split_vote"])
+
+
+@pytest.mark.parametrize(
+    ("rests", "outcome"),
+    [
+        ([" Sydney, the"], "held"),
+        ([" Perth.", " the city Sydney"], "held"),
+        ([" Perth.", " Hobart."], "unsure"),
+        ([" in the", " in the"], "unsure"),
+        ([" Port Lincoln", " Port Douglas"], "unsure"),
+        ([" Canberra, in", " Canberra.", " the south."], "corrected"),
+    ],
+)
+async def test_a_vote_on_the_fact_goes_on_from_just_before_it(tap, upstream, rests, outcome):
+    turn, outcomes, text = await look(tap, upstream, FACT, SHAKY, *map(Reply, rests), max_tokens=99)
+    assert (outcomes, len(upstream.asked)) == ([outcome], 1 + len(rests))
+    body = upstream.asked[1].json
+    assert (body["messages"][-1]["content"], body["max_tokens"]) == ("It is surely", 4)
+    assert text.endswith("\nIt is surely Canberra, in the south.") == (outcome == "corrected")
+    assert upstream.asked[-1].json["max_tokens"] == (99 if outcome == "corrected" else 4)
+    looks = await tap.turns(parent_id=turn["id"])
+    assert (await tap.turn(looks[-1]))["answer"] == f"It is surely{rests[0]}"
+
+
+@pytest.mark.parametrize(("answer", "outcome"), [("It is Canberra.", "corrected"), ("It is Sydney.", "held")])
+async def test_a_fact_from_the_thinking_is_asked_there_and_the_whole_answers_decide(tap, upstream, answer, outcome):
+    first = Reply("It is Sydney.", reasoning="Hmm, maybe Sydney, not sure.", probs={"Sydney,": 0.02, "Sydney": 0.02})
+    other = Reply("", reasoning=" Canberra, or")
+    _, outcomes, text = await look(tap, upstream, FACT, first, other, other, Reply(answer, reasoning=" so."))
+    begun = [(each.json["continue_final_message"], each.json["messages"][-1]) for each in upstream.asked[1:]]
+    assert [(part, said["reasoning_content"]) for part, said in begun[1:]] == [
+        ("reasoning_content", "Hmm, maybe"),
+        ("reasoning_content", "Hmm, maybe Canberra, or"),
+    ]
+    assert (outcomes, text.endswith(answer)) == ([outcome], True)
+
+
+async def test_a_reply_that_is_replaced_gets_a_whole_vote(tap, upstream):
+    config = f"{FACT}\nadaptive.delivery = 'replace'"
+    _, outcomes, text = await look(tap, upstream, config, SHAKY, city("Canberra"), city("Canberra"))
+    assert (outcomes, text) == (["corrected"], "It is surely Canberra")
+
+
+@pytest.mark.parametrize("personality", [LMStudio()])
+async def test_other_servers_get_a_whole_vote(tap, upstream):
+    await look(tap, upstream, f"{FACT}\nadaptive.always = true", SHAKY, SHAKY)
+    assert upstream.asked[1].json["messages"] == upstream.asked[0].json["messages"]
 
 
 async def test_measuring_in_silence(tap, upstream):

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from introspection.evaluation.assist import score
-from introspection.evaluation.assist_samples import gather, name_run
+from introspection.evaluation.assist_samples import MODES, gather, name_run
 from introspection.evaluation.questions import Question
 from introspection.evaluation.rows import read_rows
 from proxy.errors import UserError
@@ -14,13 +14,15 @@ from proxy.recorder import Recorder
 from proxy.records import Json, to_json
 from thinktap.commands.eval.common import Asking, asking_options
 
-_ROW = "{:<17} {:>8}  {:<28} {:>5} {:>6} {:>12} {:>9}"
+_ROW = "{:<17} {:>8}  {:<28} {:>5} {:>6} {:>12} {:>9} {:>6}"
 
 
 @click.command("assist")
 @click.option("--no-reflect", is_flag=True, help="Leave out reflection, which takes up to two more replies a question.")
+@click.option("--mode", "modes", type=click.Choice(MODES), multiple=True, help="Try only this. Can be repeated.")
+@click.option("--skip-low", is_flag=True, help="Save tokens: take no second look at an answer of low risk.")
 @asking_options
-def eval_assist(no_reflect: bool, **options: Any) -> None:
+def eval_assist(no_reflect: bool, modes: tuple[str, ...], skip_low: bool, **options: Any) -> None:
     """Ask the model, and see what a second look or reflection gains and costs.
 
     QUESTIONS holds JSON lines with question and answers, a list of the accepted ones. Half of them tune the
@@ -34,11 +36,13 @@ def eval_assist(no_reflect: bool, **options: Any) -> None:
     if len(chosen) < 2:
         raise UserError("at least two different questions are needed: one to tune on, and one to report on")
 
+    tried = [mode for mode in MODES if mode in (modes or MODES) and not (no_reflect and mode == "reflect")]
+
     async def work(recorder: Recorder, progress: Callable[[int, int], None]) -> Json:
         run = await name_run(recorder, rows, asking.settings)
         config = recorder.runtime.config_file.current().for_agent(run.agent)
-        samples = await gather(recorder, run, chosen, asking.settings, asking.parallel, progress, not no_reflect)
-        return {"conversation": run.conversation} | score(samples, config)
+        samples = await gather(recorder, run, chosen, asking.settings, asking.parallel, progress, tried, skip_low)
+        return {"conversation": run.conversation, "skipped_low": skip_low} | score(samples, tried, config)
 
     result = asking.run(work)
     click.echo(to_json(result) if asking.as_json else "\n\n".join(_report(result)))
@@ -49,21 +53,24 @@ def _report(result: Json) -> list[str]:
     notes = []
     if everything["cut_off"]:
         notes.append(f"Plain answers that ran out of tokens, and so got no second look: {everything['cut_off']}.")
-    if not result["rethinks_thought"]:
+    if result["skipped_low"]:
+        notes.append('Answers of low risk got no second look, so "always" means at medium or high risk.')
+    if "rethink" in everything["policies"] and not result["rethinks_thought"]:
         notes.append("The model did not think, so a rethink was only one more sample.")
     return [
         _table(f"All {everything['questions']} questions, with {_trigger(result['configured'])}", everything),
         _table(f"The {result['reporting']['questions']} questions that were not used for tuning", result["reporting"]),
-        "\n".join([*notes, _gain(everything), _advice(result)]),
+        "\n".join([*notes, _gain(everything), *([_advice(result)] if "vote" in everything["policies"] else [])]),
     ]
 
 
 def _table(title: str, part: Json) -> str:
-    heads = ("", "Accuracy", "Points gained (95% interval)", "Fixed", "Broken", "Extra tokens", "Looked at")
+    heads = ("", "Accuracy", "Points gained (95% interval)", "Fixed", "Broken", "Extra tokens", "Looked at", "AUROC")
     lines = [f"{title}. Plain answers took {part['plain_tokens']} tokens.", _ROW.format(*heads)]
     for name, tally in part["policies"].items():
         counts = (tally["fixed"], tally["broken"], tally["extra_tokens"], f"{tally['looked_at']:.0%}")
-        lines.append(_ROW.format(name.replace("_", " "), f"{tally['accuracy']:.1%}", _points(tally), *counts))
+        area = "-" if tally["risk"]["auroc"] is None else f"{tally['risk']['auroc']:.2f}"
+        lines.append(_ROW.format(name.replace("_", " "), f"{tally['accuracy']:.1%}", _points(tally), *counts, area))
     return "\n".join(lines)
 
 
