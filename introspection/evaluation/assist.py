@@ -75,7 +75,7 @@ def _replay(sample: Sample, config: Config) -> Replay:
         endings[mode] = Ending(is_right(sample.question, winner or first), sum(map(_tokens, turns)), outcome)
     doubted = deepcopy(first) if endings else first
     if endings:
-        add_check(doubted, "split_vote")
+        add_check(doubted, "split_vote", config)
     return Replay(first, Ending(is_right(sample.question, first)), endings, doubted.risk)
 
 

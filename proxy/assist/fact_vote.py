@@ -75,8 +75,8 @@ class FactVote:
         ]
         if not own:
             return None
-        # A token begins with its space, so a prompt that ended on that space would be one the model never sees.
-        kept = text[: own[0].offset].rstrip(" ")
+        # The cut is between two tokens, or the prompt would end in a way that the model never sees.
+        kept = text[: own[0].offset]
         before = Beginning(kept, None) if spot.part == "thinking" else Beginning(round_.reasoning, kept)
         return cls(turn, text[spot.start : spot.end], before, len(own) + _SPARE_TOKENS)
 

@@ -52,7 +52,7 @@ class Resample(Middleware):
         async with self.subrequests.attempt(exchange, "rethink" if adaptive.mode == "rethink" else "vote") as attempt:
             decision, others = await _look_again(exchange, attempt)
             if decision.outcome == "unsure":
-                add_check(turn, "split_vote")
+                add_check(turn, "split_vote", exchange.config)
             return _settle(exchange, attempt, decision, others)
         return None
 
