@@ -37,7 +37,7 @@ def is_due(turn: Turn, earlier: Sequence[float], config: Config) -> bool:
     """`earlier` is the shakiness of the model's recent turns. A small model guesses very often, hence the share."""
     if (own := shakiness(turn.risk, turn.confidence)) is None or not is_shaky(turn, config):
         return False
-    ahead = sum(other > own for other in earlier) + sum(other == own for other in earlier) / 2
+    ahead = sum(other >= own for other in earlier)
     return len(earlier) < FEWEST_FOR_A_SHARE or ahead <= config.adaptive.max_share * len(earlier)
 
 
