@@ -31,10 +31,10 @@ SWITCHES: dict[str, dict[str, tuple[str, str]]] = {
     "Assist": {
         "adaptive.warn": ("Warn in the chat", "One line after a reply that is likely a guess. It costs no request."),
         "adaptive.enabled": ("Take a second look at shaky replies", "It costs extra tokens, on those replies only."),
-        "adaptive.mode": ("Kind of second look", "Several more answers and a majority, or one deeper look."),
+        "adaptive.mode": ("Kind of second look", "A vote on the answer or on one fact, or one deeper look."),
         "adaptive.votes": ("Votes", "How many more answers to ask for, at most."),
-        "adaptive.rethink_below": ("A reply is shaky below", "Its mean probability. One unlikely fact counts too."),
-        "adaptive.max_share": ("Share of turns to look at, at most", "The shakiest, once a model has 50 turns."),
+        "adaptive.rethink_below": ("Also look at a reply below", "Its mean probability. A likely guess always counts."),
+        "adaptive.max_share": ("Share of turns to look at, at most", "The riskiest, once a model has 50 turns."),
         "adaptive.always": ("Look at every reply", "For servers that give no probabilities."),
         "adaptive.delivery": ("Delivery", "Add a correction after the first answer, or send only the winner."),
         "adaptive.follow_through": ("Follow through", "Nudge a model that announces a step and calls no tool."),
