@@ -46,6 +46,23 @@ async def test_a_vote(start_tap, each_llama_url):
     await assert_cache_survived(tap, turn, [*messages, assistant(heard.text), user("And Italy?")])
 
 
+async def test_a_vote_on_one_fact(start_tap, each_llama_url):
+    tap = await start_tap(each_llama_url, config="adaptive = { enabled = true, always = true, mode = 'fact' }")
+    messages = [*example("Price of the lamp?", "It costs $12."), *example("Price of the desk?", "It costs $85.")]
+    heard = await hear(tap, "chat", True, [*messages, user("Price of the sofa?")], **PLAIN)
+    turn = await tap.only_turn()
+    looks = [await tap.turn(look) for look in await tap.turns(parent_id=turn["id"])]
+    assert turn["assists"][0]["outcome"] in ("held", "corrected", "unsure", "kept")
+    assert heard.text == (turn["delivered"] or turn["answer"])
+    first, prompt = looks[-1]["rounds"][0], turn["rounds"][0]["usage"]["prompt_tokens"]
+    # The server writes the empty think block in its own way, so the cache holds only up to there.
+    assert first["usage"]["prompt_tokens"] > prompt and first["timings"]["cache_n"] >= prompt - 12 > 40
+    assert first["usage"]["completion_tokens"] <= 8
+    assert all(
+        look["answer"].strip().startswith("It costs") and look["answer"].count("It costs") == 1 for look in looks
+    )
+
+
 async def test_a_hedge(start_tap, each_llama_url):
     tap = await start_tap(each_llama_url, config="grounding = { mode = 'hedge', remind = true }")
     messages = [*example("Price of the lamp?", "It costs $12."), *example("Price of the desk?", "It costs $85.")]

@@ -60,6 +60,33 @@ async def test_an_unsure_vote_says_so(tap, upstream):
     assert "Asked again, the model gave different answers." in line
 
 
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(
+    "config",
+    [
+        "grounding.mode = 'hedge'\nadaptive.mode = 'fact'",
+        "grounding.mode = 'hedge'\nadaptive.mode = 'vote'",
+        "grounding.mode = 'check'\nadaptive.mode = 'vote'",
+        "grounding.mode = 'hedge'\nadaptive.delivery = 'replace'",
+    ],
+)
+async def test_an_unsure_vote_and_a_hedge_are_one_line_turn_after_turn(tap, upstream, config, stream):
+    tap.configure(f"{ON}adaptive.enabled = true\n{config}")
+    messages, answers = [], []
+    for thing, price in (("lamp", "$499."), ("desk", "$857.")):
+        answers.append(f"It costs {price}")
+        upstream.queue(Reply(answers[-1], probs={price: 0.01}), Reply("It costs $12."), Reply("It costs $75."))
+        messages.append(user(f"How much is the {thing}?"))
+        text = (await hear(tap, "chat", stream, messages)).text
+        answer, line = text.split("\n\n")
+        assert answer == answers[-1] and "Asked again, the model gave different answers." in line
+        messages.append(assistant(text))
+    upstream.queue(Reply("Bye."))
+    await hear(tap, "chat", stream, [*messages, user("Thanks.")])
+    assert [each["content"] for each in upstream.asked[-1].json["messages"][1::2]] == answers
+    assert not any("guess" in str(each.json) for each in upstream.asked)
+
+
 async def test_another_language_gets_no_english(tap, upstream):
     tap.configure(ON)
     upstream.queue(Reply("Der Film ist von 1963 und lang.", probs={"1963": 0.01}))
