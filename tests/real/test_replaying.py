@@ -21,9 +21,10 @@ async def test_greedy_replies_come_again_unless_something_is_changed(start_tap, 
     async def replayed(*change):
         ran = await thinktap(tap, "replay", "--upstream", llama_url, "--json", *change)
         assert ran.code == 0, ran.err
-        return [(pair["a"]["answer"], pair["b"]["answer"]) for pair in json.loads(ran.out)["pairs"]]
+        pairs = json.loads(ran.out)["pairs"]
+        return [[pair[side]["reasoning"] + pair[side]["answer"] for side in "ab"] for pair in pairs]
 
     assert [a == b != "" for a, b in await replayed()] == [True] * len(APIS)
-    assert [a != b and a.startswith(b) for a, b in await replayed("--max-tokens", 2)] == [True] * len(APIS)
+    assert [a != b and a.startswith(b) for a, b in await replayed("--max-tokens", 3)] == [True] * len(APIS)
     wrong = await thinktap(tap, "replay", "--upstream", llama_url, "--with-model", "no-such-model")
     assert (wrong.code, "has no model 'no-such-model'" in wrong.err) == (1, True)
