@@ -30,6 +30,7 @@ from proxy.store.lab.jobs import JobRecord, find_job, last_alive
 from proxy.store.read.filters import TurnFilter
 from thinktap.commands.filter_options import filter_options, open_store, turn_filter
 from thinktap.commands.options import open_config
+from thinktap.output.parting_text import cost_lines
 from thinktap.output.replay_text import preview_lines, result_lines
 from thinktap.runtime.links import viewer_url
 from thinktap.runtime.run_job import end_with, job_options, start_or_resume
@@ -88,8 +89,9 @@ def replay(dry_run: bool, show: str | None, fail_if_worse: bool, as_json: bool, 
         if resume or fail_if_worse:
             raise click.UsageError("--dry-run goes with neither --resume nor --fail-if-worse")
         with open_store(data_dir) as db:
-            found = preview(db, _params(given))
-        return click.echo(to_json(found) if as_json else "\n".join(preview_lines(found)))
+            found = preview(db, params := _params(given))
+        lines = [*preview_lines(found), *cost_lines(params, found.rounds)]
+        return click.echo(to_json(found) if as_json else "\n".join(lines))
     if resume and not given:
         _outwait(data_dir, resume)
     ran = None if show is not None else start_or_resume(_KIND, running | given, _params_as_json)

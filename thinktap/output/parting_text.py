@@ -3,10 +3,17 @@
 import json
 from collections.abc import Iterator
 
+from introspection.replay.params import ReplayParams
 from introspection.replay.rescoring.result import Choice, Parting
 
 _PLACES = 5
 _BEFORE = 60
+
+
+def cost_lines(params: ReplayParams, rounds: int) -> Iterator[str]:
+    change, most = params.change, rounds * params.score_tokens
+    if most and (change.model or change.upstream) and change.system is None:
+        yield f"Another file of the same model also scores the recorded replies, by writing up to {most:,} tokens."
 
 
 def parting_lines(parting: Parting) -> Iterator[str]:
@@ -29,5 +36,9 @@ def _quoted(text: str) -> str:
 
 def _choice(choice: Choice) -> str:
     known = (("A", choice.a_probability), ("B", choice.b_probability))
-    shares = ", ".join(f"{share:.0%} in {side}" for side, share in known if share is not None)
+    shares = ", ".join(f"{_percent(share)} in {side}" for side, share in known if share is not None)
     return f"{_quoted(choice.text) if choice.text else 'the end'} ({shares})"
+
+
+def _percent(share: float) -> str:
+    return "<1%" if share < 0.005 else ">99%" if share >= 0.995 else f"{share:.0%}"

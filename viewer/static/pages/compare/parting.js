@@ -2,8 +2,8 @@
 
 import { el } from "../../lib/dom.js";
 import { percent } from "../../lib/format.js";
+import { quiet } from "./pair.js";
 
-const quiet = (text) => el("p", { class: "quiet" }, text);
 // Spaces and line ends are what many tokens differ in.
 const visible = (text) => text.replaceAll("\n", "↵").replaceAll("\t", "⇥");
 
@@ -33,7 +33,7 @@ export function partingSection(parting) {
     { class: "card parting" },
     el("h2", {}, "Token by token"),
     el("p", {}, parting.words),
-    parting.notes.map(quiet),
+    parting.notes.map((note) => quiet(note)),
     notScored,
     parting.places.length > 0 && [
       el("h3", { class: "eyebrow" }, "Where they part most: the text so far, and each file’s top token"),

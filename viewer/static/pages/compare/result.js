@@ -7,6 +7,7 @@ import { Newest } from "../../lib/newest.js";
 import { api, Refusal } from "../../lib/requests.js";
 import { tag } from "../../lib/tags.js";
 import { loadPair, quiet } from "./pair.js";
+import { partingSection } from "./parting.js";
 
 const FINDINGS = { better: ["B is better", "notable"], worse: ["B is worse", "bad"], more: ["B has more", ""], fewer: ["B has fewer", ""] };
 const TIME_MARKS = { other_day: "Times from different days", other_cache: "Times with a different state of the cache" };
@@ -73,7 +74,12 @@ function differing({ most_different: pairs }) {
   return el("section", { class: "differing" }, el("h2", {}, "The pairs that differ most"), list, more);
 }
 
-const drawResult = (result) => [verdict(result), result.differences.length > 0 && measures(result), result.most_different.length > 0 && differing(result)];
+const drawResult = (result) => [
+  verdict(result),
+  result.differences.length > 0 && measures(result),
+  partingSection(result.parting),
+  result.most_different.length > 0 && differing(result),
+];
 
 async function remove(id) {
   const warning = el("p", {}, "Its result and your votes go. The recorded turns and their replays stay.");
