@@ -33,7 +33,7 @@ def replay_result(db: Database, job_id: str, *, with_pairs: bool = False) -> Res
         raise UserError(f"the job {job.id} is of the kind {job.kind}, not replay")
     params = ReplayParams.model_validate(job.params)
     # A replay with no change needs another only as a baseline.
-    is_wanted = params.change.given or is_picked(params.filter)
+    is_wanted = not params.is_unchanged or is_picked(params.filter)
     own_job, noise, noise_rows = (is_wanted and _own_noise(db, job.id)) or (None, None, [])
     totals = Totals(_with_own_replays(db, job.id, own_job), keep_pairs=with_pairs)
     result = judge(job.id, params, totals, job_tally(db, job.id), noise, noise_rows)
@@ -58,9 +58,13 @@ def judge(
     figures = totals.against_replay if has_baseline else totals.against_record
     testable = turns >= FEWEST_TURNS and (has_baseline or not picked)
     rows = differences(figures, noise_rows, testable=testable)
+    if params.is_unchanged and not totals.is_other_model:
+        for row in rows:
+            if row.finding and MEASURES[row.name].is_time:
+                row.finding, row.caveat = None, f"{wording.MACHINE} {row.caveat}".strip()
     outcome = _outcome(rows) if testable else "untested"
-    notes = [wording.PICKED] if picked and turns and not has_baseline else []
-    notes += wording.notes(totals, figures, rows, is_unchanged=not change.given)
+    notes = [wording.picked(is_unchanged=params.is_unchanged)] if picked and turns and not has_baseline else []
+    notes += wording.notes(totals, figures, rows, is_unchanged=params.is_unchanged)
     settings = change.model_copy(update={"model": None, "upstream": None})
     b_names = [*totals.b_names, *([settings.words] if settings.given else [])]
     return Result(

@@ -16,10 +16,7 @@ _PHRASES = {
     "reference": ("fewer departures from your good answers", "more departures from your good answers"),
 }
 _OPENINGS = {"better": "B is better", "worse": "B is worse", "mixed": "B is better in some ways and worse in others"}
-PICKED = (
-    "These turns were picked by how they went, so even the same model would do differently on a second try."
-    " For a fair test, replay them with no change too, and then open this result again."
-)
+MACHINE = "Nothing was changed, so the difference comes from the machine or its server."
 
 
 def verdict(outcome: Outcome, rows: Sequence[Difference], totals: Totals, turns: int, noise: Noise | None) -> str:
@@ -54,6 +51,13 @@ def noise_words(agreement: Agreement) -> str:
     return f"Replayed with no change, A answers {agreement.different} of {agreement.total} differently."
 
 
+def picked(*, is_unchanged: bool) -> str:
+    why = "These turns were picked by how they went, so even the same model does differently on a second try."
+    if is_unchanged:
+        return f"{why} A replay of them with a change will be set against this one."
+    return f"{why} For a fair test, replay them with no change too, and then open this result again."
+
+
 def notes(totals: Totals, figures: Figures, rows: Sequence[Difference], *, is_unchanged: bool) -> Iterator[str]:
     names = {row.name for row in rows}
     if figures is totals.against_replay:
@@ -71,6 +75,8 @@ def notes(totals: Totals, figures: Figures, rows: Sequence[Difference], *, is_un
         yield "A tool loop counts as one turn. Its rounds are compared only on the checks that need no other round."
     if "speed" in names and "other_day" in figures.marks and not figures.has_retimed and not is_unchanged:
         yield "For fair times, replay the same turns with no change on the same day."
+    elif any(row.finding and MEASURES[row.name].is_time and not row.noise_text for row in rows):
+        yield "Times also change with whatever else the machine is doing."
 
 
 def _reasons(found: Sequence[Difference]) -> Iterator[str]:

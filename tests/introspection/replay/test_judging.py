@@ -105,7 +105,8 @@ def test_a_warm_cache_spoils_only_the_time_to_the_first_token(db):
 
 def test_a_change_in_speed_within_the_noise_is_no_finding(db):
     ids = recorded(db)
-    unchanged(db, ids, seconds=0.5)
+    own = rows(unchanged(db, ids, seconds=0.5))["speed"]
+    assert (own.change, own.finding, "the machine" in own.caveat) == (2, None, True)
     assert rows(replayed(db, ids, seconds=0.6))["speed"].finding is None
 
 

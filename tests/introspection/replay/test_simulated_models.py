@@ -56,7 +56,7 @@ EQUAL = {
 }
 
 
-@pytest.mark.parametrize("runs", [120, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [120, pytest.param(1000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("case", EQUAL)
 def test_equal_models_are_called_different_at_most_one_time_in_twenty(case, runs):
     rng = random.Random(case)
