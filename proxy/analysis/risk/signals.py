@@ -41,6 +41,7 @@ _FLOOR = 0.02
 # An unlikely ordinary word may be only one of several ways to say the same.
 _PLAIN_WORD_COUNTS = 0.75
 _LEAST_RIVAL = 0.02
+_STUB = 2
 
 
 class Guess(NamedTuple):
@@ -130,7 +131,13 @@ def _guess(case: Case, mentions: Mentions, word: Word) -> Guess | None:
         for other in tokens[weakest].alternatives
         if math.exp(other.logprob) >= _LEAST_RIVAL and _is_rival(other, tokens[weakest], word, inside=bool(weakest))
     ]
+    # "K" is only the start of some other name, and tells the reader nothing.
+    rivals = [rival for rival in rivals if len(word.text) <= _STUB + 1 or not _is_stub(rival)]
     return Guess(word, first, math.prod(shares), list(dict.fromkeys(rivals)))
+
+
+def _is_stub(rival: str) -> bool:
+    return len(rival) <= _STUB and rival.isascii() and rival.isalpha()
 
 
 def _amount_in(case: Case, spot: Spot) -> Spot:

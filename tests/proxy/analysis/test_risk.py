@@ -47,6 +47,12 @@ def test_a_choice_of_wording_is_no_doubt(rival):
     assert not is_risky(judged("It was directed by Ralph Nelson.", chances={"Ralph": 0.1}, rival=rival))
 
 
+@pytest.mark.parametrize(("rival", "named"), [("Tom", ["Tom"]), ("K", [])])
+def test_the_mere_start_of_a_rival_is_not_named(rival, named):
+    turn = judged("It was directed by Ralph Nelson.", chances={"Ralph": 0.04}, rival=rival)
+    assert (is_risky(turn), turn.risk_signals.claims[0].rivals) == (True, named)
+
+
 def test_thinking_alone_is_enough():
     doubtful = "Maybe Ford. Hmm, no, perhaps Huston. It might be Ralph Nelson, or maybe not."
     assert warnings(judged("It was directed by Ralph Nelson.", doubtful)) == ["guessed"]
