@@ -1,18 +1,22 @@
 """What a replay would do, and what it showed. It is started and stopped like any other job."""
 
 from dataclasses import asdict
+from threading import Lock
 
 from aiohttp import web
+from cachetools import LRUCache, cached
 from sqlite_utils import Database
 
-from introspection.replay.judging import replay_result
+from introspection.replay.judging import job_tally, replay_result
 from introspection.replay.pairs import left_out
 from introspection.replay.params import ReplayParams
+from introspection.replay.result import Result
 from introspection.replay.selecting import preview
 from proxy.errors import UserError
 from proxy.records import Json
 from proxy.store.database import NotStoredError
 from proxy.store.lab.jobs import JobRecord, find_job
+from proxy.store.lab.unchanged import unchanged_jobs
 from proxy.store.prompt_keys import stored_system
 from viewer.api.jobs import check_server
 from viewer.context import SITE, Body, json_response, read_body
@@ -51,11 +55,25 @@ async def get_result(request: web.Request) -> web.Response:
 def _result(db: Database, typed: str) -> Json:
     job = find_replay(db, typed)
     params = ReplayParams.model_validate(job.params)
-    return asdict(replay_result(db, job.id)) | {
+    return asdict(_judged(db, job.id)) | {
+        "tally": job_tally(db, job.id),
         "left_out": left_out(db, job.id),
         "filter": params.filter.model_dump(mode="json", exclude_defaults=True),
         "is_changed": not params.is_unchanged,
     }
+
+
+def _version(db: Database, job_id: str) -> object:
+    """Moves with whatever the result is made of: its pairs, those of its noise, and the marks on their turns."""
+    query = """SELECT count(*), count(rescored), total(a.changed), total(b.changed) FROM pairs
+        JOIN turns a ON a.id = turn_id JOIN turns b ON b.id = replay_id WHERE job_id = ?"""
+    return tuple((each, *db.execute(query, [each]).fetchone()) for each in (job_id, *unchanged_jobs(db, job_id)))
+
+
+# Judging takes seconds for a thousand pairs, and a voter comes back to the result again and again.
+@cached(LRUCache(16), key=_version, lock=Lock())
+def _judged(db: Database, job_id: str) -> Result:
+    return replay_result(db, job_id)
 
 
 def find_replay(db: Database, typed: str) -> JobRecord:

@@ -31,13 +31,14 @@ async def test_what_is_not_stored_is_a_404(tap, path):
 async def test_pairs_come_once_each_in_any_order_and_on_either_side(tap, upstream):
     upstream.queue(*[Reply("Old.")] * 30, *[Reply("New.")] * 30)
     for number in range(30):
-        await tap.record(f"Question {number}?")
+        turn = await tap.record(f"Question {number}?")
     job = (await post(tap, "/api/jobs", kind="replay", params={})).json()["id"]
 
     async def is_done():
         return (await tap.get(f"/api/jobs/{job}")).json()["status"] == "done"
 
     await eventually(is_done)
+    before = (await tap.get(f"/api/replays/{job}")).json()
     path, seen = f"/api/replays/{job}/votes", {}
     state = (await tap.get(path)).json()
     while pair := state["next"]:
@@ -48,4 +49,7 @@ async def test_pairs_come_once_each_in_any_order_and_on_either_side(tap, upstrea
     assert list(seen) != sorted(seen)
     assert state == {"next": None, "votes": 30, "words": "There are enough votes to tell."}
     assert (await tap.get(f"/api/replays/{job}")).json()["tally"]["winner"] == "a"
+    async with httpx.AsyncClient(trust_env=False) as http:
+        await http.patch(f"{tap.viewer_url}/api/turns/{turn['id']}", json={"rating": "good"})
+    assert (before["reference"], sum((await tap.get(f"/api/replays/{job}")).json()["reference"].values())) == (None, 1)
     assert (await post(tap, path, position=99, choice="tie")).status_code == 404
