@@ -16,8 +16,9 @@ async def test_a_prompts_verdict_its_changes_and_a_baseline_on_a_phone(page, tap
     await page.set_viewport_size({"width": 360, "height": 800})
     await page.goto(f"{tap.viewer_url}/trends/")
     await page.get_by_role("link", name="By system prompt").click()
-    newest = page.locator("tbody tr").last
+    newest = page.locator(".against").first
     await expect(newest).to_contain_text("Flagged less 80% of 30 → 30% of 30")
+    await expect(newest.locator(".tag")).to_be_in_viewport(ratio=1)
     await expect(page.locator(".chart .point")).to_have_count(3)
     await newest.get_by_text("What changed").click()
     await expect(newest.locator("ins")).to_have_text("<b>Never</b> guess.")

@@ -163,15 +163,14 @@ def _bare(words: list[str]) -> list[str]:
 
 
 def _changes(old: list[str], new: list[str]) -> list[Json]:
-    pieces = []
-    for step in Levenshtein.opcodes(_bare(old), _bare(new)):
-        gone, come = old[step.src_start : step.src_end], new[step.dest_start : step.dest_end]
-        if step.tag != "equal":
-            pieces += [("removed", "".join(gone)), ("added", "".join(come))]
-        elif len(come) > 2 * _WORDS_AROUND:
-            pieces.append(("same", "".join([*come[:_WORDS_AROUND], "… ", *come[-_WORDS_AROUND:]])))
-        else:
-            pieces.append(("same", "".join(come)))
+    pieces, old_end, new_end = [], 0, 0
+    for old_start, new_start, size in Levenshtein.opcodes(_bare(old), _bare(new)).as_matching_blocks():
+        same = new[new_start : new_start + size]
+        if size > 2 * _WORDS_AROUND:
+            same[_WORDS_AROUND:-_WORDS_AROUND] = ["… "]
+        pieces += [("removed", "".join(old[old_end:old_start])), ("added", "".join(new[new_end:new_start]))]
+        pieces.append(("same", "".join(same)))
+        old_end, new_end = old_start + size, new_start + size
     pieces = [
         (kind, text if len(text) <= _LONGEST_PIECE else f"{text[:_LONGEST_PIECE]}… ") for kind, text in pieces if text
     ]

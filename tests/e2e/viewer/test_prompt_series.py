@@ -66,8 +66,8 @@ async def test_a_prompt_is_compared_with_its_own_previous_version(tap, between):
         tap,
         prompted_turns(f"{RULES} Guess freely.", 30, 24, days_ago=9),
         prompted_turns("Translate into French.", 40, 0, days_ago=6, **between),
-        prompted_turns(f"{RULES} Never guess.", 30, 9, days_ago=3),
-        prompted_turns(f"{RULES} Never guess.", 50, 50, days_ago=2, model="tiny"),
+        prompted_turns(f"{RULES} Never guess a price.", 30, 9, days_ago=3),
+        prompted_turns(f"{RULES} Never guess a price.", 50, 50, days_ago=2, model="tiny"),
     )
     [compared] = new["comparisons"]
     assert (compared["key"], compared["verdict"], old["comparisons"]) == (old["key"], "less", [])
@@ -75,7 +75,7 @@ async def test_a_prompt_is_compared_with_its_own_previous_version(tap, between):
     assert compared["changed_at"] == new["first_at"]
     assert [tuple(each.values()) for each in compared["changes"][1:]] == [
         ("removed", "Guess freely."),
-        ("added", "Never guess."),
+        ("added", "Never guess a price."),
     ]
 
 

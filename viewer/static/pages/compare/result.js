@@ -16,7 +16,7 @@ const newest = new Newest();
 
 export const leftOutLines = (leftOut) =>
   leftOut.map(({ rounds, why, setting }) =>
-    quiet(`Left out: ${plural(rounds, "round")}, because ${why}.`, setting && [" ", el("code", {}, setting), " keeps that from now on."]),
+    quiet(`Left out: ${plural(rounds, "request")}, because ${why}.`, setting && [" ", el("code", {}, setting), " keeps that from now on."]),
   );
 
 function verdict(result) {

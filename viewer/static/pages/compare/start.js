@@ -40,7 +40,7 @@ function drawFilter() {
 }
 
 function drawPlan({ turns, rounds, left_out: leftOut, seconds: time, change }) {
-  const steps = rounds > turns ? `, in ${plural(rounds, "round")},` : "";
+  const steps = rounds > turns ? `, in ${plural(rounds, "request")},` : "";
   const estimate = time < 90 ? `${Math.ceil(time)} s` : time < 7200 ? `${Math.round(time / 60)} min` : `${Math.round(time / 3600)} hours`;
   fill(
     plan,

@@ -80,8 +80,9 @@ function rows(series, index, allSeries) {
   ];
 }
 
+/** Newest first, so that its verdict is on the first screen of a phone. */
 export function table(allSeries) {
   const heads = [by === "prompt" ? "System prompt" : "Model", "Since", "Turns", "Flagged (95% interval)", "Likely guesses"];
   const head = el("tr", {}, heads.map((text) => el("th", { scope: "col" }, text)));
-  return el("table", {}, el("thead", {}, head), el("tbody", {}, allSeries.map(rows)));
+  return el("table", {}, el("thead", {}, head), el("tbody", {}, allSeries.map(rows).reverse()));
 }
