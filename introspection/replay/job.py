@@ -207,7 +207,7 @@ class _Replay:
     async def _check_room(self) -> None:
         limit = self.job.runtime.config_file.current().thoughts.max_size_gb * 1e9
         if limit and await self.job.readers.run(used_bytes) > limit - _ROOM_BYTES:
-            raise UserError("the database is nearly at thoughts.max_size_gb, and a replay never pushes your turns out")
+            raise UserError("the database is nearly full, and a replay pushes no turns out; raise thoughts.max_size_gb")
 
     async def _report(self, doing: str = "") -> None:
         state, record = self.job.state, self.job.record

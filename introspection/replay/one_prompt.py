@@ -6,7 +6,7 @@ from contextlib import aclosing
 from introspection.replay.comparison import Comparison, comparison
 from introspection.replay.params import Change
 from introspection.replay.sending import send
-from introspection.replay.servers import Servers
+from introspection.replay.servers import Servers, UnlistedError
 from proxy.errors import UserError
 from proxy.http.request_info import Caller
 from proxy.recorder import Recorder
@@ -18,11 +18,14 @@ ORIGIN = "compare"
 async def ask_both(recorder: Recorder, body: Json, models: Sequence[str], urls: Sequence[str]) -> Comparison:
     """`urls` has none, one for both models, or one for each. They take turns, since they may share a GPU."""
     async with aclosing(Servers(recorder.runtime)) as servers:
-        places = [*urls, *urls][:2] or [None, None]
-        targets = [
-            await servers.for_model(model, place, must_list=len(set(urls)) < 2)
-            for model, place in zip(models, places, strict=True)
-        ]
+        places: list[str | None] = [*urls, *urls, None, None]
+        try:
+            targets = [
+                await servers.for_model(model, place, must_list=len(set(urls)) < 2)
+                for model, place in zip(models, places, strict=False)
+            ]
+        except UnlistedError as error:
+            raise UserError(f"{error} For two servers, give --upstream twice.") from None
         turns: list[Turn] = []
         for target in targets:
             caller, parent_id = Caller(ORIGIN, "", "chat", "", {}, True), turns[0].id if turns else None

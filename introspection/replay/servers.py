@@ -22,6 +22,10 @@ class AwayError(UserError):
     """Nothing answers at the server's address."""
 
 
+class UnlistedError(UserError):
+    """The server has no model of that name."""
+
+
 class OtherModelError(UserError):
     """The model is to stay as it was, and the server has another one now."""
 
@@ -64,7 +68,7 @@ class Servers:
         upstream = self.at(place) if place else await self._runtime.upstreams.for_model(model)
         server = await _running(upstream)
         if must_list and server.models and not _lists(server.models, model):
-            raise UserError(f"{upstream.url} has no model {model!r}. It lists {_listed(server)}.")
+            raise UnlistedError(f"{upstream.url} has no model {model!r}. It lists {_listed(server)}.")
         return Target(upstream, server, model)
 
     async def for_turn(self, turn: Recorded, change: Change) -> Target:

@@ -30,7 +30,8 @@ def result_lines(
 ) -> Iterator[RenderableType]:
     yield Text(printable(result.verdict), "bold")
     if job.status != "done":
-        yield Text(f"Not finished: {job.done} of {job.total or 0} requests were sent ({job.status}).", "yellow")
+        why = one_line(job.error or job.status, _WIDTH)
+        yield Text(f"Not finished: {job.done} of {job.total or 0} requests were sent ({why}).", "yellow")
     yield Text(f"\nA, as recorded: {one_line(result.a_name, _WIDTH)}\nB, replayed: {one_line(result.b_name, _WIDTH)}\n")
     if result.differences:
         yield _table(result.differences)

@@ -102,11 +102,6 @@ def set_vote(db: Database, job_id: str, position: int, vote: Vote | None) -> Non
     db.execute(query, [vote, vote and iso_time(datetime.now(UTC)), job_id, position])
 
 
-def vote_counts(db: Database, job_id: str) -> dict[Vote, int]:
-    query = "SELECT vote, count(*) FROM pairs WHERE job_id = ? AND vote IS NOT NULL GROUP BY 1"
-    return {"a": 0, "b": 0, "tie": 0} | dict(db.execute(query, [job_id]).fetchall())
-
-
 def voted_rows(db: Database) -> Iterator[PairRow]:
     """Of every replay."""
     return map(PairRow._make, db.execute(f"{_SELECT} WHERE vote IS NOT NULL ORDER BY voted_at").fetchall())
