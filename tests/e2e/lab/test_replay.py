@@ -5,6 +5,7 @@ import pytest
 from tests.support.jobs import run_job
 from tests.support.messages import ALL_PATHS, CONVERSATION_APIS, assistant, result, system, user
 from tests.support.personalities import LlamaServer, LMStudio
+from tests.support.process import thinktap
 from tests.support.replays import left_out, new_turns, replay
 from tests.support.script import Call, Reply, raw_json
 
@@ -69,8 +70,9 @@ async def test_a_thinking_budget_goes_only_where_it_is_obeyed(tap, upstream, sta
     await replay(tap, thinking_budget=64)
     assert upstream.asked[1].json["thinking_budget_tokens"] == 64
     deaf = await start_upstream(LMStudio())
+    tap.configure(f'[upstreams.deaf]\nurl = "{deaf.url}"\n')
     for change, cause in [({"thinking_budget": 64}, "takes no thinking budget"), ({"thinking": False}, "ignores")]:
-        assert cause in (await run_job(tap, "replay", change=change | {"upstream": deaf.url}))["error"]
+        assert cause in (await run_job(tap, "replay", change=change | {"upstream": "deaf"}))["error"]
     assert deaf.asked == []
 
 
@@ -127,7 +129,8 @@ async def test_a_server_that_could_run_a_tool_is_not_offered_it(tap, upstream, s
     await tap.http.post(f"{tap.proxy_url}/v1/responses", json=body)
     await tap.only_turn()
     other = await start_upstream(LMStudio())
-    assert "would run tools" in (await run_job(tap, "replay", change={"upstream": other.url}))["error"]
+    tap.configure(f'[upstreams.other]\nurl = "{other.url}"\n')
+    assert "would run tools" in (await run_job(tap, "replay", change={"upstream": "other"}))["error"]
     assert other.asked == []
 
 
@@ -149,7 +152,8 @@ async def test_a_key_goes_only_to_its_own_server(start_tap, upstream, start_upst
     tables = [f'[upstreams.{name}]\nurl = "{at.url}"\napi_key = "{key}"\n' for name, (at, key) in servers.items()]
     tap = await start_tap(config="".join(tables))
     await tap.ask(headers={"Authorization": "Bearer client-key"}, api_key="body-key", extra={"token": "deep-key"})
-    await replay(tap, upstream=other.url)
+    # Only the command takes an address that the settings lack.
+    assert (await thinktap(tap, "replay", "--with-upstream", other.url)).code == 0
     await replay(tap, upstream="second")
     await replay(tap, model="named")
     assert [(sent.headers["Authorization"], sent.json["model"]) for sent in named.asked] == [
