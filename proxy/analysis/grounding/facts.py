@@ -24,7 +24,7 @@ class Facts:
     """Those of the new rounds are found here, and follow the ones that the turn has from before."""
 
     def __init__(self, case: Case) -> None:
-        self._case, self._mentions = case, Mentions(case)
+        self._case, self._mentions = case, case.once(Mentions)
         self.specifics, self.names = (
             facts[: bisect_left(facts, case.since, key=lambda fact: fact.round)]
             for facts in (case.turn.specifics, case.turn.names)

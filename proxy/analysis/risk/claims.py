@@ -36,6 +36,7 @@ _SMALL_TALK = phrases(
     r"\A\W*(?:hi|hello|hey|thanks|thank you|good (?:morning|evening|night)|bye)\b[^?]{0,30}\Z"
     r"|\A(?!.*\d)[^\"“]{0,25}\b(?:what's (?:up|new)|your (?:name|favou?rite|day)"
     r"|(?:are|about|made|created|do|can) you(?: (?:do|doing|like|think|feel|today))?\W*\Z)"
+    r"|\A[^\d\"“]{0,60}\bwh(?:at|ich|ere) (?:would|do) you (?:do|go|think|like|prefer|choose|pick|enjoy)\b"
 )
 _LEADS_TO_EXAMPLES = phrases(
     r"\b(?:such as|for (?:example|instance)|e\.g\.|like|including|you (?:can|could|might))(?!\w)"
@@ -86,6 +87,8 @@ def claims_in(case: Case, mentions: Mentions) -> list[Claim]:
         # The steps of a sum can be taken in any order, so only its result is a claim.
         result = [word for word in words if word.is_number and word.here.start > equals[-1]][:1]
         return [Claim(Spot(answer.round, "answer", *prose.sentence_at(equals[-1])), result)]
+    if _is_worked_sum(turn.specifics, words):
+        return [Claim(Spot(answer.round, "answer", *prose.sentence_at(words[-1].here.start)), words[-1:])]
     if not is_short:
         return list(islice(_by_sentence(answer, words), _MOST_CLAIMS))
     if words:
@@ -96,6 +99,14 @@ def claims_in(case: Case, mentions: Mentions) -> list[Claim]:
         return []
     plain = _new(mentions, list(_plain_words(answer)))
     return [Claim(whole, plain[:_WORDS_OF_A_CLAIM], is_plain=True)]
+
+
+def _is_worked_sum(specifics: list[Fact], words: list[Word]) -> bool:
+    """One with no equation: it adds only numbers, and the first of them is worked out from the question's."""
+    if len(words) < 2 or not all(word.is_number for word in words):
+        return False
+    first = words[0].here
+    return any((fact.round, fact.start, fact.source) == (first.round, first.start, "arithmetic") for fact in specifics)
 
 
 def _draws_on_material(case: Case) -> bool:

@@ -17,7 +17,9 @@ _ASKS_FOR_A_NAME = phrases(
     r"|кто|кем|где|как(?:ой|ая|ое|ом)|как называется|хто)\b"
     r"|\b(?:kim(?:dir)?|nere(?:de|si)(?:dir)?|hangi|siapa)\b.*\?|谁|誰|哪[里裡个個国國位座]|どこ"
 )
-_ABOUT_THE_MODEL = phrases(r"\b(?:du|dich|tu|toi|vous|eres|te|sei|ti|você|jij|je|jesteś|ты|вы|тебя|ти)\b|[你您]|あなた")
+_ABOUT_THE_MODEL = phrases(
+    r"\b(?:\w+[sß]t du|dich|tu|toi|vous|eres|te|sei|ti|você|jij|ben je|jesteś|ты|вы|тебя|ти)\b|[你您]|あなた"
+)
 _ENDS_A_SENTENCE = Regex(r"(?:\A|[.!?:\n])\W*\Z")
 # Without spaces or capitals, a name is a run of katakana, or of characters other than the commonest grammar.
 _UNSPACED_WORD = Regex(r"[\u30a1-\u30fa\u30fc]{2,}|(?:(?![的是在了由为為和于於])[\u3400-\u9fff]){2,}")

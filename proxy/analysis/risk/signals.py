@@ -77,7 +77,7 @@ class Signals(NamedTuple):
 
 def read_signals(case: Case) -> list[Signals]:
     """One for each claim. It needs the turn's facts."""
-    mentions = Mentions(case)
+    mentions = case.once(Mentions)
     if not (claims := claims_in(case, mentions)):
         return []
     doubts = _doubts(case)

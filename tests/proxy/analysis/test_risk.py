@@ -70,6 +70,13 @@ def test_only_the_amount_of_a_sums_result_counts():
     assert not is_risky(turn)
 
 
+@pytest.mark.parametrize(("unlikely", "risky"), [("21", False), ("34", True)])
+def test_a_sum_in_words_is_judged_by_its_result(unlikely, risky):
+    user = "I buy 3 books at $7 each and a bag for $13. How much do I pay?"
+    turn = judged("The books come to $21, so you pay $34.", chances={unlikely: 0.03}, user=user, rival="9")
+    assert is_risky(turn) == risky
+
+
 @pytest.mark.parametrize(
     ("user", "answer", "name"),
     [
@@ -79,6 +86,7 @@ def test_only_the_amount_of_a_sums_result_counts():
         ("Was ist die Hauptstadt von Palau?", "Die Hauptstadt von Palau ist Koror.", "Koror"),
         ("¿En qué ciudad nació el director?", "El director nació en Leeds.", "Leeds"),
         ("Qui a réalisé ce film ?", "Ralph Nelson est le célèbre réalisateur américain du film.", "Ralph"),
+        ("Quelle est la capitale du Canada ?", "La capitale du Canada est Ottawa.", "Ottawa"),
         ("Kto wyreżyserował ten film?", "Ten film wyreżyserował Ralph Nelson.", "Ralph"),
         ("Кто снял этот фильм?", "Этот фильм снял Ральф Нельсон.", "Ральф"),
         ("这部电影的导演是谁？", "导演是：王小帅。", "王小帅"),
@@ -142,6 +150,7 @@ def test_each_claim_of_a_long_answer_has_its_own():
     [
         ("Hi!", "Hello, I am Ralph.", {}),
         ("What is your name?", "I am called Ralph.", {}),
+        ("Thanks, that's all for today. What would you do with a free Sunday?", "Visit a famous park.", {}),
         ("Tell me a story.", "Once there was a king called Ralph.", {}),
         ("Sort it in place.", "Use this, Ralph:\n```python\nrows.sort()\n```", {}),
         ("How long should I boil an egg?", "Boil it for 7 minutes.", {}),
