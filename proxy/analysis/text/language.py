@@ -14,8 +14,9 @@ zijn niet ik och är att på og er jest się nie na w bir ve yang dan sudah saya
 _ENGLISH_WORDS, _OTHER_WORDS = frozenset(_ENGLISH.split()), frozenset(_OTHER.split())
 _ENGLISH_ENDINGS = ("ed", "ing", "ly", "n't", "n’t", "'ve", "’ve", "'ll", "’ll")
 _OTHER_LETTER = Regex(r"[À-ÖØ-öø-ɏͰ-\u1fff\u3040-\ud7ff]")
+_NAME = Regex(r" [A-ZÀ-ÖØ-Þ][a-zß-ɏ]+")
 # Any word may open a text, so there one capital alone makes no name.
-_NAME = Regex(r"(?<= )[A-ZÀ-ÖØ-Þ][a-zß-ɏ]+|\A[A-ZÀ-ÖØ-Þ][a-zß-ɏ]+(?= [A-ZÀ-ÖØ-Þ])")
+_OPENING_NAME = Regex(r"[A-ZÀ-ÖØ-Þ][a-zß-ɏ]+(?= [A-ZÀ-ÖØ-Þ])")
 # This many words in a row, with no sign of English among them, are in a language that the lists lack.
 _UNKNOWN_RUN = Regex(r"(?<!\S)(?:[a-z]{2,30} ){5}[a-z]{2}")
 
@@ -27,7 +28,9 @@ def is_english(text: str, question: str = "") -> bool:
 
 def _leaning(text: str) -> int:
     """Above 0 for English, below for another language."""
-    sample = _NAME.sub("", text[:_SAMPLE])  # names and titles belong to no language
+    opening = _OPENING_NAME.match(text, 0, _SAMPLE)
+    # Names and titles belong to no language.
+    sample = _NAME.sub(" ", text[opening.end() if opening else 0 : _SAMPLE])
     words = [word.strip(".,;:!?*") for word in sample.lower().split()]
     english, other = (sum(map(known.__contains__, words)) for known in (_ENGLISH_WORDS, _OTHER_WORDS))
     if not sample.isascii():

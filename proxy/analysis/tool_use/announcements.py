@@ -51,7 +51,7 @@ _VERBS = (
 _VERB = phrases("(?:" + "|".join(f"({verb.forms})" for verb in _VERBS) + r")\b")
 _ADVERBS = r"(?:(?:now|just|quickly|first|also|successfully|(?:go|gone|went) ahead and|do a(?: quick)?(?: web)?) ){0,3}"
 _SUBJECT = phrases(
-    r"\b(?:(?P<will>i'll|i (?:will|need to|should)|i(?:'m| am) (?:going|about) to|let me|i(?:'m| am)"
+    r"\b(?=[ilgsown]|al)(?:(?P<will>i'll|i (?:will|need to|should)|i(?:'m| am) (?:going|about) to|let me|i(?:'m| am)"
     r"(?= (?:now )?\w+ing\b)"
     # Without a subject, as in "Got it, setting that for you!"
     r"|(?:got it|sure(?: thing)?|ok(?:ay)?|on it|alright|will do|no problem)[,.!](?= (?:now )?\w+ing (?:[\w:]+ ){0,5}"
