@@ -20,6 +20,7 @@ Text = Annotated[str, Field(min_length=1)]
 # What `serve --assist` turns on, where the file does not say otherwise.
 ASSIST: dict[str, object] = {
     "adaptive.enabled": True,
+    "adaptive.mode": "fact",
     "adaptive.warn": True,
     "adaptive.follow_through": True,
     "adaptive.verify_claims": True,

@@ -247,3 +247,7 @@ def test_assist_gives_way_to_the_file(tmp_path):
     (path := tmp_path / "config.toml").write_text("grounding.mode = 'check'")
     config = ConfigFile(path, assist=True).current()
     assert (config.grounding.mode, config.adaptive.enabled, config.grounding.remind) == ("check", True, True)
+    assert config.adaptive.mode == "fact"
+    path.write_text("adaptive = { mode = 'vote', rethink_below = 0.75 }")
+    adaptive = ConfigFile(path, assist=True).current().adaptive
+    assert (adaptive.mode, adaptive.rethink_below) == ("vote", 0.75)
