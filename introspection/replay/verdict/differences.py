@@ -49,7 +49,7 @@ def _times(figures: Figures, name: str) -> tuple[Paired, str, bool]:
     if fair.turns < min(every.turns, FEWEST_TURNS):
         return every, f"Not a fair test: A was timed {how}.", False
     caveats = ["A's times are from its replay with no change, where the recorded ones would be unfair."]
-    caveats = caveats if figures.has_retimed else []
+    caveats = caveats if name in figures.retimed else []
     if (left_out := every.turns - fair.turns) > 0:
         caveats.append(f"Leaves out {left_out} {'turn' if left_out == 1 else 'turns'} timed {how}.")
     return fair, " ".join(caveats), True

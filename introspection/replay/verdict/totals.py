@@ -26,7 +26,7 @@ class Figures:
         # The times again, with the pairs that are unfair to compare, and what made them so.
         self.all_times = defaultdict[str, Paired](Paired)
         self.marks = set[TimeMark]()
-        self.has_retimed = False
+        self.retimed = set[str]()
         self.uneven_evidence = 0
 
     @property
@@ -42,7 +42,7 @@ class Figures:
         self.marks.update(time_marks(a, b))
         fair = _fair_times(a, b)
         retimed = _fair_times(again, b) if again else {}
-        self.has_retimed |= bool(retimed.keys() - fair.keys())
+        self.retimed |= retimed.keys() - fair.keys()
         for name, times in (retimed | fair).items():
             self.measures[name].add(*times)
 

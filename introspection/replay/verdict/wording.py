@@ -73,10 +73,10 @@ def notes(totals: Totals, figures: Figures, rows: Sequence[Difference], *, is_un
         yield "Risk comes from each model's own probabilities, so one that is sure of wrong answers scores too well."
     if totals.loop_rounds:
         yield "A tool loop counts as one turn. Its rounds are compared only on the checks that need no other round."
-    if "speed" in names and "other_day" in figures.marks and not figures.has_retimed and not is_unchanged:
+    if "speed" in names and "other_day" in figures.marks and "speed" not in figures.retimed and not is_unchanged:
         yield "For fair times, replay the same turns with no change on the same day."
-    elif any(row.finding and MEASURES[row.name].is_time and not row.noise_text for row in rows):
-        yield "Times also change with whatever else the machine is doing."
+    elif any(row.finding and MEASURES[row.name].is_time for row in rows):
+        yield "A and B were timed at different moments, so trust the times only if the machine was otherwise idle."
 
 
 def _reasons(found: Sequence[Difference]) -> Iterator[str]:

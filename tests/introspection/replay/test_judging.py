@@ -99,8 +99,12 @@ def test_unfair_times_are_marked_and_a_replay_with_no_change_mends_them(db):
 
 
 def test_a_warm_cache_spoils_only_the_time_to_the_first_token(db):
-    found = rows(replayed(db, recorded(db), seconds=0.5, cached=99))
+    ids = recorded(db)
+    found = rows(replayed(db, ids, seconds=0.5, cached=99))
     assert (found["first_token"].finding, found["speed"].finding) == (None, "better")
+    unchanged(db, ids, cached=99)
+    found = rows(replayed(db, ids, seconds=0.5, cached=99))
+    assert (found["first_token"].finding, found["speed"].caveat) == ("better", "")
 
 
 def test_a_change_in_speed_within_the_noise_is_no_finding(db):
