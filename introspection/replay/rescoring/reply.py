@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from introspection.replay.rescoring.result import Choice, Obstacle, Place, Scoring
@@ -21,6 +22,7 @@ async def score_reply(llama: LlamaRoutes, turn: Turn, round_: Round, limit: int,
     """B reads the prompt, and writes at most `limit` tokens."""
     if obstacle := _missing_from_record(turn, round_):
         return Scoring(obstacle)
+    recorded_tokens, round_ = round_.tokens, _without_end_of_prompt(round_)
     try:
         if not await _shares_vocabulary(llama, round_.tokens):
             return Scoring("vocabulary")
@@ -45,7 +47,7 @@ async def score_reply(llama: LlamaRoutes, turn: Turn, round_: Round, limit: int,
     if not both:
         return Scoring("unmeasured")
     length = max(round_.usage.completion_tokens or 0, len(prefix.written))
-    return _summed(both, round_.tokens, min(limit, length), length)
+    return _summed(both, recorded_tokens, min(limit, length), length)
 
 
 def _missing_from_record(turn: Turn, round_: Round) -> Obstacle | None:
@@ -55,6 +57,15 @@ def _missing_from_record(turn: Turn, round_: Round) -> Obstacle | None:
     if round_.probs == "post_sampling":
         return "post_sampling"
     return "no_ids" if turn.origin == "import" or all(token.id is None for token in measured) else None
+
+
+def _without_end_of_prompt(round_: Round) -> Round:
+    """If the template closes the thinking itself, llama-server streams the spacing after that as if it were written."""
+    first, *rest = round_.tokens
+    if first.id is not None or first.text.strip() or not rest or any(token.id is None for token in rest):
+        return round_
+    lacks_end = round_.finish_reason != "length" and rest[-1].text != ""
+    return replace(round_, tokens=rest) if len(rest) + lacks_end == round_.usage.completion_tokens else round_
 
 
 async def _shares_vocabulary(llama: LlamaRoutes, tokens: list[Token]) -> bool:
