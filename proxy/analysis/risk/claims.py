@@ -11,6 +11,7 @@ from proxy.analysis.grounding.first_mention import WORD, Mentions
 from proxy.analysis.grounding.sentence_mood import is_in_range
 from proxy.analysis.risk.admission import owns_up
 from proxy.analysis.risk.foreign_names import foreign_names
+from proxy.analysis.text.language import is_english
 from proxy.analysis.text.patterns import phrases
 from proxy.analysis.text.regex import Regex
 from proxy.records import Fact, Spot
@@ -19,12 +20,12 @@ from proxy.wire.think_tags import Span
 # What was asked for comes first. Later details are often optional, and unlikely for that reason alone.
 _WORDS_OF_A_CLAIM = 2
 _MOST_CLAIMS, _MOST_FACTS = 30, 200
-_SHORT_ANSWER, _BARE_ANSWER = 320, 80
+_SHORT_ANSWER, _BARE_ANSWER, _ONLY_A_NAME = 320, 80, 40
 _READ = 600
 _ASKS_FOR_ADVICE = phrases(
     r"\b(?:should (?:i|we)|how (?:do|can|could|would) (?:i|we)|how to|any (?:tips|ideas|advice)|(?:is|are) good for"
     r"|(?:you|please) (?:recommend|suggest)|(?:soll|sollte|muss|kann) ich|(?:dois|devrais|puis)-je"
-    r"|debo|debería|puedo)\b"
+    r"|debo|debería|puedo|wie \w+e ich|worth (?:seeing|visiting|doing|trying|reading|watching|buying))\b"
     r"|\A\W*(?:write|draft|rewrite|translate|suggest|recommend|plan|help me|give me (?:an?|some))\b"
     r"|\Acomment \w+(?:er|re|ir)\b|\bshould \w+ (?:\w+ ){0,3}be\b"
 )
@@ -135,9 +136,11 @@ def _fact_words(case: Case, answer: Passage, measured: bool) -> Iterator[Word]:
     def own(facts: list[Fact]) -> list[Fact]:
         return list(islice((fact for fact in facts if fact.round == answer.round), _MOST_FACTS))
 
-    for name in own(case.turn.names):
-        yield from _words_of(answer, (name.start, name.end), name.text)
     text = answer.prose.text
+    # A sentence that shows no language is in the question's, where a capital may be any noun.
+    if case.turn.names and (len(text) <= _ONLY_A_NAME or is_english(text, case.turn.user_text)):
+        for name in own(case.turn.names):
+            yield from _words_of(answer, (name.start, name.end), name.text)
     for span in foreign_names(case.turn.user_text, text):
         yield from _words_of(answer, span)
     is_bare = len(text) < _BARE_ANSWER or "=" in text

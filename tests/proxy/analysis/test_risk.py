@@ -110,6 +110,8 @@ def test_a_fact_in_another_language(user, answer, name):
         ("What is the sport of bows?", "It is commonly called archery.", "common"),
         ("Wer ist der Regisseur?", "Leider kann ich diese Frage nicht beantworten.", "Leider"),
         ("Was ist Inflation?", "Das ist ein Anstieg der Preise.", "Preise"),
+        ("Ich suche ein Paket für das Terminal.", "Verwenden Sie `pip` oder `uv` in Ihrer Umgebung.", "Verwen"),
+        ("I have a day in Rome. What is worth seeing?", "Visit the Forum and the Vatican.", "Forum"),
         ("Wer bist du?", "Ich bin ein Modell.", "Modell"),
         ("导演是谁？", "抱歉，我不知道。", "抱歉"),
     ],
