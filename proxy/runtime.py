@@ -170,7 +170,7 @@ class Runtime:
                 copy.prompt_key = prompt_key(exchange.request.system)
             is_kept = save_screened(db, copy, fingerprints, source)
 
-        await self._write(write, size, turn.agent)
+        await self._write(write, size, turn.agent, is_turn=True)
         return is_kept
 
     async def _keep_review(self, turn: Turn, reviewing: asyncio.Task[None]) -> None:
@@ -181,8 +181,10 @@ class Runtime:
             self._show(turn)
         self._announce(turn)
 
-    async def _write(self, apply: Callable[[Database], None], size: int = 0, client: str = "") -> None:
-        committed = self.writer.submit(apply, size, client)
+    async def _write(
+        self, apply: Callable[[Database], None], size: int = 0, client: str = "", is_turn: bool = False
+    ) -> None:
+        committed = self.writer.submit(apply, size, client, is_turn)
         if not self.writer.stuck:
             await asyncio.wait([asyncio.wrap_future(committed)], timeout=_COMMIT_WAIT_S)
 

@@ -33,6 +33,7 @@ class Write(NamedTuple):
     apply: Callable[[Database], None]
     size: int
     client: str
+    is_turn: bool
     done: Future[bool]
 
 
@@ -50,6 +51,8 @@ class Writer:
         # When closing, a database that cannot be written is tried again until this time.monotonic().
         self.give_up_at = 0.0
         self._problem: str | None = None
+        # Only a turn that is stored ends this. A late review of the lost one succeeds, since it finds nothing to do.
+        self._lost_turn: str | None = None
         self._handle = Handle(path, _LOCK_WAIT_S)
         self._inode = self._handle.inode
         self._replaces_damaged = replaces_damaged
@@ -70,11 +73,14 @@ class Writer:
     @property
     def problem(self) -> str | None:
         """Why the last write failed, or why the next has to wait."""
-        return self._problem or ("the database was removed or replaced" if self._has_lost_its_file() else None)
+        problem = self._problem or self._lost_turn
+        return problem or ("the database was removed or replaced" if self._has_lost_its_file() else None)
 
-    def submit(self, apply: Callable[[Database], None], size: int = 0, client: str = "") -> Future[bool]:
+    def submit(
+        self, apply: Callable[[Database], None], size: int = 0, client: str = "", is_turn: bool = False
+    ) -> Future[bool]:
         """The future gives True once the write is committed, and False if it was dropped, failed or came too late."""
-        write = Write(apply, size, client, Future())
+        write = Write(apply, size, client, is_turn, Future())
         write.done.set_running_or_notify_cancel()
         with self._wake:
             full = self._is_full_for(client)
@@ -160,7 +166,7 @@ class Writer:
     def _open_new_file(self) -> None:
         with self._handle.using():
             self._inode = self._handle.inode
-        self.stuck, self._problem = False, None
+        self.stuck, self._problem, self._lost_turn = False, None, None
 
     def _replace_if_damaged(self) -> bool:
         """False if that is due, but cannot be done yet."""
@@ -204,9 +210,11 @@ class Writer:
             log.exception("A turn could not be recorded.")
             self._on_failure("error")
             # Without the message, which could quote a prompt.
-            problem = f"the last write failed with {type(error).__name__}; see the log"
+            problem = "the last write failed; the log says why"
         if self.stuck:
             log.warning("The database can be written again.")
+        if write.is_turn:
+            self._lost_turn = problem
         self.stuck, self._problem = False, problem
         with self._wake:
             self._waiting.popleft()

@@ -1,5 +1,5 @@
 from proxy.store import database, writer
-from proxy.store.write.turns import save_turn
+from proxy.store.write.turns import save_review, save_turn
 from tests.support.turns import make_turn
 
 
@@ -32,3 +32,13 @@ def test_writes_that_closing_leaves_behind_are_reported_as_not_done(db, tmp_path
         queue.close()
     writes.append(queue.submit(lambda db: save_turn(db, make_turn())))
     assert ([write.result(0) for write in writes], db["turns"].count) == ([False] * 3, 0)
+
+
+def test_a_lost_turn_is_a_problem_until_another_turn_is_stored(db, tmp_path):
+    queue, turn = writer.Writer(tmp_path / database.FILE_NAME, lambda db: False, lambda reason: None), make_turn()
+    assert not queue.submit(lambda db: db.execute("SELECT nothing FROM nowhere"), is_turn=True).result(20)
+    assert queue.submit(lambda db: save_review(db, turn)).result(20)
+    assert queue.problem
+    assert queue.submit(lambda db: save_turn(db, turn), is_turn=True).result(20)
+    assert queue.problem is None
+    queue.close()
