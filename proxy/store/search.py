@@ -24,6 +24,12 @@ SEARCHED = "user_text || ' ' || coalesce(delivered, '') || ' ' || answer || ' ' 
 _HAS_WORDS = f"""search MATCH ? AND (NOT t.unindexed OR has_words(?,
     (SELECT {SEARCHED} FROM details d WHERE d.seq = t.seq),
     (SELECT group_concat(reasoning, ' ') FROM rounds r WHERE r.seq = t.seq)))"""
+# Keyboards and models differ in the quotation marks that they write. One character for one, so that offsets hold.
+_CURLY = {"'": "\u2018\u2019\u201a", '"': "\u201c\u201d\u201e"}
+_STRAIGHTENED = {ord(curly): straight for straight, marks in _CURLY.items() for curly in marks}
+_CLOSING_MARK = re.compile(r"(?<=[^?\uff1f])[?\uff1f]$")
+# The index takes the two halves for neighbouring words, which finds them closely enough and reads no text.
+_INNER_APOSTROPHE = re.compile(r"(?<=[^\W_])'(?=[^\W_])")
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
 _WORD_CHARACTER = re.compile(r"[^\W_]")
 _PUNCTUATION = re.compile(r"[^\w\s]|_")
@@ -33,7 +39,7 @@ _MATCH_LENGTH, _BEFORE_MATCH = 160, 40
 # One letter for one, so that offsets hold.
 _UNACCENTED = {
     code: unicodedata.normalize("NFD", chr(code))[0] for code in (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))
-}
+} | _STRAIGHTENED
 
 
 class Query(NamedTuple):
@@ -44,7 +50,9 @@ class Query(NamedTuple):
 
 
 def search_terms(typed: str) -> list[str]:
-    terms = ((phrase or word).strip() for phrase, word in _TERM.findall(typed.replace("\0", " ")))
+    """With straight quotes, and without the mark that ends a question."""
+    typed = _CLOSING_MARK.sub("", typed.replace("\0", " ").translate(_STRAIGHTENED).strip())
+    terms = (_CLOSING_MARK.sub("", (phrase or word).strip()).strip() for phrase, word in _TERM.findall(typed))
     return [term for term in terms if term]
 
 
@@ -55,12 +63,26 @@ def parse_query(typed: str) -> Query:
         for term in terms
         if _WORD_CHARACTER.search(term)
     ]
-    return Query(" ".join(phrases), [term for term in terms if _PUNCTUATION.search(term)])
+    return Query(" ".join(phrases), [term for term in terms if _PUNCTUATION.search(_INNER_APOSTROPHE.sub("", term))])
 
 
 def words_condition(words: str) -> tuple[str, list[object]]:
     """SQL and its values, for `search` joined with the turns as `t`."""
     return _HAS_WORDS, [f"({words}) OR {_PLACEHOLDER}", words]
+
+
+def literal_condition(literal: str) -> tuple[str, list[object]]:
+    """SQL and its values, for the turns as `t`."""
+
+    def holds(text: str) -> str:
+        for curly, straight in _STRAIGHTENED.items():
+            if straight in literal:
+                text = f"replace({text}, char({curly}), char({ord(straight)}))"
+        return f"instr(lower({text}), lower(?))"
+
+    sql = f"""(EXISTS (SELECT 1 FROM details d WHERE d.seq = t.seq AND {holds(SEARCHED)})
+        OR EXISTS (SELECT 1 FROM rounds r WHERE r.seq = t.seq AND {holds("reasoning")}))"""
+    return sql, [literal, literal]
 
 
 def has_words(words: str, *texts: str) -> bool:

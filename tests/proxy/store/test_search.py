@@ -42,6 +42,31 @@ def test_search(found, typed, ids):
     assert found(typed) == ids
 
 
+@pytest.mark.parametrize(
+    ("typed", "ids"),
+    [
+        ("doesn't", ["curly", "straight"]),
+        ("doesn’t", ["curly", "straight"]),
+        ("'tis", ["curly", "straight"]),
+        ("d[‘key’]", ["curly", "straight"]),
+        ("“it fly”", ["curly", "straight"]),
+        ("“fly it”", []),
+        ("why doesn't it fly?", ["curly", "straight"]),
+        ('"it fly?"', ["curly", "straight"]),
+        ("fly ?", ["curly", "straight"]),
+        ("?", ["straight"]),
+        ("fly??", []),
+    ],
+)
+def test_the_shape_of_quotes_and_a_closing_question_mark_do_not_matter(db, typed, ids):
+    store(db, make_turn("Why doesn't it fly?", "'Tis d['key'].", id="straight"))
+    store(
+        db, make_turn("Why doesn’t it fly", "’Tis d[‘key’].", id="curly"), make_turn("Does it", "Tis d[key].", id="no")
+    )
+    turns = list_turns(db, TurnFilter(q=typed), 10).turns
+    assert sorted(turn["id"] for turn in turns if turn["match"]) == ids == sorted(turn["id"] for turn in turns)
+
+
 def test_no_query_is_a_syntax_error(found):
     @seeded
     @given(st.text(st.sampled_from("\"'*^:(){}-+,.%_\\ \0aN天\u0e31²"), max_size=12))

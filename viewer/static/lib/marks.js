@@ -38,8 +38,12 @@ export function unwrap(element) {
   element.replaceWith(...element.childNodes);
 }
 
-// The search ignores case and accents. This keeps the length, so that offsets carry over.
-const folded = (text) => text.replace(/[A-ZÀ-ԯḀ-ỿ]/g, (letter) => letter.normalize("NFD")[0].toLowerCase()[0]);
+// The search ignores case, accents and the shape of quotes. This keeps the length, so that offsets carry over.
+const folded = (text) =>
+  text
+    .replace(/[A-ZÀ-ԯḀ-ỿ]/g, (letter) => letter.normalize("NFD")[0].toLowerCase()[0])
+    .replace(/[‘’‚]/g, "'")
+    .replace(/[“”„]/g, '"');
 
 export function markTerms(root, terms) {
   if (!terms.length) return root;
