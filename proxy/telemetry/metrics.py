@@ -14,10 +14,10 @@ from proxy.analysis.checks.registry import FLAG_LABELS
 from proxy.analysis.time_split import PARTS
 from proxy.events import TurnEnded
 from proxy.records import Round, Severity, Turn
+from proxy.telemetry.labels import BoundedLabel
+from proxy.telemetry.stored import StoredTurns
 
-_MOST_LABEL_VALUES = 20
 _MOST_PAIRS = 50
-_LONGEST_LABEL_VALUE = 100
 _MOST_OPEN_TURNS = 256
 _SHARES = [step / 10 for step in range(1, 11)]
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
@@ -30,19 +30,6 @@ class _Counted(NamedTuple):
     assists: int = 0
     flagged: bool = False
     flags: frozenset[tuple[str, Severity]] = frozenset()
-
-
-class BoundedLabel:
-    """Clients choose model and agent names, and must not be able to make series without end."""
-
-    def __init__(self) -> None:
-        self._seen: set[str] = set()
-
-    def __call__(self, value: str) -> str:
-        value = value[:_LONGEST_LABEL_VALUE] or "unknown"
-        if len(self._seen) < _MOST_LABEL_VALUES:
-            self._seen.add(value)
-        return value if value in self._seen else "other"
 
 
 class _UpstreamHealth(Collector):
@@ -62,6 +49,8 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        self.stored = StoredTurns()
+        registry.register(self.stored)
         self._model, self._agent, self._own_flag = BoundedLabel(), BoundedLabel(), BoundedLabel()
         self._pairs: set[tuple[str, str]] = set()
         self._costed: set[str] = set()

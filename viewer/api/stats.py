@@ -1,15 +1,23 @@
 """Counts and rates for a filter."""
 
+import asyncio
+import sqlite3
+
 from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client.aiohttp import make_aiohttp_handler
 
 from proxy.store.read.facets import facets
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.stats import Grouping, flag_rates, numbers
 from proxy.store.read.trends import Series, trends
 from proxy.store.read.usage.totals import UsageGrouping, usage
+from proxy.telemetry.metrics import Metrics
+from proxy.telemetry.stored import stored_counts
 from viewer.context import SITE, given, json_response
 
 routes = web.RouteTableDef()
+_SCRAPE_WAIT_S = 2
 
 
 class StatsQuery(TurnFilter):
@@ -51,3 +59,18 @@ async def get_trends(request: web.Request) -> web.Response:
 async def get_usage(request: web.Request) -> web.Response:
     query = UsageQuery.model_validate(given(request))
     return json_response(await request.app[SITE].readers.run(usage, query, query.by))
+
+
+def metrics_handler(metrics: Metrics) -> Handler:
+    expose = make_aiohttp_handler(metrics.registry)
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        try:
+            async with asyncio.timeout(_SCRAPE_WAIT_S):
+                metrics.stored.counts = await request.app[SITE].readers.run(stored_counts)
+        except (TimeoutError, sqlite3.Error):
+            # The other metrics matter most when the database is in trouble.
+            metrics.stored.counts = {}
+        return await expose(request)
+
+    return handle
