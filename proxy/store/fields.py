@@ -94,6 +94,7 @@ class Fields(BaseModel):
     since: Annotated[Moment | None, Row("From this ISO date or time.", "TIME", column="seq", test=">=")] = None
     until: Annotated[Moment | None, Row("Before this ISO date or time.", "TIME", column="seq", test="<")] = None
     day: Day | None = None
+    warning: Annotated[str | None, Row("Only turns with this warning, not dismissed.", "CODE", tallied=True)] = None
 
 
 @cache

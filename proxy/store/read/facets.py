@@ -29,7 +29,8 @@ _FACETS: dict[str, tuple[Json, str, str]] = {
     **{facet: ({name: "all" if name == "origin" else None}, name, "sum(turns)") for facet, name in _LISTS.items()},
     "totals": ({}, "", ", ".join(map(_sum, _TOTALS.values()))),
     "background": ({"kind": "background"}, "", _sum("1")),
-    "flags": ({"flag": None}, "flags, warnings, dismissed, own_flags", "sum(turns)"),
+    "all_kinds": ({"kind": "all"}, "", _sum("1")),
+    "flags": ({"flag": None, "warning": None}, "flags, warnings, dismissed, own_flags", "sum(turns)"),
     "models": ({"model": None}, "model", f"sum(turns), {_sum('reviewed')}, {_sum('reviewed AND warnings')}"),
 }
 
@@ -44,6 +45,7 @@ def facets(db: Database, wanted: TurnFilter) -> Json:
         **{facet: _by_name(rows[facet]) for facet in _LISTS},
         **{row.counted: _count(db, wanted.model_copy(update={name: None}), row) for name, row in untallied.items()},
         "background": rows["background"][0][0],
+        "all_kinds": rows["all_kinds"][0][0],
         "flags": _flags(rows["flags"]),
         "models": [
             {"name": name, "turns": turns, "reviewed": reviewed, "flagged": flagged}

@@ -74,6 +74,7 @@ async def test_facets(tap, varied):
         "measured": 0,
         "unread": 2,
         "background": 1,
+        "all_kinds": 3,
         "flags": [
             {"code": "guessed", "label": "Guessed", "count": 2, "warnings": 1, "dismissed": 1},
             {"code": "mine", "label": "Mine", "count": 1, "warnings": 1, "dismissed": 0},
@@ -105,6 +106,8 @@ async def test_each_count_is_the_length_of_the_list_it_leads_to(tap, db, varied)
         leads = [({}, counts["turns"])]
         leads += [({name: True}, counts[name]) for name in ("flagged", "tools", "starred", "measured", "unread")]
         leads += [({"flag": flag["code"]}, flag["count"]) for flag in counts["flags"]]
+        leads += [({"flag": "", "warning": flag["code"]}, flag["warnings"]) for flag in counts["flags"]]
+        leads += [({"kind": "all"}, counts["all_kinds"])]
         for name in ("model", "agent", "label", "origin"):
             leads += [({name: entry["name"]}, entry["turns"]) for entry in counts[f"{name}s"]]
         for lead, count in leads:
