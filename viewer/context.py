@@ -9,11 +9,11 @@ from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from introspection.jobs import Jobs
 from proxy.config.loader import ConfigFile
-from proxy.errors import UserError
+from proxy.errors import UserError, first_problem, problem_in_words
 from proxy.records import to_json
 from proxy.runtime import Runtime
 from proxy.store.pool import Readers
@@ -64,6 +64,13 @@ def json_response(value: object, status: int = 200) -> web.Response:
 
 def error_response(status: int, message: str) -> web.Response:
     return json_response({"error": {"code": status, "message": message}}, status)
+
+
+def invalid_response(error: ValidationError) -> web.Response:
+    """`message` names the field, for scripts. Pages show `words`."""
+    return json_response(
+        {"error": {"code": 400, "message": first_problem(error), "words": problem_in_words(error)}}, 400
+    )
 
 
 def given(request: web.Request) -> dict[str, str]:

@@ -1,11 +1,14 @@
 """The HTTP client for model servers."""
 
+import os
+import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import lru_cache
 
 import aiohttp
 import httpx
+from aiohttp.http_exceptions import ContentEncodingError
 from httpx_aiohttp import AiohttpTransport
 
 # httpx-aiohttp lets some of aiohttp's errors through as they are.
@@ -15,6 +18,20 @@ _TIMEOUTS = {"timeout": httpx.Timeout(None, connect=5).as_dict()}
 _PIECE_BYTES = 2**19
 _parsed = lru_cache(maxsize=32)(httpx.URL)
 Headers = Sequence[tuple[bytes, bytes]]
+BROKE_OFF = "the reply stopped before its end"
+# The first that fits an error, or one of its causes, names it.
+_FAILURES: list[tuple[type[BaseException] | tuple[type[BaseException], ...], str]] = [
+    (ConnectionRefusedError, "connection refused"),
+    (socket.gaierror, "its host name was not found"),
+    (ssl.SSLCertVerificationError, "its certificate could not be verified"),
+    (ssl.SSLError, "no secure connection could be made; check whether its address begins with http or https"),
+    ((TimeoutError, httpx.TimeoutException), "it took too long"),
+    ((httpx.DecodingError, ContentEncodingError), "its reply could not be decompressed"),
+    (aiohttp.ClientPayloadError, BROKE_OFF),
+    ((aiohttp.ServerDisconnectedError, ConnectionError), "it closed the connection"),
+    (aiohttp.ClientResponseError, "its reply was not HTTP"),
+    ((aiohttp.InvalidURL, httpx.UnsupportedProtocol), "its address is not a valid URL"),
+]
 
 
 class UnreachableError(Exception):
@@ -65,7 +82,12 @@ def new_request(method: str, url: str, headers: Headers, body: bytes) -> httpx.R
 
 
 def describe(error: BaseException) -> str:
-    cause = error.__cause__ or error
-    if isinstance(cause, aiohttp.ClientConnectorError) and isinstance(cause.os_error, ConnectionRefusedError):
-        return "connection refused"
-    return str(error) or type(error).__name__
+    """In ordinary words, since the libraries' own messages quote their classes."""
+    causes = [error]
+    while cause := causes[-1].__cause__:
+        causes.append(cause)
+    for kinds, words in _FAILURES:
+        if any(isinstance(each, kinds) for each in causes):
+            return words
+    numbers = (each.errno for each in causes if isinstance(each, OSError))
+    return os.strerror(number).lower() if (number := next(filter(None, numbers), None)) else "the connection failed"

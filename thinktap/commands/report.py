@@ -25,9 +25,12 @@ from viewer.reports.turns import build_report
     help="File to write: HTML, or a PDF if it ends in .pdf.",
 )
 @click.option("--browser", metavar="PATH", help="Chromium or Chrome, for a PDF.  [default: looked for]")
+@click.option("--markdown", is_flag=True, help="Render Markdown, instead of shading each token.")
 @filter_options
 @locations
-def report(output: Path, browser: str | None, config_path: Path | None, data_dir: Path, **filters: Any) -> None:
+def report(
+    output: Path, browser: str | None, markdown: bool, config_path: Path | None, data_dir: Path, **filters: Any
+) -> None:
     """Write turns as one printable page, oldest first.
 
     Without filters that is the starred turns.
@@ -37,7 +40,7 @@ def report(output: Path, browser: str | None, config_path: Path | None, data_dir
         raise UserError(f"{output} is the database itself; choose another file")
     printer = find_browser(browser) if output.suffix.lower() == ".pdf" else None
     with open_store(data_dir) as db:
-        page = build_report(db, wanted)
+        page = build_report(db, wanted, markdown)
     _write_privately(output, print_to_pdf(page.html, printer) if printer else page.html.encode())
     click.echo(f"Wrote {page.shown} turn{'s' * (page.shown != 1)} to {one_line(str(output), 300)}.", err=True)
     if page.notice:

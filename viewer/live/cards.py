@@ -8,6 +8,7 @@ from proxy.records import WHY_NO_PROBS, Json, Round, ToolCall, Turn, Usage
 from proxy.snapshot import Snapshot
 from viewer.live.round import LiveRound
 from viewer.reports.shades import pieces_of
+from viewer.wording import explanations, plainly
 
 _ROUNDS_SHOWN = 4
 _LONGEST_QUESTION = 600
@@ -43,6 +44,7 @@ class Card:
             "context_used": _context_used(now.usage),
             "context_size": now.context_size,
             "flags": [asdict(flag) for flag in (stored or turn).flags],
+            "explanations": explanations((stored or turn).flags),
         }
         return self._update(facts, rounds)
 
@@ -63,6 +65,7 @@ class Card:
             "why_no_probs": WHY_NO_PROBS.get(last.probs),
             "reviewed": turn.reviewed,
             "flags": [asdict(flag) for flag in turn.flags],
+            "explanations": explanations(turn.flags),
         }
         return self._update(facts, await self._finished_rounds(turn, len(turn.rounds), len(turn.rounds)))
 
@@ -117,7 +120,7 @@ def _whole_round(round_: Round) -> Json:
     return {
         "thinking": {"afresh": True, "pieces": pieces_of(round_, "thinking")},
         "answer": {"afresh": True, "pieces": pieces_of(round_, "answer")},
-        "error": round_.error,
+        "error": round_.error and plainly(round_.error),
     }
 
 

@@ -8,6 +8,7 @@ from sqlite_utils import Database
 
 from introspection.mcp_server.wording import work_lines
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
+from proxy.analysis.checks.registry import FLAG_LABELS
 from proxy.analysis.risk.headline import claim_lines, headline_fields
 from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Round
@@ -16,9 +17,15 @@ from proxy.store.read.turns import count_turns, each_turn
 from viewer.context import SITE, given
 from viewer.reports.render import Page, render_page
 from viewer.reports.shades import LEGEND, Prose, Run, pieces_of, shaded_runs
+from viewer.wording import explain, with_plain_failures
 
 routes = web.RouteTableDef()
 MOST_TURNS = 200
+_FILTER_NAMES = {"q": "search", "prompt_hash": "system prompt", "parent_id": "made from", "measured": "has confidence"}
+
+
+class ReportFilter(TurnFilter):
+    markdown: bool = False
 
 
 class Report(NamedTuple):
@@ -34,13 +41,14 @@ class Report(NamedTuple):
 
 @routes.get("/report")
 async def get_report(request: web.Request) -> web.Response:
-    wanted = TurnFilter.model_validate(given(request))
-    report = await request.app[SITE].readers.run(build_report, wanted)
+    query = ReportFilter.model_validate(given(request))
+    wanted = TurnFilter(**query.model_dump(exclude={"markdown"}))
+    report = await request.app[SITE].readers.run(build_report, wanted, query.markdown)
     return report.page.response()
 
 
-def build_report(db: Database, wanted: TurnFilter) -> Report:
-    """An empty filter stands for the starred turns."""
+def build_report(db: Database, wanted: TurnFilter, markdown: bool = False) -> Report:
+    """An empty filter stands for the starred turns. With `markdown`, text is rendered instead of shaded."""
     starred = TurnFilter(starred=True)
     wanted = starred if wanted == TurnFilter() else wanted
     total = count_turns(db, wanted)
@@ -51,10 +59,12 @@ def build_report(db: Database, wanted: TurnFilter) -> Report:
             "For the others, narrow the filter, for example with since and until."
         )
     values = {
-        "turns": islice(each_turn(db, wanted, context=False), shown),
+        "turns": map(with_plain_failures, islice(each_turn(db, wanted, context=False), shown)),
         "shown": shown,
         "notice": notice,
-        "filters": {} if wanted == starred else wanted.model_dump(mode="json", exclude_defaults=True),
+        "filters": {} if wanted == starred else _filters_in_words(wanted),
+        "explain": explain,
+        "is_shaded": not markdown,
         "runs": _runs,
         "work_of": lambda turn: work_lines(summarise([turn]), 20) if is_agents_work(turn) else [],
         "headline_fields": headline_fields,
@@ -67,6 +77,13 @@ def build_report(db: Database, wanted: TurnFilter) -> Report:
     }
     sheets, scripts = ["static/pages/report/page.css"], ["static/pages/report/main.js"]
     return Report(render_page("thinktap-report", "report.html", values, sheets=sheets, scripts=scripts), shown, notice)
+
+
+def _filters_in_words(wanted: TurnFilter) -> dict[str, object]:
+    given = wanted.model_dump(mode="json", exclude_defaults=True)
+    for name in given.keys() & {"flag", "warning", "status", "second_look", "origin"}:
+        given[name] = FLAG_LABELS.get(given[name], given[name].replace("_", " "))
+    return {_FILTER_NAMES.get(name, name.replace("_", " ")): value for name, value in given.items()}
 
 
 def _runs(round_: Round, part: Prose) -> list[Run]:

@@ -24,7 +24,7 @@ export async function request(path, method = "GET", body = {}) {
   const response = await fetch(path, { method, keepalive, ...sending }).catch(unanswered);
   if (response.ok) return response;
   const answer = await response.json().catch(() => null);
-  throw new Refusal(answer?.error?.message ?? `HTTP ${response.status}`, response.status);
+  throw new Refusal(answer?.error?.words ?? answer?.error?.message ?? `thinktap could not do that (error ${response.status}). Its log may say why.`, response.status);
 }
 
 export const api = async (path, method = "GET", body = {}) => (await request(path, method, body)).json().catch(unanswered);

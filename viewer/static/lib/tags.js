@@ -25,6 +25,8 @@ export const BEING_READ =
 
 export const tag = (text, kind = "", title = "") => text && el("span", { class: `tag ${kind}`, title: title || null }, text);
 
+export const originName = (origin) => (Object.hasOwn(ORIGINS, origin) ? ORIGINS[origin] : origin.replaceAll("_", " "));
+
 export const receiptName = (receipt) => RECEIPTS[receipt][0];
 
 export const ratingTag = ({ rating }) => tag(RATINGS[rating], rating);
@@ -48,7 +50,7 @@ export function riskWords({ risk_level: level, risk_words: words, risk_reason: r
 
 export const stateTags = (turn) => [
   tag(STATUSES[turn.status]),
-  turn.origin !== "client" && tag(Object.hasOwn(ORIGINS, turn.origin) ? ORIGINS[turn.origin] : turn.origin),
+  turn.origin !== "client" && tag(originName(turn.origin)),
   turn.introspected && tag("Looked at itself", "notable", BEING_READ),
   turn.receipt && tag(...RECEIPTS[turn.receipt]),
   tag(turn.received?.label, "warning", turn.received?.shortfall),

@@ -1,10 +1,11 @@
 // One turn on the monitor. Streaming text is only ever appended to, so a selection and a scroll position survive.
 
 import { el, fill } from "../../lib/dom.js";
+import { flagParts } from "../../lib/flags.js";
 import { clock, count, metaText, percent, plural, seconds } from "../../lib/format.js";
 import { api } from "../../lib/requests.js";
 import { shadeOf } from "../../lib/shading.js";
-import { riskWords } from "../../lib/tags.js";
+import { originName, riskWords } from "../../lib/tags.js";
 
 const STAGES = {
   waiting: "Waiting for the first token",
@@ -84,7 +85,7 @@ export class Card {
     fill(this.#stage, facts.progress ? "Reading the prompt" : STAGES[facts.stage]).className = `stage ${facts.stage}`;
     fill(this.#progress, facts.progress && promptProgress(facts.progress)).hidden = !facts.progress;
     this.#offer(facts.actions ?? [], facts.round_count - 1);
-    fill(this.#flags, (facts.flags ?? []).map(flagLine));
+    fill(this.#flags, flagLines(facts));
     fill(
       this.#foot,
       figures(facts).map((figure) => el("span", {}, figure)),
@@ -185,8 +186,8 @@ function promptProgress([read, total]) {
 }
 
 function originTag({ origin, parent_id }) {
-  if (parent_id) return el("span", { class: "tag" }, `${origin} of `, el("a", { href: recordOf(parent_id) }, "another turn"));
-  return origin !== "client" && el("span", { class: "tag" }, origin);
+  if (parent_id) return el("span", { class: "tag" }, `${originName(origin)} of `, el("a", { href: recordOf(parent_id) }, "another turn"));
+  return origin !== "client" && el("span", { class: "tag" }, originName(origin));
 }
 
 function callLine(call) {
@@ -194,7 +195,8 @@ function callLine(call) {
   return el("pre", { class: "call" }, el("b", {}, call.name), ` ${call.arguments}`, outcome && el("span", { class: call.error ? "failure" : "quiet" }, `\n→ ${outcome}`));
 }
 
-const flagLine = (flag) => el("p", {}, el("span", { class: `tag ${flag.severity}` }, flag.label || flag.code), ` ${flag.detail}`);
+const flagLines = ({ flags = [], explanations, round_count: rounds }) =>
+  flags.map((flag, index) => el("p", {}, flagParts(flag, explanations[index], rounds > 1 && `round ${flag.round + 1}`)));
 
 function figures(facts) {
   return [
