@@ -13,6 +13,7 @@ from pathlib import Path
 
 import aiohttp
 import click
+import orjson
 
 from benchmarks.client import order
 from benchmarks.many_turns import CJK_WORD, COMMON_WORD, MODELS, RARE_WORD, TURNS, cached_database
@@ -21,28 +22,34 @@ from benchmarks.report import BrokenRunError, Report, Table, below, run, say
 from proxy.store.database import FILE_NAME
 from thinktap.commands.options import json_option
 
-_TIME, _GAP = "Answer, ms", "Longest gap in a stream, ms"
+_TIME, _FIRST, _GAP = "Answer, ms", "First answer, ms", "Longest gap in a stream, ms"
 _TOKEN_GAP_S = 0.01
 _PURGE_PATIENCE_S = 180
 _WITH_TARGET = {
-    "List": "turns",
-    "List, filtered": f"turns?model={MODELS[-1]}&flag=looped&tools=true",
-    "List, worth reading": "turns?order=worth",
-    "Search, common word": f"turns?q={COMMON_WORD}",
-    "Search, rare word": f"turns?q={RARE_WORD}",
-    "Search, CJK": f"turns?q={CJK_WORD}",
-    "Chip counts": "facets",
-    "Chip counts, filtered": f"facets?model={MODELS[0]}&unread=true",
+    "List": "api/turns",
+    "List, filtered": f"api/turns?model={MODELS[-1]}&flag=looped&tools=true",
+    "List, worth reading": "api/turns?order=worth",
+    "Search, common word": f"api/turns?q={COMMON_WORD}",
+    "Search, rare word": f"api/turns?q={RARE_WORD}",
+    "Search, CJK": f"api/turns?q={CJK_WORD}",
+    "Chip counts": "api/facets",
+    "Chip counts, filtered": f"api/facets?model={MODELS[0]}&unread=true",
 }
-_OTHERS = {
-    "Chip counts, rare word": f"facets?q={RARE_WORD}",
-    "Chip counts, common word": f"facets?q={COMMON_WORD}",
-    "Numbers": "numbers",
-    "Trends by model": "trends",
-    "Trends by prompt": "trends?by=prompt",
-    "Usage": "usage",
-    "Search, punctuation that no turn has": "turns?q=%3C%3D%3E",
+_EVERYDAY = {
+    "Chip counts, rare word": f"api/facets?q={RARE_WORD}",
+    "Chip counts, common word": f"api/facets?q={COMMON_WORD}",
+    "Chip counts, since a date": "api/facets?since=2000-01-01",
+    "Numbers": "api/numbers",
+    "Numbers, common word": f"api/numbers?q={COMMON_WORD}",
+    "Flag rates": "api/stats",
+    "Trends by model": "api/trends",
+    "Trends by prompt": "api/trends?by=prompt",
+    "Usage": "api/usage",
+    "Usage of one model": f"api/usage?model={MODELS[0]}",
+    "A conversation": f"api/conversations/{1:016x}",
+    "Metrics": "metrics",
 }
+_OTHERS = {"Search, punctuation that no turn has": "api/turns?q=%3C%3D%3E"}
 
 
 @asynccontextmanager
@@ -68,8 +75,8 @@ async def _streaming(session: aiohttp.ClientSession, tap: Thinktap, table: Table
 async def _timed(session: aiohttp.ClientSession, url: str, must_find: bool) -> float:
     start = time.perf_counter()
     async with session.get(url) as response:
-        answer = await response.json()
-    if must_find and not answer["turns"]:
+        answer = await response.read()
+    if must_find and not orjson.loads(answer)["turns"]:
         raise BrokenRunError(f"{url} found nothing")
     return (time.perf_counter() - start) * 1e3
 
@@ -100,11 +107,16 @@ async def _measure(tap: Thinktap, report: Report) -> None:
     async with aiohttp.ClientSession(raise_for_status=True) as session:
         async with _streaming(session, tap, table, "Nothing"):
             await asyncio.sleep(1)
-        for name, path in (_WITH_TARGET | _OTHERS).items():
+        async with session.get(f"{api}/turns?limit=1") as response:
+            newest = f"{api}/turns/{(await response.json())['turns'][0]['id']}"
+        for name, path in (_WITH_TARGET | _EVERYDAY | _OTHERS).items():
             say(name)
             async with _streaming(session, tap, table, name):
-                for _ in range(9 if name in _WITH_TARGET else 3):
-                    table.add(name, _TIME, await _timed(session, f"{api}/{path}", name in _WITH_TARGET))
+                for number in range(4 if name in _OTHERS else 10):
+                    # Totals are remembered, so the record changes between requests, as it does in use.
+                    (await session.patch(newest, json={"starred": bool(number % 2)})).release()
+                    taken = await _timed(session, f"{tap.viewer_url}/{path}", name in _WITH_TARGET)
+                    table.add(name, _TIME if number else _FIRST, taken)
         say("Purging")
         secret = "".join(random.choices("bcdfgh", k=30))
         async with session.get(f"{api}/turns?order=oldest&limit=1") as response:
@@ -119,6 +131,7 @@ async def _measure(tap: Thinktap, report: Report) -> None:
     report.tables.append(table)
     report.targets += [
         *(below(f"{name}, ms", table.median(name, _TIME), 100) for name in _WITH_TARGET),
+        *(below(f"{name}, ms", table.median(name, _TIME), 150) for name in _EVERYDAY),
         below(_GAP, max(table.median(name, _GAP) for name in table.rows), 100),
         below("Deleted text gone from the files, s", purge_s, 60),
         below("Longest lock while purging, ms", lock_ms, 200),

@@ -74,16 +74,21 @@ class Fields(BaseModel):
     measured: Annotated[bool | None, Row(counted="measured", tallied=True)] = None
     unread: Annotated[bool | None, Row(sql="NOT t.read", counted="unread", tallied=True)] = None
     introspected: Annotated[
-        bool | None, Row("Only turns where the model looked at itself.", counted="introspected")
+        bool | None, Row("Only turns where the model looked at itself.", counted="introspected", tallied=True)
     ] = None
-    rating: Annotated[Rating | None, Row("Only turns marked good, or bad.", saved="first", counted="ratings")] = None
-    receipt: Annotated[Receipt | None, Row("Only turns with this receipt.", saved="first", counted="receipts")] = None
+    rating: Annotated[
+        Rating | None, Row("Only turns marked good, or bad.", saved="first", counted="ratings", tallied=True)
+    ] = None
+    receipt: Annotated[
+        Receipt | None, Row("Only turns with this receipt.", saved="first", counted="receipts", tallied=True)
+    ] = None
     second_look: Annotated[
         Literal[Outcome, "any"] | None,
         Row(
             "Only turns whose vote or rethink ended so, or any.",
             "OUTCOME",
             sql="t.second_look IS NOT NULL AND ? IN ('any', t.second_look)",
+            tallied=True,
         ),
     ] = None
     kind: Annotated[Literal[Kind, "all"] | None, Row("Only turns of this kind.", saved="always", tallied=True)] = None

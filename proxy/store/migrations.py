@@ -358,3 +358,73 @@ CREATE TRIGGER pairs_of_job AFTER DELETE ON jobs BEGIN DELETE FROM pairs WHERE j
 def m011_replays(db: Database) -> None:
     for statement in _REPLAYS.split(";\n"):
         db.execute(statement)
+
+
+# A period is the turns whose seq differs only in this many last bits.
+PERIOD_BITS = 29
+_COUNTED = f"{_TALLIED},\n    introspected, rating, receipt, second_look"
+_COUNTED_NEW = re.sub(r"\w+", r"new.\g<0>", _COUNTED)
+_JOIN_TALLY = f"""
+  INSERT INTO tallies VALUES (NULL, {_COUNTED_NEW}, 1,
+    json_array({_COUNTED_NEW}))
+    ON CONFLICT (combination) DO UPDATE SET turns = turns + 1;
+  UPDATE turns SET tally = (SELECT id FROM tallies WHERE combination =
+    json_array({_COUNTED_NEW})) WHERE seq = new.seq;"""
+_LEAVE_TALLY = """
+  UPDATE tallies SET turns = turns - 1 WHERE id = old.tally;
+  DELETE FROM tallies WHERE id = old.tally AND turns = 0;"""
+_STAMP = f"""
+  INSERT INTO periods VALUES ({{}}.seq >> {PERIOD_BITS}, random())
+    ON CONFLICT (number) DO UPDATE SET stamp = random();"""
+_QUICK_COUNTS = f"""
+DROP TRIGGER tally_insert;
+
+DROP TRIGGER tally_update;
+
+DROP TRIGGER tally_delete;
+
+DROP TABLE tallies;
+
+CREATE TABLE tallies (           -- How many turns have each combination of these columns. Triggers keep it.
+  id INTEGER PRIMARY KEY,
+  flags INTEGER, warnings INTEGER, dismissed INTEGER, own_flags TEXT, reviewed INTEGER,
+  model TEXT, agent TEXT, label TEXT, origin TEXT, kind TEXT,
+  starred INTEGER, read INTEGER, tools INTEGER, measured INTEGER,
+  introspected INTEGER, rating TEXT, receipt TEXT, second_look TEXT,
+  turns INTEGER NOT NULL,
+  combination TEXT NOT NULL UNIQUE -- JSON: those columns, since an index takes no two NULLs for equal
+);
+
+INSERT INTO tallies SELECT NULL, {_COUNTED}, count(*), json_array({_COUNTED}) AS key FROM turns GROUP BY key;
+
+ALTER TABLE turns ADD COLUMN tally INTEGER /* tallies.id */;
+
+UPDATE turns SET tally = (SELECT id FROM tallies WHERE combination =
+  json_array({_COUNTED_NEW.replace("new.", "turns.")}));
+
+CREATE TRIGGER tally_insert AFTER INSERT ON turns BEGIN {_JOIN_TALLY} END;
+
+CREATE TRIGGER tally_update AFTER UPDATE OF {_COUNTED.replace("tools, measured", "call_count, confidence")}
+  ON turns BEGIN {_JOIN_TALLY} {_LEAVE_TALLY} END;
+
+CREATE TRIGGER tally_delete AFTER DELETE ON turns BEGIN {_LEAVE_TALLY} END;
+
+CREATE TABLE periods (           -- Stretches of about six days, for which readers remember totals.
+  number INTEGER PRIMARY KEY,    -- turns.seq >> {PERIOD_BITS}
+  stamp INTEGER NOT NULL         -- drawn anew at each change to its turns, so that no other file has the same
+);
+
+INSERT INTO periods SELECT seq >> {PERIOD_BITS}, random() FROM turns GROUP BY 1;
+
+CREATE TRIGGER period_insert AFTER INSERT ON turns BEGIN {_STAMP.format("new")} END;
+
+CREATE TRIGGER period_update AFTER UPDATE ON turns BEGIN {_STAMP.format("old")} {_STAMP.format("new")} END;
+
+CREATE TRIGGER period_delete AFTER DELETE ON turns BEGIN {_STAMP.format("old")} END
+"""
+
+
+@migrations()
+def m012_quick_counts(db: Database) -> None:
+    for statement in _QUICK_COUNTS.split(";\n\n"):
+        db.execute(statement)

@@ -33,6 +33,7 @@ from thinktap.runtime.console import Announcer, console_logging, log
 from thinktap.runtime.notify import Notifier
 from thinktap.runtime.ports import listen, serve_and_drain, serve_on, url_of
 from thinktap.runtime.tuning import keep_pauses_short, share_one_heap
+from viewer.api.stats import count_ahead
 from viewer.app import application
 from viewer.context import Site
 
@@ -166,7 +167,7 @@ async def running(
         site = Site(config_file, readers, runtime, url_of(proxy_socket), jobs)
         await serve_on(stack, viewer_socket, application(site))
         await serve_and_drain(stack, proxy_socket, ProxyServer(recorder).application(), runtime, hurry)
-        for chore in (runtime.upstreams.watch(), recorder.expire_abandoned()):
+        for chore in (runtime.upstreams.watch(), recorder.expire_abandoned(), count_ahead(readers)):
             stack.push_async_callback(_cancel, asyncio.create_task(chore))
         stack.callback(_begin_stopping, runtime)
         yield Service(runtime, url_of(proxy_socket), url_of(viewer_socket))

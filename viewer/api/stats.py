@@ -2,11 +2,14 @@
 
 import asyncio
 import sqlite3
+from contextlib import suppress
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 
+from proxy.store.database import counter
+from proxy.store.pool import Readers
 from proxy.store.read.facets import facets
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.stats import Grouping, flag_rates, numbers
@@ -18,6 +21,8 @@ from viewer.context import SITE, given, json_response
 
 routes = web.RouteTableDef()
 _SCRAPE_WAIT_S = 2
+# With fewer turns, even a first answer is quick.
+_MANY_TURNS = 10_000
 
 
 class StatsQuery(TurnFilter):
@@ -59,6 +64,16 @@ async def get_trends(request: web.Request) -> web.Response:
 async def get_usage(request: web.Request) -> web.Response:
     query = UsageQuery.model_validate(given(request))
     return json_response(await request.app[SITE].readers.run(usage, query, query.by))
+
+
+async def count_ahead(readers: Readers) -> None:
+    """Totals are remembered once they have been asked for, so this spares the pages a slow first answer."""
+    with suppress(sqlite3.Error):
+        if await readers.run(counter, "roots") >= _MANY_TURNS:
+            await readers.run(numbers, TurnFilter())
+            await readers.run(usage, TurnFilter(), "day")
+            await readers.run(trends, TurnFilter(), "model")
+            await readers.run(trends, TurnFilter(), "prompt")
 
 
 def metrics_handler(metrics: Metrics) -> Handler:

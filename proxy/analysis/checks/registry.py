@@ -50,7 +50,9 @@ def flag_bits(codes: Iterable[str]) -> int:
 
 def codes_in(bits: int) -> list[str]:
     """All the user's own checks share one bit, and so one name."""
-    return [code for code in (*CHECKS, OWN_CHECKS) if bits & flag_bits([code])]
+    return [code for code, check in CHECKS.items() if bits >> check.bit & 1] + [OWN_CHECKS] * (
+        bits >> OWN_CHECKS_BIT & 1
+    )
 
 
 for _name in _FILES:

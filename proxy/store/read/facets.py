@@ -1,6 +1,6 @@
-"""The counts beside each filter. They come from the table `tallies`, or else from one pass over the turns."""
+"""The counts beside each filter. They come from the table `tallies`, whose rows a search counts afresh."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Any
 
 import orjson
@@ -8,13 +8,11 @@ from sqlite_utils import Database
 
 from proxy.analysis.checks.registry import FLAG_LABELS, OWN_CHECKS, codes_in
 from proxy.records import Json
+from proxy.store.database import transaction
 from proxy.store.fields import Fields, Row, rows_of
 from proxy.store.read.filters import TurnFilter
 
 _LONGEST_LIST = 30
-_TALLIED_COLUMNS = (
-    "flags, warnings, dismissed, own_flags, reviewed, model, agent, label, origin, kind, starred, read, tools, measured"
-)
 
 
 def _sum(condition: str) -> str:
@@ -22,27 +20,35 @@ def _sum(condition: str) -> str:
 
 
 _TALLIED = {name: row for name, row in rows_of(Fields).items() if row.tallied}
-_TOTALS = {"turns": "1"} | {row.counted: row.sql or row.column for row in _TALLIED.values() if row.type is bool}
+_TOTALS = {"turns": "1", "second_looks": "second_look IS NOT NULL"}
+_TOTALS |= {row.counted: row.sql or row.column for row in _TALLIED.values() if row.type is bool}
 _LISTS = {row.counted: name for name, row in _TALLIED.items() if row.counted and row.type is str}
+_CHOICES = {row.counted: name for name, row in _TALLIED.items() if row.counted and row.choices}
 # For each facet: how it widens the filter, what it groups by, and what it counts.
 _FACETS: dict[str, tuple[Json, str, str]] = {
     **{facet: ({name: "all" if name == "origin" else None}, name, "sum(turns)") for facet, name in _LISTS.items()},
+    **{facet: ({name: None}, name, "sum(turns)") for facet, name in _CHOICES.items()},
     "totals": ({}, "", ", ".join(map(_sum, _TOTALS.values()))),
     "background": ({"kind": "background"}, "", _sum("1")),
     "all_kinds": ({"kind": "all"}, "", _sum("1")),
     "flags": ({"flag": None, "warning": None}, "flags, warnings, dismissed, own_flags", "sum(turns)"),
     "models": ({"model": None}, "model", f"sum(turns), {_sum('reviewed')}, {_sum('reviewed AND warnings')}"),
 }
+# Leaving out what is not shown spares its sorting.
+_WORTH_COUNTING = {facet: f"AND {name} != ''" for facet, name in (_LISTS | _CHOICES).items() if facet != "models"}
+_WORTH_COUNTING["flags"] = "AND flags"
 
 
 def facets(db: Database, wanted: TurnFilter) -> Json:
-    rows = defaultdict[str, list[Any]](list)
-    for name, row in db.execute(*_query(wanted)):
-        rows[name].append(orjson.loads(row))
+    rows: dict[str, list[Any]] = {}
+    with transaction(db, "DEFERRED"):
+        for name, listed in db.execute(*_query(db, wanted)):
+            rows[name] = orjson.loads(listed)
     untallied = {name: row for name, row in rows_of(type(wanted)).items() if row.counted and not row.tallied}
     return {
         **dict(zip(_TOTALS, rows["totals"][0], strict=True)),
         **{facet: _by_name(rows[facet]) for facet in _LISTS},
+        **{facet: dict.fromkeys(_TALLIED[name].choices, 0) | dict(rows[facet]) for facet, name in _CHOICES.items()},
         **{row.counted: _count(db, wanted.model_copy(update={name: None}), row) for name, row in untallied.items()},
         "background": rows["background"][0][0],
         "all_kinds": rows["all_kinds"][0][0],
@@ -52,8 +58,7 @@ def facets(db: Database, wanted: TurnFilter) -> Json:
             | {"flag_rate": round(flagged / reviewed, 4) if reviewed else None}
             for name, turns, reviewed, flagged in _commonest(rows["models"])
         ],
-        "second_looks": _count(db, wanted, Row(column="second_look")),
-        "stored": db.execute("SELECT count(*) FROM turns").fetchone()[0],
+        "stored": db.execute("SELECT coalesce(sum(turns), 0) FROM tallies").fetchone()[0],
     }
 
 
@@ -75,7 +80,7 @@ def _by_name(counts: list[Any]) -> list[Json]:
     return [{"name": name, "turns": turns} for name, turns, *_ in _commonest(counts)]
 
 
-def _query(wanted: TurnFilter) -> tuple[str, list[object]]:
+def _query(db: Database, wanted: TurnFilter) -> tuple[str, list[object]]:
     given = wanted.model_dump(exclude_defaults=True)
     untallied = {name: value for name, value in given.items() if name not in _TALLIED}
     tallied = {name: value for name, value in given.items() if name in _TALLIED}
@@ -84,11 +89,19 @@ def _query(wanted: TurnFilter) -> tuple[str, list[object]]:
     opening, values, selects = "", list[object](), []
     if untallied:
         sql, values, _ = type(wanted)(**untallied, kind="all", origin="all").select()
-        opening = f"WITH tallies AS MATERIALIZED (SELECT {_TALLIED_COLUMNS}, 1 AS turns {sql}) "
+        # Counted here, since SQLite would sort the turns to count them.
+        (ids,) = db.execute(f"SELECT json_group_array(t.tally) {sql}", values).fetchone()
+        values = [orjson.dumps(Counter(orjson.loads(ids)), option=orjson.OPT_NON_STR_KEYS).decode()]
+        stored = ", ".join(f"t.{name}" for name in db["tallies"].columns_dict if name not in ("turns", "combination"))
+        opening = f"""WITH found AS MATERIALIZED (SELECT {stored}, value AS turns
+                      FROM json_each(?) CROSS JOIN tallies t ON t.id = CAST(key AS INTEGER)) """
     for name, (widened, keys, counts) in _FACETS.items():
-        sql, own_values, _ = TurnFilter(**tallied | widened).select("tallies")
-        columns, grouping = (f"{keys}, {counts}", f"GROUP BY {keys}") if keys else (counts, "")
-        selects.append(f"SELECT '{name}', json_array({columns}) {sql} {grouping}")
+        sql, own_values, _ = TurnFilter(**tallied | widened).select("found" if untallied else "tallies")
+        row, ending = (
+            (f"{keys}, {counts}", f"{_WORTH_COUNTING.get(name, '')} GROUP BY {keys}") if keys else (counts, "")
+        )
+        rows = f"SELECT json_array({row}) AS listed {sql} {ending}"
+        selects.append(f"SELECT '{name}', '[' || coalesce(group_concat(listed), '') || ']' FROM ({rows})")
         values += own_values
     return opening + " UNION ALL ".join(selects), values
 

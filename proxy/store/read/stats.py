@@ -1,12 +1,11 @@
 """Statistics for a filter: flag rates with their intervals, typical lengths and times, and cut-off replies."""
 
 from collections import Counter, defaultdict
-from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
-from statistics import fmean
+from statistics import median
 from typing import Literal
 
+import orjson
 from sqlite_utils import Database
 
 from proxy.analysis.checks.registry import codes_in, flag_bits
@@ -15,6 +14,7 @@ from proxy.statistics import wilson
 from proxy.store.database import transaction
 from proxy.store.maintenance.retention import file_bytes
 from proxy.store.read.filters import Selection, TurnFilter
+from proxy.store.read.periods import by_period, selected
 from proxy.store.read.prompt_names import prompt_names
 from proxy.store.read.turns import IS_GUESS, received_by
 from proxy.upstream.fixes import LOOP_FIX, fix_for
@@ -41,7 +41,15 @@ _ADVICE = {
 }
 # What `Tally.add` takes after `reviewed` and `warnings`.
 COUNTS = f"count(*), count(confidence), total(confidence), count(t.risk), sum({IS_GUESS})"
-_MEDIANS = ("thinking_tokens", "thinking_chars", "duration_s")
+# What each is divided by. Whole numbers leave SQLite much more quickly than fractions.
+_MEDIANS = {"thinking_tokens": 1, "thinking_chars": 1, "duration_s": 10**6}
+# A turn that the user stopped, or that is still going, might have ended either way.
+_ENDED = "t.status NOT IN ('cancelled', 'awaiting_tools')"
+_NUMBERS = f"""count(*), total(t.call_count > 0), total({_ENDED}), count(t.second_look),
+    json_group_array(json_array({_CAUSE}, t.seq)) FILTER (WHERE t.cut_off_by IS NOT NULL AND {_ENDED}),
+    group_concat(t.thinking_tokens), group_concat(t.thinking_chars),
+    group_concat(CAST(t.duration_s * 1e6 + 0.5 AS INTEGER))"""
+_NOTHING = Selection("FROM turns t WHERE 0", [], "t.seq")
 
 
 @dataclass
@@ -53,7 +61,8 @@ class Tally:
     confidence_sum: float = 0
     with_risk: int = 0
     guesses: int = 0
-    warnings: Counter[str] = field(default_factory=Counter)
+    # By the bits of their warnings.
+    combinations: Counter[int] = field(default_factory=Counter)
 
     def add(
         self,
@@ -73,10 +82,14 @@ class Tally:
         if reviewed:
             self.reviewed += turns
             self.flagged += turns if warnings else 0
-            self.warnings.update(dict.fromkeys(codes_in(warnings), turns))
+            self.combinations[warnings] += turns
 
     def as_json(self) -> Json:
-        return self.totals() | {"flags": {code: self._rate(count) for code, count in self.warnings.most_common()}}
+        warnings = Counter[str]()
+        for bits, turns in sorted(self.combinations.items()):
+            for code in codes_in(bits):
+                warnings[code] += turns
+        return self.totals() | {"flags": {code: self._rate(count) for code, count in warnings.most_common()}}
 
     def totals(self) -> Json:
         """A rate's base is the reviewed turns, since the others could not have been flagged."""
@@ -99,11 +112,11 @@ class Tally:
 
 
 def flag_rates(db: Database, wanted: TurnFilter, by: Grouping) -> Json:
-    sql, values, _ = wanted.select()
-    query = f"SELECT {KEYS[by]}, max(t.seq), reviewed, warnings, {COUNTS} {sql}"
+    columns = f"{KEYS[by]}, max(t.seq), reviewed, warnings, {COUNTS}"
     total, groups, examples = Tally(), defaultdict[str | None, Tally](Tally), {}
     with transaction(db, "DEFERRED"):
-        for key, seq, *counts in db.execute(f"{query} GROUP BY 1, 3, 4", values):
+        rows = by_period(db, wanted.select(), selected, columns, "GROUP BY 1, 3, 4")
+        for key, seq, *counts in sorted(rows, key=lambda row: row[0] or ""):
             examples[key] = seq
             total.add(*counts)
             groups[key].add(*counts)
@@ -114,21 +127,19 @@ def flag_rates(db: Database, wanted: TurnFilter, by: Grouping) -> Json:
 
 
 def numbers(db: Database, wanted: TurnFilter) -> Json:
-    selection = sql, values, _ = wanted.select()
-    # A turn that the user stopped, or that is still going, might have ended either way.
-    ended = "t.status NOT IN ('cancelled', 'awaiting_tools')"
-    counts = ", ".join(f"count(t.{column})" for column in _MEDIANS)
+    selection = wanted.select()
     with transaction(db, "DEFERRED"):
-        query = f"SELECT count(*), total(t.tools), total({ended}), {counts} {sql}"
-        turns, with_tools, finished, *measured = db.execute(query, values).fetchone()
-        query = f"SELECT {_CAUSE}, count(*) {sql} AND {ended} AND t.cut_off_by IS NOT NULL GROUP BY 1"
-        causes = Counter[str](dict(db.execute(query, values).fetchall()))
-        share = causes.total() / finished if finished else 0
-        advice = _advice(db, selection, causes.most_common(1)[0][0]) if share > _WORRYING_SHARE else None
-        medians = {
-            f"median_{column}": _median(db, selection, column, count)
-            for column, count in zip(_MEDIANS, measured, strict=True)
-        }
+        rows = by_period(db, selection, selected, _NUMBERS, "")
+        turns, with_tools, finished, looked_at = (sum(row[place] for row in rows) for place in range(4))
+        cut_off = [each for row in rows for each in orjson.loads(row[4])]
+        share, advice = len(cut_off) / finished if finished else 0, None
+        if share > _WORRYING_SHARE:
+            [(commonest, _)] = Counter(sorted(cause for cause, _ in cut_off)).most_common(1)
+            advice = _advice(db, commonest, max(seq for cause, seq in cut_off if cause == commonest))
+    medians = {
+        f"median_{column}": _median([row[place] for row in rows], unit)
+        for place, (column, unit) in enumerate(_MEDIANS.items(), 5)
+    }
     return {
         "turns": turns,
         **medians,
@@ -136,14 +147,13 @@ def numbers(db: Database, wanted: TurnFilter) -> Json:
         "cut_off_share": round(share, 4) if finished else None,
         "cut_off_advice": advice,
         "disk_bytes": file_bytes(db),
-        "second_looks": _second_looks(db, selection),
+        "second_looks": _second_looks(db, selection if looked_at else _NOTHING),
     }
 
 
-def _advice(db: Database, selection: Selection, cause: str) -> str:
+def _advice(db: Database, cause: str, last_seq: int) -> str:
     """For the server on which it last happened."""
-    query = f"SELECT server FROM details WHERE seq = (SELECT max(t.seq) {selection.sql} AND {_CAUSE} = '{cause}')"
-    (server,) = db.execute(query, selection.values).fetchone()
+    (server,) = db.execute("SELECT server FROM details WHERE seq = ?", [last_seq]).fetchone()
     return _ADVICE[cause].format(context=fix_for("context", server), limit=fix_for("token limit", server))
 
 
@@ -175,10 +185,7 @@ def _changed(db: Database, selection: Selection) -> int:
     )
 
 
-def _median(db: Database, selection: Selection, column: str, count: int) -> float | None:
-    if not count:
-        return None
-    # A limit in the query itself would make SQLite sort by a slower method.
-    ordered = db.execute(f"SELECT t.{column} {selection.sql} AND t.{column} IS NOT NULL ORDER BY 1", selection.values)
-    with closing(ordered):
-        return fmean(value for (value,) in islice(ordered, (count - 1) // 2, count // 2 + 1))
+def _median(lists: list[str | None], unit: int) -> float | None:
+    """Each list is of whole numbers with commas between them."""
+    values: list[int] = orjson.loads(f"[{','.join(filter(None, lists))}]")
+    return median(values) / unit if values else None

@@ -1,7 +1,6 @@
 """What a model or system prompt is fairly compared with, and how two prompts differ."""
 
 import re
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -88,22 +87,21 @@ class Comparer:
 
     def _used_before(self, use: Use) -> list[Use]:
         """The most recently used first."""
-        waiting = {
-            each.key: each
+        earlier = [
+            each
             for uses in self._uses.values()
             for each in uses
             if (each.agent, each.other) == (use.agent, use.other) and each.first < use.first
-        }
-        found: list[Use] = []
-        if waiting:
-            sql, values = self._alike(use)
-            query = f"SELECT {self._columns[0]} {sql} AND t.seq < ? ORDER BY t.seq DESC"
-            with closing(self._db.execute(query, [*values, use.first])) as rows:
-                for (key,) in rows:
-                    found += [waiting.pop(key)] if key in waiting else []
-                    if not waiting or len(found) == _MOST_CANDIDATES:
-                        break
-        return found
+        ]
+        return sorted(earlier, key=lambda each: -self._last_before(each, use.first))[:_MOST_CANDIDATES]
+
+    def _last_before(self, use: Use, end: int) -> int:
+        if use.last < end:
+            return use.last
+        sql, values = self._alike(use)
+        seq = self._selection.seq
+        query = f"SELECT {seq} {sql} AND {self._columns[0]} IS ? AND {seq} BETWEEN ? AND ? ORDER BY 1 DESC LIMIT 1"
+        return int(self._db.execute(query, [*values, use.key, use.first, end - 1]).fetchall()[0][0])
 
     def _used_during(self, earlier: Use, use: Use) -> bool:
         sql, values = self._alike(use)

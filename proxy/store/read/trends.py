@@ -1,6 +1,7 @@
 """Flag rate, guesses and confidence over time, for each model or system prompt."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import Literal
 
@@ -8,7 +9,8 @@ from sqlite_utils import Database
 
 from proxy.records import Json
 from proxy.store.database import transaction
-from proxy.store.read.filters import TurnFilter
+from proxy.store.read.filters import Selection, TurnFilter
+from proxy.store.read.periods import by_period, selected
 from proxy.store.read.prompt_names import prompt_names
 from proxy.store.read.stats import COUNTS, KEYS, Tally
 from proxy.store.read.trend_changes import Comparer, Use, moment, together
@@ -25,24 +27,18 @@ _RATED = f"(reviewed AND NOT {_FAILED})"
 
 def trends(db: Database, wanted: TurnFilter, by: Series, baseline: str | None = None) -> Json:
     """`baseline` is a series' key, or `none` for the one without."""
-    selection = sql, values, _ = wanted.select()
+    selection = wanted.select()
     columns = column, other = KEYS[by], KEYS["model" if by == "prompt" else "prompt"]
     with transaction(db, "DEFERRED"):
-        query = f"""SELECT {column}, t.agent, {other}, min(t.seq), max(t.seq), count(*),
-            sum({_RATED}), sum({_RATED} AND warnings != 0) {sql} GROUP BY 1, 2, 3"""
-        uses = defaultdict[str | None, list[Use]](list)
-        for row in db.execute(query, values):
-            uses[row[0]].append(Use(*row))
+        uses = _uses(db, selection, column, other)
         if not uses:
             return {"bucket": "day", "series": [], "left_out": 0}
         wholes = {key: together(own) for key, own in uses.items()}
         chosen = [key for key in uses if (key or "none") == baseline][:1]
         shown = _shown(wholes, chosen)
-        rows = db.execute(
-            f"""SELECT {column}, {KEYS["day"]}, {_FAILED}, {_RATED}, warnings != 0, {COUNTS}
-                {sql} AND ({" OR ".join([f"{column} IS ?"] * len(shown))}) GROUP BY 1, 2, 3, 4, 5""",
-            [*values, *shown],
-        ).fetchall()
+        counted = f"{column}, {KEYS['day']}, {_FAILED}, {_RATED}, warnings != 0, {COUNTS}"
+        ending = f"AND ({' OR '.join([f'{column} IS ?'] * len(shown))}) GROUP BY 1, 2, 3, 4, 5"
+        rows = by_period(db, selection, selected, counted, ending, *shown)
         comparer = Comparer(db, selection, columns, uses, by)
         if chosen:
             compared = {key: comparer.with_baseline(key, chosen[0]) for key in shown if key not in chosen}
@@ -72,6 +68,17 @@ def trends(db: Database, wanted: TurnFilter, by: Series, baseline: str | None = 
         for key in shown
     ]
     return {"bucket": bucket, "series": series, "left_out": len(uses) - len(shown)}
+
+
+def _uses(db: Database, selection: Selection, column: str, other: str) -> dict[str | None, list[Use]]:
+    counted = f"""{column}, t.agent, {other}, min(t.seq), max(t.seq), count(*),
+        sum({_RATED}), sum({_RATED} AND warnings != 0)"""
+    parts, uses = defaultdict[tuple[str | None, ...], list[Use]](list), defaultdict[str | None, list[Use]](list)
+    for row in by_period(db, selection, selected, counted, "GROUP BY 1, 2, 3"):
+        parts[row[:3]].append(Use(*row))
+    for key, agent, used_with in sorted(parts, key=lambda names: [name or "" for name in names]):
+        uses[key].append(replace(together(parts[key, agent, used_with]), agent=agent, other=used_with))
+    return uses
 
 
 def _shown(wholes: dict[str | None, Use], chosen: list[str | None]) -> list[str | None]:

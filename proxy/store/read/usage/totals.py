@@ -9,6 +9,7 @@ from proxy.analysis.time_split import PARTS
 from proxy.records import AssistKind, Json
 from proxy.store.database import transaction
 from proxy.store.read.filters import Selection, TurnFilter
+from proxy.store.read.periods import by_period, selected
 from proxy.store.read.stats import KEYS
 from proxy.store.read.usage.waste import waste_in, with_costs
 from proxy.store.read.usage.wording import ranked_causes, summary
@@ -37,10 +38,9 @@ _SUMS = {
 
 def usage(db: Database, wanted: TurnFilter, by: UsageGrouping) -> Json:
     selection = _selection(wanted)
-    query = f"""SELECT {KEYS[by]}, inferred, min(t.seq), max(t.seq), {", ".join(_SUMS.values())}
-                {with_costs(selection)} GROUP BY 1, 2"""
+    columns = f"{KEYS[by]}, inferred, min(t.seq), max(t.seq), {', '.join(_SUMS.values())}"
     with transaction(db, "DEFERRED"):
-        rows = db.execute(query, selection.values).fetchall()
+        rows = by_period(db, with_costs(selection), selected, columns, "GROUP BY 1, 2")
         wastes = waste_in(db, selection, KEYS[by])
         causes = ranked_causes(db, wastes)
     whole, inferred, groups = Counter[str](), set[str](), defaultdict[str, Counter[str]](Counter)

@@ -14,6 +14,7 @@ from sqlite_utils import Database
 from proxy.analysis.checks.registry import flag_bits
 from proxy.records import Flag, to_json
 from proxy.store.read.filters import Selection, TurnFilter
+from proxy.store.read.periods import by_period, selected
 from proxy.store.read.tool_usage import TURNS_PER_AGENT, stored_tools
 
 _BYTES_PER_TOKEN = 4
@@ -36,20 +37,22 @@ class Waste(NamedTuple):
     tools: tuple[str, ...] = ()
 
 
-def with_costs(selection: Selection, more: str = "") -> str:
-    """The selection's SQL with each round's costs as `c`, and `more` tables."""
-    return selection.sql.replace(" WHERE ", f" CROSS JOIN costs c ON c.seq = t.seq {more} WHERE ", 1)
+def with_costs(selection: Selection, more: str = "") -> Selection:
+    """The selection with each round's costs as `c`, and `more` tables."""
+    joined = f" CROSS JOIN costs c ON c.seq = t.seq {more} WHERE "
+    return selection._replace(sql=selection.sql.replace(" WHERE ", joined, 1))
 
 
 def waste_in(db: Database, selection: Selection, group: str) -> list[Waste]:
     """`group` is the SQL of what the turns are grouped by."""
-    finders = (_lost_caches, _background_requests, _unused_tools, _loops)
-    return [waste for find in finders for waste in find(db, selection, group) if waste.seconds > 0]
+    finders = (_lost_caches, _background_requests, _loops)
+    wastes = [waste for find in finders for waste in by_period(db, selection, find, group)]
+    return [waste for waste in (*wastes, *_unused_tools(db, selection, group)) if waste.seconds > 0]
 
 
 def _lost_caches(db: Database, selection: Selection, group: str) -> Iterator[Waste]:
     query = f"""SELECT cause, t.agent, {group}, iif(cause = 'system_line', coalesce(line, ''), ''),
-                max(t.seq), count(*), total(min(lost_s, prompt_s)) {with_costs(selection)}
+                max(t.seq), count(*), total(min(lost_s, prompt_s)) {with_costs(selection).sql}
                 AND {_FOREGROUND} AND cause IS NOT NULL GROUP BY 1, 2, 3, 4"""
     for cause, agent, key, pattern, seq, requests, seconds in db.execute(query, selection.values):
         yield Waste(cause, agent, key, seq, requests, seconds, seconds, pattern)
@@ -57,7 +60,7 @@ def _lost_caches(db: Database, selection: Selection, group: str) -> Iterator[Was
 
 def _background_requests(db: Database, selection: Selection, group: str) -> Iterator[Waste]:
     query = f"""SELECT t.agent, {group}, max(t.seq), count(*), total(prompt_s + thinking_s + answer_s), total(prompt_s)
-                {with_costs(selection)} AND NOT {_FOREGROUND} GROUP BY 1, 2"""
+                {with_costs(selection).sql} AND NOT {_FOREGROUND} GROUP BY 1, 2"""
     for row in db.execute(query, selection.values):
         yield Waste("background_requests", *row)
 
@@ -70,10 +73,10 @@ def _unused_tools(db: Database, selection: Selection, group: str) -> Iterator[Wa
         return
     # Without a count of cached tokens, only the start of a conversation can be taken to have been read whole.
     cached = "coalesce(cached_tokens, iif(t.conversation = t.id AND c.number = 0, 0, NULL))"
-    query = f"""SELECT t.agent, {group}, t.seq, r.tools, r.api, {cached}, prompt_tokens, prompt_s
-                {with_costs(selection, "CROSS JOIN rounds r ON r.seq = c.seq AND r.number = c.number")}
-                AND {_FOREGROUND} AND cause IS NULL AND prompt_s > 0 AND {cached} < min(prompt_tokens, ?)
-                AND r.tools IS NOT NULL"""
+    columns = f"t.agent, {group}, t.seq, r.tools, r.api, {cached}, prompt_tokens, prompt_s"
+    with_rounds = with_costs(selection, "CROSS JOIN rounds r ON r.seq = c.seq AND r.number = c.number")
+    ending = f"""AND {_FOREGROUND} AND cause IS NULL AND prompt_s > 0 AND {cached} < min(prompt_tokens, ?)
+                 AND r.tools IS NOT NULL"""
     # A narrow filter must not make a tool look unused that the agent needs elsewhere.
     everything = TurnFilter(kind="all").select()
     scopes = [selection] if selection == everything else [selection, everything]
@@ -86,7 +89,7 @@ def _unused_tools(db: Database, selection: Selection, group: str) -> Iterator[Wa
         names = sorted((name for name in sizes if name not in called(agent)), key=lambda name: -sizes[name])
         return tuple(names), sum(sizes[name] for name in names), sum(sizes.values())
 
-    rows = db.execute(query, [*selection.values, longest[0] // _BYTES_PER_TOKEN]).fetchall()
+    rows = by_period(db, with_rounds, selected, columns, ending, longest[0] // _BYTES_PER_TOKEN)
     for agent, key, seq, tools, api, cached_tokens, prompt_tokens, prompt_s in rows:
         names, unused, whole = unused_in(agent, tools, api)
         if names:
