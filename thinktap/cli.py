@@ -11,7 +11,7 @@ from thinktap.runtime.lean_imports import lean_imports
 
 # Each command's module, as `--help` lists them. Only the one that runs is imported, so `serve` starts quickly.
 SECTIONS = {
-    "Everyday": {
+    "Everyday commands": {
         "start": "demo",
         "serve": "serve",
         "open": "open_view",
@@ -24,7 +24,7 @@ SECTIONS = {
         "review": "review_stats",
         "report": "report",
     },
-    "Setup and data": {
+    "Setup and data commands": {
         "config": "config",
         "view": "open_view",
         "doctor": "doctor",
@@ -35,7 +35,7 @@ SECTIONS = {
         "service": "service",
         "demo": "demo",
     },
-    "Agent and tool": {
+    "Agent and tool commands": {
         "thoughts": "thoughts",
         "mcp": "mcp",
         "audit": "audit",
@@ -43,7 +43,7 @@ SECTIONS = {
         "tooltest": "tooltest",
         "repair": "repair",
     },
-    "Lab": {
+    "Lab commands (experimental)": {
         "compare": "compare",
         "scope": "scope",
         "generate": "scope",
@@ -75,7 +75,7 @@ class Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
             commands = {name: command for name in names if (command := self.get_command(ctx, name))}
-            with formatter.section(f"{title} commands"):
+            with formatter.section(title):
                 formatter.write_dl([(f"{name:8}", each.get_short_help_str(100)) for name, each in commands.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -88,4 +88,15 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="thinktap")
 def main() -> None:
-    """See what a local model thought, how sure it was, and what it made up."""
+    """See what a local model thought, how sure it was, and what it made up.
+
+    Run `thinktap serve`, and point your chat frontend or agent at the address that it prints. Then:
+
+    \b
+      Can I trust this answer?             thinktap show last
+      What did my agent really do?         thinktap session last
+      Why was it slow?                     thinktap usage
+      Is this other model better for me?   thinktap replay --with-model NAME
+
+    `thinktap open` shows what deserves attention now, in a browser.
+    """

@@ -5,15 +5,23 @@ from collections.abc import Iterable
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from prometheus_client.aiohttp import make_aiohttp_handler
 from pydantic import ValidationError
 
-from proxy.errors import UserError, first_problem
+from proxy.errors import UserError
 from proxy.http.auth import CHALLENGE, denial
 from proxy.store.database import NotStoredError
 from viewer import pages
-from viewer.api import approvals, conversations, jobs, mcp, stats, turn_edits, turn_view, turns
-from viewer.context import POLICY, SITE, Site, TooLargeError, error_response, json_response, lazy_handler
+from viewer.api import approvals, conversations, jobs, mcp, overview, stats, turn_edits, turn_view, turns
+from viewer.context import (
+    POLICY,
+    SITE,
+    Site,
+    TooLargeError,
+    error_response,
+    invalid_response,
+    json_response,
+    lazy_handler,
+)
 from viewer.lab import routes as lab
 from viewer.live import routes as live
 from viewer.reports import turns as report
@@ -21,6 +29,7 @@ from viewer.reports import turns as report
 ROUTES: list[Iterable[web.AbstractRouteDef]] = [
     *(each.routes for each in (approvals, jobs, lab, live, mcp, pages, report, stats, turn_edits, turn_view, turns)),
     conversations.routes,
+    overview.routes,
     [
         web.get("/api/compare", lazy_handler("viewer.api.compare", "get_comparison")),
         web.get("/api/doctor", lazy_handler("viewer.api.doctor", "quick_checks")),
@@ -45,7 +54,7 @@ def application(site: Site) -> web.Application:
         app.add_routes(routes)
     app.router.add_get("/healthz", _health)
     if site.runtime:
-        app.router.add_get("/metrics", make_aiohttp_handler(site.runtime.metrics.registry))
+        app.router.add_get("/metrics", stats.metrics_handler(site.runtime.metrics))
     app.on_response_prepare.append(_add_headers)
     return app
 
@@ -61,7 +70,7 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except ValidationError as error:
-        return error_response(400, first_problem(error))
+        return invalid_response(error)
     except TooLargeError as error:
         return error_response(413, str(error))
     except NotStoredError as error:

@@ -32,8 +32,8 @@ def plotly_script() -> Path:
 
 
 @routes.get("/")
-async def home(request: web.Request) -> web.Response:
-    raise web.HTTPFound("/thoughts/")
+async def home(request: web.Request) -> web.FileResponse:
+    return web.FileResponse(STATIC / "pages" / "overview" / "index.html")
 
 
 @routes.get("/lab")

@@ -26,15 +26,15 @@ from thinktap.runtime.ports import root_url
 @viewer_port_option
 @locations
 def open_(turn_id: str | None, viewer_port: int | None, config_path: Path | None, data_dir: Path) -> None:
-    """Open the viewer in a browser.
+    """Open the viewer in a browser, at what deserves attention now.
 
     If thinktap is not running, this serves the viewer until Ctrl-C.
     """
     config_file = ServeOptions(config_path, data_dir, viewer_port=viewer_port).config_file()
-    page = "/thoughts/"
+    page = "/"
     if turn_id:
         with open_store(data_dir) as db:
-            page += "?" + urlencode({"turn": find_turn(db, turn_id).id})
+            page = "/thoughts/?" + urlencode({"turn": find_turn(db, turn_id).id})
     listener = config_file.current().viewer
     url = viewer_url(config_file, data_dir) if viewer_port is None else root_url(listener.host, listener.port)
     if is_running(url):
@@ -50,7 +50,7 @@ def open_(turn_id: str | None, viewer_port: int | None, config_path: Path | None
 @locations
 def view(host: str | None, viewer_port: int | None, config_path: Path | None, data_dir: Path) -> None:
     """Serve the viewer without the proxy."""
-    _view(ServeOptions(config_path, data_dir, host=host, viewer_port=viewer_port).config_file(), data_dir, "/thoughts/")
+    _view(ServeOptions(config_path, data_dir, host=host, viewer_port=viewer_port).config_file(), data_dir, "/")
 
 
 def _view(config_file: ConfigFile, data_dir: Path, page: str, browse: bool = False) -> None:

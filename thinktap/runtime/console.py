@@ -120,7 +120,7 @@ class Announcer:
         config = self._runtime.config_file.current()
         rows = [
             ("Base URL", f"{self._proxy_url}/v1  (paste this into your frontend)"),
-            ("Viewer", f"{self._viewer_url}/thoughts/"),
+            ("Viewer", f"{self._viewer_url}/"),
             ("Recording", f"to {data_dir}" if config.thoughts.enabled else "off (thoughts.enabled)"),
             *([("Assist", assisting), ("", _ASSISTED_ROUTES)] if (assisting := _assisting(config)) else []),
             *(("Also found", _name(server)) for server in upstream.found if server.url != upstream.url),

@@ -73,3 +73,9 @@ export function ask(title, body, choices = {}) {
     });
   });
 }
+
+const TYPED = /(`[^`]+`|\w+ = true|\[\w+\])/;
+
+/** Advice, with its commands and settings set as code. */
+export const withCode = (text) =>
+  text.split(TYPED).map((part, index) => (index % 2 ? el("code", {}, part.replaceAll("`", "")) : part));

@@ -4,18 +4,23 @@ import { el, fill } from "./dom.js";
 import { Newest } from "./newest.js";
 import { api, poll, Refusal, write } from "./requests.js";
 
-const PAGES = [
+const EVERYDAY = [
+  ["/", "Overview"],
   ["/thoughts/", "Thoughts"],
   ["/monitor/", "Monitor"],
-  ["/trends/", "Trends"],
-  ["/compare/", "Compare"],
   ["/usage/", "Usage"],
+  ["/compare/", "Compare"],
+];
+const FURTHER = [
+  ["/trends/", "Trends"],
   ["/report", "Report"],
   ["/tools/", "Tools"],
-  ["/approvals/", "Approvals"],
   ["/settings/", "Settings"],
-  ["/lab/", "Lab"],
+  ["/lab/", "Lab", "experimental"],
 ];
+const isAt = (href) => (href === "/" ? location.pathname === href : location.pathname.startsWith(href));
+const link = ([href, name, remark = ""]) =>
+  el("a", { href, "aria-current": isAt(href) ? "page" : null }, name, remark && el("span", { class: "tag" }, remark));
 const toast = el("div", { class: "toast", role: "status" });
 const recording = el("button", {
   class: "recording",
@@ -24,6 +29,8 @@ const recording = el("button", {
   "aria-checked": false,
 });
 const badge = el("span", { class: "tag warning", hidden: true });
+// It appears once replies are held or something has waited, and then stays, so that the bar does not jump.
+const approvals = el("a", { href: "/approvals/", "aria-current": isAt("/approvals/") ? "page" : null, hidden: !isAt("/approvals/") }, "Approvals", badge);
 const [newestSettings, newestApprovals] = [new Newest(), new Newest()];
 const SETTINGS_EVERY_MS = 2000;
 let toastTimer, shownSettings;
@@ -34,10 +41,13 @@ export function say(message) {
   toastTimer = setTimeout(() => (toast.textContent = ""), 5000);
 }
 
+const stateOf = ({ switches, server }) => JSON.stringify([switches, server]);
+
 function adopt(settings) {
   const { value: on, other_for: others } = settings.switches.find(({ key }) => key === "thoughts.enabled");
   const except = others.length ? `, except for ${others.join(", ")}` : "";
-  shownSettings = JSON.stringify(settings.switches);
+  if (settings.switches.some(({ key, value }) => key === "receipts.mode" && value === "hold")) approvals.hidden = false;
+  shownSettings = stateOf(settings);
   recording.setAttribute("aria-checked", on);
   recording.title = on
     ? `Turns are being recorded${except}. Click to stop.`
@@ -52,7 +62,7 @@ export const loadSettings = () => newestSettings.show(api("/api/settings"), adop
 async function followSettings() {
   const before = shownSettings;
   const settings = await api("/api/settings");
-  if (before === shownSettings && JSON.stringify(settings.switches) !== before) await loadSettings();
+  if (before === shownSettings && stateOf(settings) !== before) await loadSettings();
 }
 
 export async function changeSetting(key, value) {
@@ -64,6 +74,7 @@ export async function changeSetting(key, value) {
 function showApprovals(detail) {
   const count = detail.approvals.length;
   fill(badge, count).hidden = count === 0;
+  if (count) approvals.hidden = false;
   document.title = document.title.replace(/^(\(\d+ waiting\) )?/, count ? `(${count} waiting) ` : "");
   document.dispatchEvent(new CustomEvent("approvals", { detail }));
 }
@@ -71,18 +82,30 @@ function showApprovals(detail) {
 export const loadApprovals = () =>
   newestApprovals.show(api("/api/approvals"), showApprovals, (error) => showApprovals({ approvals: [], failure: error.message }));
 
+function furtherPages() {
+  const current = FURTHER.find(([href]) => isAt(href));
+  const summary = el("summary", { class: current && "current" }, current?.[1] ?? "More");
+  const menu = el("details", {}, summary, el("div", {}, FURTHER.map(link)));
+  addEventListener("click", (event) => (menu.open &&= event.composedPath().includes(menu)));
+  menu.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || !menu.open) return;
+    event.stopPropagation();
+    menu.open = false;
+    summary.focus();
+  });
+  return menu;
+}
+
 /** Whatever fails on the page is said in a message. */
 export function mountShell({ approvalsEveryMs = 5000 } = {}) {
-  const links = PAGES.map(([href, name]) =>
-    el("a", { href, "aria-current": location.pathname.startsWith(href) ? "page" : null }, name, name === "Approvals" && badge),
-  );
   const brand = el(
-    "div",
-    { class: "brand" },
+    "a",
+    { class: "brand", href: "/" },
     el("img", { src: "/static/lib/icon.svg", alt: "", width: 18, height: 18 }),
     el("span", {}, "thinktap"),
   );
-  document.body.prepend(el("header", { class: "top" }, brand, el("nav", { "aria-label": "Pages" }, links), recording));
+  const pages = el("nav", { "aria-label": "Pages" }, EVERYDAY.map(link), approvals, furtherPages());
+  document.body.prepend(el("header", { class: "top" }, brand, pages, recording));
   document.body.append(toast);
   recording.addEventListener("click", () => changeSetting("thoughts.enabled", recording.ariaChecked !== "true"));
   addEventListener("unhandledrejection", (event) => {

@@ -1,0 +1,1 @@
+"""What deserves attention now, and the figures of the day."""
