@@ -29,8 +29,7 @@ _FACETS: dict[str, tuple[Json, str, str]] = {
     **{facet: ({name: "all" if name == "origin" else None}, name, "sum(turns)") for facet, name in _LISTS.items()},
     **{facet: ({name: None}, name, "sum(turns)") for facet, name in _CHOICES.items()},
     "totals": ({}, "", ", ".join(map(_sum, _TOTALS.values()))),
-    "background": ({"kind": "background"}, "", _sum("1")),
-    "all_kinds": ({"kind": "all"}, "", _sum("1")),
+    "kinds": ({"kind": "all"}, "", _sum("kind = 'background'") + ", " + _sum("1")),
     "flags": ({"flag": None, "warning": None}, "flags, warnings, dismissed, own_flags", "sum(turns)"),
     "models": ({"model": None}, "model", f"sum(turns), {_sum('reviewed')}, {_sum('reviewed AND warnings')}"),
 }
@@ -50,8 +49,8 @@ def facets(db: Database, wanted: TurnFilter) -> Json:
         **{facet: _by_name(rows[facet]) for facet in _LISTS},
         **{facet: dict.fromkeys(_TALLIED[name].choices, 0) | dict(rows[facet]) for facet, name in _CHOICES.items()},
         **{row.counted: _count(db, wanted.model_copy(update={name: None}), row) for name, row in untallied.items()},
-        "background": rows["background"][0][0],
-        "all_kinds": rows["all_kinds"][0][0],
+        "background": rows["kinds"][0][0],
+        "all_kinds": rows["kinds"][0][1],
         "flags": _flags(rows["flags"]),
         "models": [
             {"name": name, "turns": turns, "reviewed": reviewed, "flagged": flagged}
@@ -91,7 +90,9 @@ def _query(db: Database, wanted: TurnFilter) -> tuple[str, list[object]]:
         sql, values, _ = type(wanted)(**untallied, kind="all", origin="all").select()
         # Counted here, since SQLite would sort the turns to count them.
         (ids,) = db.execute(f"SELECT json_group_array(t.tally) {sql}", values).fetchone()
-        values = [orjson.dumps(Counter(orjson.loads(ids)), option=orjson.OPT_NON_STR_KEYS).decode()]
+        values = [
+            orjson.dumps(dict(sorted(Counter(orjson.loads(ids)).items())), option=orjson.OPT_NON_STR_KEYS).decode()
+        ]
         stored = ", ".join(f"t.{name}" for name in db["tallies"].columns_dict if name not in ("turns", "combination"))
         opening = f"""WITH found AS MATERIALIZED (SELECT {stored}, value AS turns
                       FROM json_each(?) CROSS JOIN tallies t ON t.id = CAST(key AS INTEGER)) """
@@ -114,9 +115,12 @@ def _flags(combinations: list[Any]) -> list[Json]:
         for combination in combinations:
             masks[combination[position]] += combination[-1]
         for mask, turns in masks.items():
-            totals.update(dict.fromkeys(set(codes_in(mask)) - {OWN_CHECKS}, turns))
+            for code in codes_in(mask):
+                totals[code] += turns
+        del totals[OWN_CHECKS]
     for *_, own_flags, turns in combinations:
-        if own := orjson.loads(own_flags):
+        if own_flags != "[]":
+            own = orjson.loads(own_flags)
             labels |= {code: label or code for code, label, *_ in own}
             count.update({code: turns for code, *_ in own})
             warned.update({code: turns for code, _, warns, _ in own if warns})

@@ -4,6 +4,7 @@ No second has two causes. A background request counts whole, and as nothing else
 part of the reading, unused tools count only where the cache was not lost, and loops are a part of the writing.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -80,13 +81,14 @@ def _unused_tools(db: Database, selection: Selection, group: str) -> Iterator[Wa
     # A narrow filter must not make a tool look unused that the agent needs elsewhere.
     everything = TurnFilter(kind="all").select()
     scopes = [selection] if selection == everything else [selection, everything]
-    called = cache(lambda agent: {name for scope in scopes for name in _called(db, scope, agent)})
+    called = cache(lambda: [_called(db, scope) for scope in scopes])
 
     @cache
     def unused_in(agent: str, key: int, api: str) -> tuple[tuple[str, ...], float, float]:
         """Their names, the largest first, their tokens, and the tokens of all the tools."""
         sizes = {name: len(to_json(tool)) / _BYTES_PER_TOKEN for name, tool in stored_tools(db, key, api).items()}
-        names = sorted((name for name in sizes if name not in called(agent)), key=lambda name: -sizes[name])
+        used = {name for by_agent in called() for name in by_agent.get(agent, ())}
+        names = sorted((name for name in sizes if name not in used), key=lambda name: -sizes[name])
         return tuple(names), sum(sizes[name] for name in names), sum(sizes.values())
 
     rows = by_period(db, with_rounds, selected, columns, ending, longest[0] // _BYTES_PER_TOKEN)
@@ -97,10 +99,21 @@ def _unused_tools(db: Database, selection: Selection, group: str) -> Iterator[Wa
             yield Waste("unused_tools", agent, key, seq, 1, prompt_s * share, prompt_s * share, tools=names)
 
 
-def _called(db: Database, selection: Selection, agent: str) -> set[str]:
-    query = f"""SELECT DISTINCT json_extract(value, '$.name') FROM rounds, json_each(tool_calls) WHERE seq IN (
-                SELECT t.seq {selection.sql} AND t.agent = ? AND t.tools ORDER BY 1 DESC LIMIT {TURNS_PER_AGENT})"""
-    return {name for (name,) in db.execute(query, [*selection.values, agent])}
+def _called(db: Database, selection: Selection) -> dict[str, set[str]]:
+    """By agent: the tools that it called, in as many of the latest periods as hold enough of its turns."""
+    names, turns = defaultdict[str, set[str]](set), Counter[str]()
+    for agent, count, called in reversed(by_period(db, selection, _calls_by_agent)):
+        if turns[agent] < TURNS_PER_AGENT:
+            turns[agent] += count
+            names[agent].update(orjson.loads(called))
+    return names
+
+
+def _calls_by_agent(db: Database, selection: Selection) -> list[tuple[str, int, str]]:
+    query = f"""SELECT agent, count(DISTINCT seq), json_group_array(DISTINCT json_extract(value, '$.name'))
+                FROM (SELECT t.agent, t.seq {selection.sql} AND t.tools)
+                CROSS JOIN rounds USING (seq), json_each(tool_calls) GROUP BY 1"""
+    return db.execute(query, selection.values).fetchall()
 
 
 def _loops(db: Database, selection: Selection, group: str) -> Iterator[Waste]:
