@@ -1,5 +1,6 @@
 """`/report`: turns as one printable page that needs nothing else."""
 
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.checks.registry import FLAG_LABELS
 from proxy.analysis.risk.headline import claim_lines, headline_fields
 from proxy.received import call_remarks, received, round_outcomes
-from proxy.records import WHY_NO_PROBS, Round
+from proxy.records import WHY_NO_PROBS, Round, Turn
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import count_turns, each_turn
 from viewer.context import SITE, given
@@ -66,7 +67,7 @@ def build_report(db: Database, wanted: TurnFilter, markdown: bool = False) -> Re
         "explain": explain,
         "is_shaded": not markdown,
         "runs": _runs,
-        "work_of": lambda turn: work_lines(summarise([turn]), 20) if is_agents_work(turn) else [],
+        "work_of": _work_of,
         "headline_fields": headline_fields,
         "claim_lines": claim_lines,
         "received": received,
@@ -84,6 +85,11 @@ def _filters_in_words(wanted: TurnFilter) -> dict[str, object]:
     for name in given.keys() & {"flag", "warning", "status", "second_look", "origin"}:
         given[name] = FLAG_LABELS.get(given[name], given[name].replace("_", " "))
     return {_FILTER_NAMES.get(name, name.replace("_", " ")): value for name, value in given.items()}
+
+
+def _work_of(turn: Turn) -> list[str]:
+    """Without its warnings, which are explained among the flags."""
+    return work_lines(replace(summarise([turn]), findings=[]), 20) if is_agents_work(turn) else []
 
 
 def _runs(round_: Round, part: Prose) -> list[Run]:
