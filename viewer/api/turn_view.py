@@ -13,6 +13,7 @@ from proxy.analysis.risk.headline import claim_lines, headline_fields
 from proxy.analysis.speculation import speculation_note
 from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Json, Round, Turn, to_json
+from proxy.store.read.conversations import conversation_size
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import list_turns, load_turn, token_columns
 from viewer.context import SITE, error_response, json_response
@@ -35,6 +36,7 @@ async def turn_for_page(request: web.Request) -> web.Response:
             | {"received": received(turn).as_json(), "speculation": speculation_note(turn)}
             | {"summary": summarise([turn]) if is_agents_work(turn) else None}
             | {"first_answer": first_answer(turn), "claims": claim_lines(turn)}
+            | {"place": conversation_size(db, turn.conversation, turn.id)}
             | headline_fields(turn.risk, turn.risk_signals)
             | {"children": children.turns, "more_children": children.next is not None}
         )

@@ -15,6 +15,7 @@ from proxy.received import received
 from proxy.records import to_json
 from proxy.store.database import NotStoredError
 from proxy.store.read.filters import TurnFilter
+from proxy.store.read.grouped import list_grouped
 from proxy.store.read.requests import request_view
 from proxy.store.read.turns import CURSOR, Order, list_turns, load_turn, matching_ids
 from proxy.transfer.export import Examples, examples_for, export_line
@@ -22,12 +23,19 @@ from viewer.context import SITE, error_response, given, json_response
 
 routes = web.RouteTableDef()
 LARGEST_PAGE = 1000
+_MOST_GROUPS = 500
 
 
 class ListQuery(TurnFilter):
     limit: int = Field(50, ge=1)
     cursor: str | None = Field(None, pattern=CURSOR)
     order: Order = "newest"
+
+
+class GroupedQuery(ListQuery):
+    # Turn ids, parted by commas.
+    shown: str = ""
+    unfolded: str = ""
 
 
 class ExportQuery(TurnFilter):
@@ -48,6 +56,14 @@ async def get_turns(request: web.Request) -> web.Response:
     query = ListQuery.model_validate(given(request))
     limit = min(query.limit, LARGEST_PAGE)
     page = await request.app[SITE].readers.run(list_turns, query, limit, query.cursor, query.order)
+    return json_response(page._asdict())
+
+
+@routes.get("/thoughts/list")
+async def get_grouped(request: web.Request) -> web.Response:
+    query = GroupedQuery.model_validate(given(request))
+    limit, shown, unfolded = min(query.limit, _MOST_GROUPS), set(query.shown.split(",")), set(query.unfolded.split(","))
+    page = await request.app[SITE].readers.run(list_grouped, query, limit, query.cursor, query.order, shown, unfolded)
     return json_response(page._asdict())
 
 

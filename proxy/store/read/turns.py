@@ -75,18 +75,27 @@ def list_turns(
     db: Database, wanted: TurnFilter, limit: int, cursor: str | None = None, order: Order = "newest"
 ) -> Page:
     sql, values, seq = wanted.select()
-    keys = [_WORTH, seq] if order == "worth" else [seq]
+    keys = order_keys(order, seq)
     direction, beyond = ("ASC", ">") if order == "oldest" else ("DESC", "<")
     if cursor is not None:
-        last = [int(part) for part in cursor.split(":")]
-        if len(last) != len(keys):
-            raise UserError("cursor: it belongs to another order")
+        last = cursor_key(cursor, keys)
         sql, values = f"{sql} AND ({', '.join(keys)}) {beyond} ({', '.join('?' * len(keys))})", [*values, *last]
     ordering = ", ".join(f"{key} {direction}" for key in keys)
     rows = db.execute(f"SELECT {', '.join(keys)} {sql} ORDER BY {ordering} LIMIT ?", [*values, limit + 1]).fetchall()
     following = ":".join(map(str, rows[limit - 1])) if len(rows) > limit else None
     terms = search_terms(wanted.q)
     return Page(summaries(db, [row[-1] for row in rows[:limit]], terms), following, terms)
+
+
+def order_keys(order: Order, seq: str) -> list[str]:
+    return [_WORTH, seq] if order == "worth" else [seq]
+
+
+def cursor_key(cursor: str, keys: list[str]) -> list[int]:
+    last = [int(part) for part in cursor.split(":")]
+    if len(last) != len(keys):
+        raise UserError("cursor: it belongs to another order")
+    return last
 
 
 def matching_ids(db: Database, wanted: TurnFilter) -> list[str]:

@@ -1,10 +1,17 @@
 // The address bar and the history. A page's address holds its whole view.
 
+/** The API's filters, as in proxy/store/fields.py. */
+const FILTERS = `q model agent conversation label status parent_id prompt_hash starred flag flagged tools measured unread
+  introspected rating receipt second_look kind origin since until day`.split(/\s+/);
 const listeners = [];
 
 export const query = () => new URLSearchParams(location.search);
 
 export const param = (name) => query().get(name) ?? "";
+
+/** The filters in the address, and any `others`. The API would refuse what else a link has picked up, such as utm_source. */
+export const filters = (...others) =>
+  new URLSearchParams([...query()].filter(([name, value]) => value && [...FILTERS, ...others].includes(name)));
 
 /** The address with some parameters changed, or with only those if `afresh`. An empty value removes one. */
 function addressWith(changes, afresh = false) {

@@ -1,9 +1,9 @@
 // What a reader can do to a turn: mark it or copy it.
 
-import { el } from "../../lib/dom.js";
+import { ask, el } from "../../lib/dom.js";
 import { api, write } from "../../lib/requests.js";
 import { say } from "../../lib/shell.js";
-import { updateRow } from "./list.js";
+import { updateRow } from "./list/list.js";
 
 const NOTE_PAUSE_MS = 500;
 /** By turn id. A note stays here until the server has it. */
@@ -74,8 +74,16 @@ export function noteBox(turn) {
   );
 }
 
+function offerToCopy(text) {
+  const box = el("textarea", { class: "to-copy", rows: 10, readonly: true, "aria-label": "The text" }, text);
+  ask("Copy it from here", [el("p", {}, "The browser does not let this page copy by itself."), box]);
+  box.focus();
+  box.select();
+}
+
 export async function copy(text) {
-  if (!navigator.clipboard) throw new Error("Copying needs a loopback address or HTTPS.");
+  // Browsers allow it only on a loopback address or over HTTPS, so seldom on a phone.
+  if (!navigator.clipboard) return offerToCopy(text);
   await navigator.clipboard.writeText(text);
   say("Copied.");
 }

@@ -6,7 +6,7 @@ import { plural } from "../../lib/format.js";
 import { api } from "../../lib/requests.js";
 import { say } from "../../lib/shell.js";
 import { turnPath } from "./actions.js";
-import { dropRows, neighbour } from "./list.js";
+import { dropRows, neighbour, twoPanes } from "./list/list.js";
 
 const outcome = ({ deleted, kept }) =>
   `Deleted ${plural(deleted, "turn")}.${kept ? ` Kept ${plural(kept, "turn")} for a star.` : ""}`;
@@ -55,7 +55,8 @@ export async function remove(turn) {
   });
   if (choice === "conversation") await deleteConversation(turn.conversation);
   if (choice !== "turn") return;
-  const next = neighbour(1) ?? neighbour(-1);
+  // With one pane, the next turn would look as if nothing had happened, so the list comes back.
+  const next = twoPanes.matches ? (neighbour(1) ?? neighbour(-1)) : null;
   const result = await api(turnPath(turn), "DELETE");
   const later = result.later_turns ? ` ${plural(result.later_turns, "later turn")} may still hold its text.` : "";
   say(outcome(result) + later);

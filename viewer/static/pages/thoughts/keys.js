@@ -2,11 +2,11 @@
 
 import { go, param } from "../../lib/address.js";
 import { ask, byId, el } from "../../lib/dom.js";
-import { filterBy } from "./filter_params.js";
-import { focusSearch } from "./filters.js";
-import { moveSelection, turnPage } from "./list.js";
+import { filterBy } from "./filters/params.js";
+import { focusSearch } from "./filters/search.js";
+import { moveSelection, turnPage, unfoldSelected } from "./list/list.js";
 import { hideToken, pickRunnerUp } from "./turn/runners_up.js";
-import { focusNote, toggleStar } from "./turn/turn.js";
+import { focusNote, openTurn, toggleStar } from "./turn/turn.js";
 
 /** @type {[string[], string][]} */
 const HELP = [
@@ -16,6 +16,8 @@ const HELP = [
   [["Enter"], "Into the turn, where the arrows scroll"],
   [["←", "→"], "Token by token in a focused text; with Shift, only the unsure ones"],
   [["1", "5"], "Pick a runner-up of the token shown; Enter branches from it"],
+  [["m"], "List more turns of this conversation"],
+  [["c"], "Read the conversation as a chat, or go back"],
   [["s"], "Star"],
   [["n"], "Write a note"],
   [["/"], "Search"],
@@ -36,6 +38,8 @@ export function showHelp() {
   return ask("Keys", el("dl", { class: "keys" }, HELP.map(entry)));
 }
 
+const toggleChat = () => go({ thread: param("thread") ? "" : openTurn()?.conversation });
+
 const ACTIONS = {
   j: () => moveSelection(1),
   k: () => moveSelection(-1),
@@ -43,6 +47,8 @@ const ACTIONS = {
   ArrowUp: () => moveSelection(-1),
   "]": () => turnPage(1),
   "[": () => turnPage(-1),
+  m: unfoldSelected,
+  c: toggleChat,
   s: toggleStar,
   n: focusNote,
   "/": focusSearch,
@@ -53,11 +59,11 @@ function escape(target) {
   const wasBranching = Boolean(document.querySelector("#runners-up.pinned"));
   hideToken();
   if (wasBranching) return;
-  target.blur();
   if (target.id === "search") target.value = "";
+  target.blur();
   if (pane.contains(target)) return;
-  if (param("q")) filterBy({ q: "" });
-  else if (param("thread")) go({ thread: "" });
+  if (param("thread") && target.id !== "search") go({ thread: "" });
+  else if (param("q")) filterBy({ q: "" });
 }
 
 addEventListener("keydown", (event) => {

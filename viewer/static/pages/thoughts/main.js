@@ -1,23 +1,21 @@
 // Keeps the page in step with its URL and with the database.
 
-import { go, onAddressChange, param } from "../../lib/address.js";
+import { filters, go, onAddressChange, param } from "../../lib/address.js";
 import { byId } from "../../lib/dom.js";
 import { api, sleep } from "../../lib/requests.js";
 import { mountShell } from "../../lib/shell.js";
 import { saveNotes } from "./actions.js";
 import { clearAll } from "./deleting.js";
-import { filterParams } from "./filter_params.js";
-import { loadFilters } from "./filters.js";
+import { loadFilters } from "./filters/chips.js";
 import { showHelp } from "./keys.js";
-import { entryTurn, listed, loadList, refreshList, searchTerms, showSelection } from "./list.js";
+import { entryTurn, listed, loadList, refreshList, searchTerms, showSelection, twoPanes } from "./list/list.js";
 import { loadNumbers } from "./numbers.js";
-import { loadThread } from "./thread.js";
+import { loadThread, refreshThread } from "./thread.js";
 import { catchUp, leaveTurn, loadTurn, openTurn, refreshTurn } from "./turn/turn.js";
 import { drawWelcome } from "./welcome.js";
 
 const RETRY_MS = 3000;
 const app = byId("app");
-const twoPanes = matchMedia("(width > 860px)");
 /** @type {Record<string, string | null>} */
 const drawn = { list: null, pane: null, terms: "" };
 const offline = byId("offline");
@@ -37,7 +35,7 @@ function selectFirst() {
 }
 
 async function drawList(isReturn) {
-  const wanted = `${filterParams()} ${param("order")} ${param("pages")}`;
+  const wanted = `${filters()} ${param("order")} ${param("pages")}`;
   if (wanted === drawn.list) return;
   const [isLink, selected] = [isReturn || drawn.list === null, param("turn")];
   drawn.list = wanted;
@@ -70,7 +68,7 @@ async function refresh() {
   await listLoaded;
   await Promise.all([refreshList(), loadCounts(true)]);
   selectFirst();
-  await catchUp(listed());
+  await (param("thread") ? refreshThread() : catchUp(listed()));
 }
 
 /** Whatever failed while the server was away is done again. */

@@ -1,10 +1,10 @@
 // The line of numbers under the panes, and the links beside it.
 
+import { filters } from "../../lib/address.js";
 import { byId, el, fill } from "../../lib/dom.js";
 import { bytes, count, percent, plural, seconds } from "../../lib/format.js";
 import { Newest } from "../../lib/newest.js";
 import { api } from "../../lib/requests.js";
-import { filterParams } from "./filter_params.js";
 
 const newest = new Newest();
 
@@ -19,7 +19,7 @@ function secondLooks({ turns, changed, tokens, seconds: time }) {
 }
 
 export function loadNumbers() {
-  const filter = filterParams();
+  const filter = filters();
   byId("usage").setAttribute("href", `/usage/?${filter}`);
   byId("replay").setAttribute("href", `/compare/?${filter}`);
   byId("export").setAttribute("href", `/api/export?${filter}`);

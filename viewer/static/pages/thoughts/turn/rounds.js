@@ -64,13 +64,17 @@ export function roundBody(view, number) {
 
 export function roundSections(view) {
   const { rounds, flags } = view.turn;
+  const [first] = rounds;
+  const isUnthought = rounds.length === 1 && !first.reasoning.trim();
+  if (isUnthought && !first.tool_calls.length && !first.error)
+    return el("p", { class: "legend quiet unthought" }, "No thinking came with this reply.");
   const sections = rounds.map((round, number) => {
     const own = flags.filter((flag) => flag.round === number);
     const heading = [
       el(
         "span",
         { class: "outcome" },
-        rounds.length > 1 ? `Round ${number + 1}, then ` : "Thought, then ",
+        rounds.length > 1 ? `Round ${number + 1}, then ` : isUnthought ? "It " : "Thought, then ",
         el("b", {}, round.outcome),
       ),
       rounds.length > 1 && [
@@ -94,7 +98,7 @@ export function roundSections(view) {
     { class: "link", onclick: () => sections.forEach((section) => section.unfold()) },
     "Unfold all",
   );
-  const title = rounds.length > 1 ? `${rounds.length} rounds` : "Thinking";
+  const title = rounds.length > 1 ? `${rounds.length} rounds` : isUnthought ? "What happened" : "Thinking";
   return el(
     "section",
     {},

@@ -42,7 +42,7 @@ export function receiptBar({ receipt, decided_at: decided }, decide) {
 export function compareLink({ id, origin, parent_id: parent, children }) {
   const [a, b] = parent ? [parent, id] : [id, children.find((child) => child.origin === "compare")?.id];
   const href = `/compare/?${new URLSearchParams({ a, b })}`;
-  return origin === "compare" && b && el("a", { class: "button", href }, "Side by side");
+  return origin === "compare" && b && el("a", { href }, "Side by side");
 }
 
 export function subAgentsSection({ id, children, more_children: hasMore }) {

@@ -2,17 +2,17 @@
 
 import { linkTo, param } from "../../../lib/address.js";
 import { byId, el, fill, refill } from "../../../lib/dom.js";
-import { dayAndTime, metaText, percent, plural, seconds } from "../../../lib/format.js";
+import { percent, plural } from "../../../lib/format.js";
 import { markTerms, unitsBefore, unwrap, wrapRanges } from "../../../lib/marks.js";
 import { Newest } from "../../../lib/newest.js";
 import { api } from "../../../lib/requests.js";
 import { legend } from "../../../lib/shading.js";
-import { RATINGS, riskWords, stateTags, tag } from "../../../lib/tags.js";
-import { asText, copy, mark, noteBox, turnPath, unsavedNotes } from "../actions.js";
-import { remove } from "../deleting.js";
-import { recountSoon } from "../filters.js";
-import { searchTerms } from "../list.js";
+import { riskWords } from "../../../lib/tags.js";
+import { mark, noteBox, turnPath, unsavedNotes } from "../actions.js";
+import { recountSoon } from "../filters/chips.js";
+import { searchTerms } from "../list/list.js";
 import { factButtons, flagItems } from "./findings.js";
+import { drawHead, head } from "./head.js";
 import { passage, textOf } from "./passage.js";
 import { requestSection } from "./request.js";
 import { riskPanel } from "./risk.js";
@@ -23,11 +23,11 @@ import { subrequestsSection } from "./subrequests.js";
 import { summarySections } from "./summary.js";
 import { timeSection } from "./time.js";
 import { unpackTokens } from "./tokens.js";
-import { compareLink, receiptBar, subAgentsSection, unsaidSection } from "./traces.js";
+import { receiptBar, subAgentsSection, unsaidSection } from "./traces.js";
 
 const LONG_QUESTION = 700;
 const root = byId("turn");
-const [head, story, rounds, flagList] = [el("header"), el("div"), el("div"), el("ul", { class: "flags" })];
+const [story, rounds, flagList] = [el("div"), el("div"), el("ul", { class: "flags" })];
 /** For whatever is opened in the pane: a turn, or a thread. */
 export const newestPane = new Newest();
 const [newestMode, newestRefresh] = [new Newest(), new Newest()];
@@ -40,48 +40,7 @@ const pagePath = (id) => `/thoughts/turn/${encodeURIComponent(id)}`;
 const isMeasured = (turn) => turn.rounds.some(({ tokens }) => tokens.thinking || tokens.answer);
 const section = (title, ...body) => el("section", {}, el("h2", { class: "eyebrow" }, title), body);
 
-function drawHead() {
-  const { turn } = view;
-  const facts = [
-    dayAndTime(turn.started_at),
-    turn.agent,
-    turn.model,
-    turn.received.waited_s != null && seconds(turn.received.waited_s),
-  ];
-  refill(
-    head,
-    el(
-      "div",
-      { class: "row about" },
-      el("span", { class: "quiet", title: turn.model_file }, facts.filter(Boolean).join(" · ")),
-      stateTags(turn),
-      Object.entries(turn.meta).map((entry) => tag(metaText(entry))),
-    ),
-    el(
-      "div",
-      { class: "row" },
-      el("a", { class: "button back", ...linkTo({ turn: "" }) }, "← List"),
-      el(
-        "button",
-        { "data-key": "star", "aria-pressed": turn.starred, onclick: toggleStar },
-        turn.starred ? "★ Starred" : "☆ Star",
-      ),
-      Object.entries(RATINGS).map(([rating, text]) =>
-        el("button", { "data-key": rating, "aria-pressed": turn.rating === rating, onclick: () => rate(rating) }, text),
-      ),
-      compareLink(turn),
-      el("a", { class: "button", href: `/lab/?turn=${encodeURIComponent(turn.id)}` }, "Scope"),
-      turn.answer.trim() &&
-        el("a", { class: "button", href: `/lab/claims/?turn=${encodeURIComponent(turn.id)}&start=1` }, "Check claims"),
-      turn.answer.trim() && el("a", { class: "button", href: `/lab/reflect/?turn=${encodeURIComponent(turn.id)}` }, "Reflect"),
-      turn.parent_id
-        ? el("a", { class: "button", ...linkTo({ turn: turn.parent_id }) }, "Parent")
-        : el("a", { class: "button", ...linkTo({ thread: turn.conversation }) }, "Thread"),
-      el("button", { "data-key": "copy", "aria-label": "Copy as text", onclick: () => copy(asText(turn)) }, "Copy"),
-      el("button", { "data-key": "delete", class: "danger", onclick: () => remove(turn) }, "Delete"),
-    ),
-  );
-}
+const redrawHead = () => drawHead(view.turn, { toggleStar, rate });
 
 function asked({ turn, terms }) {
   const text = turn.user_text.trim();
@@ -170,12 +129,12 @@ function drawBody() {
   hideToken();
   fill(flagList, flagItems(view));
   const reply = [
-    turn.highlight &&
-      section("The thinking concluded", markTerms(el("p", { class: "concluded", dir: "auto" }, turn.highlight), terms)),
     whatTheClientGot(view),
     answer(),
     warningLine(turn) && section("Added in the chat", el("p", { class: "verbatim quiet", dir: "auto" }, warningLine(turn))),
     !turn.summary && turn.flags.length > 0 && section("Flags", flagList),
+    turn.highlight &&
+      section("The thinking concluded", markTerms(el("p", { class: "concluded", dir: "auto" }, turn.highlight), terms)),
     timeSection(turn),
     unsaidSection(view),
     subrequestsSection(turn),
@@ -257,7 +216,7 @@ async function rate(pressed) {
   await mark(turn, { rating });
   turn.rating = rating;
   recountSoon();
-  if (turn === openTurn()) drawHead();
+  if (turn === openTurn()) redrawHead();
 }
 
 async function decide(receipt) {
@@ -279,7 +238,7 @@ export async function toggleStar() {
     turn.starred = !turn.starred;
     throw error;
   }
-  if (turn === openTurn()) drawHead();
+  if (turn === openTurn()) redrawHead();
 }
 
 export async function focusNote() {
@@ -319,7 +278,7 @@ async function drawTurn(id) {
   if (loaded instanceof Error) return showFailure(loaded);
   view = loaded;
   delete rounds.dataset.only;
-  drawHead();
+  redrawHead();
   drawBody();
   fill(
     root,
@@ -341,12 +300,12 @@ export function refreshTurn() {
   return newestRefresh.show(fetchView(turn.id), (fresh) => {
     if (turn !== openTurn()) return;
     view = { ...fresh, turn: Object.assign(turn, fresh.turn, { note: turn.note }), unfolded: unfoldedRounds() };
-    drawHead();
+    redrawHead();
     drawBody();
   });
 }
 
-const progress = ({ status, receipt, risk, flags, duration_s: time, round_count: count, rounds: all }) =>
+export const progress = ({ status, receipt, risk, flags, duration_s: time, round_count: count, rounds: all }) =>
   `${status} ${receipt} ${risk} ${flags.length} ${time} ${count ?? all.length}`;
 
 /** Redraws the open turn if it has moved on, whether or not it is among the list's `summaries`. */

@@ -1,29 +1,25 @@
-// The search box, the order and the chips, each with its count.
+// The order and the chips, each with its count.
 
-import { param } from "../../lib/address.js";
-import { byId, el, find, refill } from "../../lib/dom.js";
-import { count, dayName, percent } from "../../lib/format.js";
-import { Newest } from "../../lib/newest.js";
-import { api } from "../../lib/requests.js";
-import { BEING_READ, RATINGS, receiptName } from "../../lib/tags.js";
-import { clearFilters, filterBy, filterParams } from "./filter_params.js";
+import { filters, param } from "../../../lib/address.js";
+import { byId, el, find, refill } from "../../../lib/dom.js";
+import { count, percent } from "../../../lib/format.js";
+import { Newest } from "../../../lib/newest.js";
+import { api } from "../../../lib/requests.js";
+import { BEING_READ, RATINGS, receiptName } from "../../../lib/tags.js";
+import { drawDates } from "./dates.js";
+import { clearFilters, filterBy } from "./params.js";
 
-const TOGGLES = {
-  flagged: "Flagged",
-  unread: "Unread",
-  starred: "Starred",
-  tools: "Used tools",
-  measured: "Has confidence",
-};
+const TOGGLES = { flagged: "Flagged", unread: "Unread", starred: "Starred" };
+const MOST_MODEL_CHIPS = 4;
+const inWords = (name) => name.replaceAll("_", " ");
 const NARROWED = {
-  day: dayName,
+  status: (status) => `Status: ${inWords(status)}`,
   conversation: () => "One conversation",
   prompt_hash: () => "One system prompt",
   parent_id: () => "Made from one turn",
 };
-const [search, order, fold, chips] = [find("input", "#search"), find("select", "#order"), byId("fold"), byId("chips")];
+const [order, fold, chips] = [find("select", "#order"), byId("fold"), byId("chips")];
 const newest = new Newest();
-let typing;
 let recount;
 
 function chip(name, value, text, detail, title) {
@@ -39,12 +35,13 @@ function chip(name, value, text, detail, title) {
 
 function menu(name, all, entries, more = []) {
   const chosen = param(name);
+  const words = name === "origin" ? inWords : String;
   const options = [
     ["", all],
-    ...entries.filter((entry) => entry.name).map((entry) => [entry.name, `${entry.name} (${count(entry.turns)})`]),
+    ...entries.filter((entry) => entry.name).map((entry) => [entry.name, `${words(entry.name)} (${count(entry.turns)})`]),
     ...more,
   ];
-  if (!options.some(([value]) => value === chosen)) options.push([chosen, chosen]);
+  if (!options.some(([value]) => value === chosen)) options.push([chosen, words(chosen)]);
   const onchange = ({ target }) => filterBy({ [name]: target.value });
   const attributes = {
     class: chosen ? "chip chosen" : "chip",
@@ -87,9 +84,13 @@ const group = (name, members) =>
 function draw(facets) {
   const wanted = (name, entries) =>
     param(name) || entries.filter((entry) => entry.name).length > (name === "label" ? 0 : 1);
+  const hasManyModels = facets.models.length > MOST_MODEL_CHIPS;
   refill(
     chips,
     Object.entries(TOGGLES).map(([name, text]) => chip(name, "true", text, count(facets[name]))),
+    // A filter that would leave nothing is only clutter.
+    (facets.tools > 0 || param("tools")) && chip("tools", "true", "Used tools", count(facets.tools)),
+    (facets.measured > 0 || param("measured")) && chip("measured", "true", "Has confidence", count(facets.measured)),
     (facets.background > 0 || param("kind")) &&
       chip("kind", "all", "Background too", facets.background > 0 && count(facets.background)),
     (facets.second_looks > 0 || param("second_look")) &&
@@ -97,22 +98,25 @@ function draw(facets) {
     (facets.introspected > 0 || param("introspected")) &&
       chip("introspected", "true", "Looked at itself", count(facets.introspected), BEING_READ),
     markChips("rating", facets.ratings, (rating) => RATINGS[rating]),
+    hasManyModels && menu("model", "Any model", facets.models),
     wanted("agent", facets.agents) && menu("agent", "Any agent", facets.agents),
     wanted("label", facets.labels) && menu("label", "Any label", facets.labels),
     (param("origin") || facets.origins.some(({ name }) => name !== "client")) &&
       menu("origin", "Clients and imports", facets.origins, [["all", "Any origin"]]),
     Object.entries(NARROWED).map(([name, text]) => param(name) && chip(name, param(name), text(param(name)), "✕")),
-    filterParams().size > 0 && el("button", { class: "link", onclick: clearFilters }, "Show all"),
+    filters().size > 0 && el("button", { class: "link", onclick: clearFilters }, "Show all"),
     group("Receipts", markChips("receipt", facets.receipts, receiptName)),
     group("Flags", facets.flags.filter((flag) => flag.count || param("flag") === flag.code).map(flagChip)),
-    wanted("model", facets.models) && group("Models", facets.models.map(modelChip)),
+    !hasManyModels && wanted("model", facets.models) && group("Models", facets.models.map(modelChip)),
   );
 }
 
 export function loadFilters(live = false) {
-  if (!typing && search.value.trim() !== param("q")) search.value = param("q");
+  const active = [...filters().keys()].filter((name) => !["q", "since", "until", "day"].includes(name)).length;
+  fold.textContent = active ? `Filters (${active})` : "Filters";
+  if (!live) drawDates();
   order.value = param("order");
-  return newest.show(api(`/api/facets?${filterParams()}`), (facets) => {
+  return newest.show(api(`/api/facets?${filters()}`), (facets) => {
     byId("empty").hidden = facets.stored > 0;
     byId("app").classList.toggle("is-empty", !facets.stored);
     // A live update must not close a menu that is open.
@@ -126,18 +130,5 @@ export function recountSoon() {
   recount = setTimeout(() => loadFilters(true), 400);
 }
 
-export function focusSearch() {
-  search.focus();
-  search.select();
-}
-
-search.addEventListener("input", () => {
-  clearTimeout(typing);
-  typing = setTimeout(() => {
-    typing = null;
-    // One step of history for a search, not one for each letter.
-    filterBy({ q: search.value.trim() }, { replace: Boolean(param("q")) });
-  }, 180);
-});
 order.addEventListener("change", () => filterBy({ order: order.value, turn: "" }));
 fold.addEventListener("click", () => fold.setAttribute("aria-expanded", String(fold.ariaExpanded !== "true")));
