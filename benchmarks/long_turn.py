@@ -90,7 +90,7 @@ def _timed_steps(page: Page, url: str) -> dict[str, float]:
     page.locator(".question", has_text="Short").wait_for()
     clicks = {
         _AGENT_TURN: (page.locator(".item", has_text=_AGENT_TURN), ".step"),
-        _AGENT_THREAD: (page.get_by_role("link", name="Thread"), ".exchange .step"),
+        _AGENT_THREAD: (page.locator("#turn .drop a", has_text="Read as a chat"), ".exchange .step"),
     }
     times = {}
     for name, (link, awaited) in clicks.items():

@@ -35,7 +35,8 @@ async def test_a_turn_and_then_its_conversation(page, tap, axe):
     await expect(pane.locator("mark.evidence")).to_have_text("All tests pass.")
     assert await axe() == []
 
-    await pane.get_by_role("link", name="Thread").click()
+    await page.locator("#turn .drop summary").click()
+    await page.get_by_role("link", name="Read as a chat").click()
     await page.set_viewport_size({"width": 390, "height": 800})
     await expect(pane.locator("[data-step]")).to_have_count(26)
     await pane.get_by_role("button", name="Failed 3").click()

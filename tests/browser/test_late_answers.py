@@ -44,10 +44,12 @@ async def test_the_list_and_the_turn(page, tap):
         await page.locator("[data-key=plum]").click()
         await expect(question).to_have_text("plum")
     assert await question.inner_text() == "plum"
-    async with overtaken(page, "/api/turns.*q=pear", lambda: search.fill("pear")):
+    async with overtaken(page, "/thoughts/list.*q=pear", lambda: search.fill("pear")):
         await search.fill("fig")
         await expect(page.locator(".item .asked")).to_have_text(["fig"])
     assert await page.locator(".item .asked").all_inner_texts() == ["fig"]
+    await page.go_back()
+    await expect(search).to_have_value("pear")
     await page.go_back()
     await expect(page.locator(".item")).to_have_count(3)
 

@@ -11,6 +11,7 @@ async def test_the_dialog_says_what_will_go(page, tap):
         await tap.record("A quokka?")
     await tap.record(chore([user("A quokka?")]), stream=False)
     await page.goto(f"{tap.viewer_url}/thoughts/")
+    await page.locator("#turn .drop summary").click()
     await page.get_by_role("button", name="Delete").click()
     listed = page.get_by_role("dialog").get_by_role("listitem")
     await expect(listed).to_contain_text(["1 turn", "1 other attempt", "1 background request", "under way"])

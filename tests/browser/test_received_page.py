@@ -27,7 +27,8 @@ async def test_a_correction_that_was_sent_and_one_that_was_not(page, tap, upstre
     await page.goto(f"{tap.viewer_url}/thoughts/?turn={turn['id']}")
     await expect(page.locator(".delivered")).to_contain_text("Canberra")
     assert "Canberra" in await copied(page)
-    await page.get_by_role("link", name="Thread").click()
+    await page.locator("#turn .drop summary").click()
+    await page.get_by_role("link", name="Read as a chat").click()
     await expect(page.locator(".exchange")).to_contain_text("Canberra")
     await page.locator(".item", has_text="Vote: would have corrected").click()
     await expect(page.locator("#turn")).to_contain_text("The client did not get this.")
@@ -45,7 +46,8 @@ async def test_a_withheld_reply(page, tap, upstream, axe):
     text = await copied(page)
     assert "403" in text and "never got this call" in text
     assert await axe() == []
-    await page.get_by_role("link", name="Thread").click()
+    await page.locator("#turn .drop summary").click()
+    await page.get_by_role("link", name="Read as a chat").click()
     await expect(page.locator(".exchange")).to_contain_text("403")
     await expect(page.locator(".exchange")).not_to_contain_text("Wiping")
 

@@ -54,6 +54,7 @@ async def test_a_recorded_turn_a_template_of_ones_own_and_an_import(tap, upstrea
     upstream.queue(Reply(FIRST), Reply(""))
     turn = await tap.record(QUESTION)
     await page.goto(f"{tap.viewer_url}/thoughts/?turn={turn['id']}")
+    await page.locator("#turn .drop summary").click()
     await page.get_by_role("link", name="Reflect", exact=True).click()
     await expect(page.get_by_label("Question")).to_have_value(QUESTION)
 

@@ -131,6 +131,7 @@ async def test_a_new_turn_disturbs_neither_the_scroll_nor_the_selection_nor_a_no
 async def test_delete_and_clear_ask_first_and_spare_a_star(page, visit, add):
     add(make_turn("Kept", starred=True, days_ago=2), make_turn("Cleared", days_ago=1), make_turn("Deleted"))
     await visit()
+    await page.locator("#turn .drop summary").click()
     await page.get_by_role("button", name="Delete").click()
     await expect(page.get_by_role("dialog")).to_contain_text("stored context of later turns")
     await page.get_by_role("button", name="Delete the turn").click()
@@ -153,7 +154,8 @@ async def test_what_the_model_saw_the_thread_copying_and_export(page, visit, tap
         await page.get_by_role("button", name=button).click()
         await expect(page.locator(".toast")).to_have_text("Copied.")
         assert text in await page.evaluate("navigator.clipboard.readText()")
-    await page.get_by_role("link", name="Thread").click()
+    await page.locator("#turn .drop summary").click()
+    await page.get_by_role("link", name="Read as a chat").click()
     await expect(page.locator(".exchange .passage")).to_have_text(["One it is.", "Two it is."])
     assert await axe() == []
     await visit("/thoughts/?q=two")
@@ -264,10 +266,13 @@ async def test_deleting_a_conversation_moves_on_to_a_turn_that_is_left(page, vis
     add(make_turn("Second", conversation="b", days_ago=1), make_turn("Last", conversation="c", days_ago=2))
     await visit()
     for left in ("Second", "Last"):
+        if left == "Second":  # after that, from the chat
+            await page.locator("#turn .drop summary").click()
         await page.get_by_role("button", name="Delete").click()
         await page.get_by_role("button", name="Delete the conversation").click()
         await expect(page.locator("section:not(.exchange) > .question")).to_have_text(left)
-        await page.get_by_role("link", name="Thread").click()
+        await page.locator("#turn .drop summary").click()
+        await page.get_by_role("link", name="Read as a chat").click()
         await expect(page.locator(".exchange")).to_have_count(1)
 
 

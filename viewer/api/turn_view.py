@@ -18,6 +18,7 @@ from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import list_turns, load_turn, token_columns
 from viewer.context import SITE, error_response, json_response
 from viewer.reports.markdown import render_markdown
+from viewer.wording import explanations, with_plain_failures
 
 routes = web.RouteTableDef()
 _MOST_CHILDREN = 50
@@ -28,6 +29,7 @@ async def turn_for_page(request: web.Request) -> web.Response:
     def read(db: Database) -> bytes | None:
         if (turn := load_turn(db, request.match_info["id"], tokens=False, context=False)) is None:
             return None
+        turn = with_plain_failures(turn)
         rounds = zip(turn.rounds, token_columns(db, turn.id), round_outcomes(turn), call_remarks(turn), strict=False)
         children = list_turns(db, TurnFilter(parent_id=turn.id, kind="all"), _MOST_CHILDREN, order="oldest")
         return to_json(
@@ -36,7 +38,7 @@ async def turn_for_page(request: web.Request) -> web.Response:
             | {"received": received(turn).as_json(), "speculation": speculation_note(turn)}
             | {"summary": summarise([turn]) if is_agents_work(turn) else None}
             | {"first_answer": first_answer(turn), "claims": claim_lines(turn)}
-            | {"place": conversation_size(db, turn.conversation, turn.id)}
+            | {"place": conversation_size(db, turn.conversation, turn.id), "explanations": explanations(turn.flags)}
             | headline_fields(turn.risk, turn.risk_signals)
             | {"children": children.turns, "more_children": children.next is not None}
         )

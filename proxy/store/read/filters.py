@@ -6,13 +6,10 @@ from typing import NamedTuple
 from proxy.analysis.checks.registry import FLAG_LABELS, OWN_CHECKS, flag_bits
 from proxy.records import LISTED_ORIGINS
 from proxy.store.fields import Fields, Row, rows_of
-from proxy.store.search import SEARCHED, parse_query, words_condition
+from proxy.store.search import literal_condition, parse_query, words_condition
 from proxy.store.write.turns import seq_at
 
 Condition = tuple[str, list[object]]
-_HOLDS_TEXT = f"""(
-    EXISTS (SELECT 1 FROM details d WHERE d.seq = t.seq AND instr(lower({SEARCHED}), lower(?)))
-    OR EXISTS (SELECT 1 FROM rounds r WHERE r.seq = t.seq AND instr(lower(reasoning), lower(?))))"""
 
 
 class Selection(NamedTuple):
@@ -31,12 +28,12 @@ class TurnFilter(Fields):
             source, seq = "search CROSS JOIN turns t ON t.seq = search.rowid", "search.rowid"
             conditions.append(words_condition(query.words))
         for name, row in rows_of(type(self)).items():
-            if (value := getattr(self, name)) is not None and name not in ("kind", "origin", "flag"):
+            if (value := getattr(self, name)) is not None and name not in ("kind", "origin", "flag", "warning"):
                 conditions.append(_condition(row, seq if row.column == "seq" else f"t.{row.column}", value))
         if self.day:
             midnight = datetime.combine(self.day, time())
             conditions.append((f"{seq} >= ? AND {seq} < ?", [seq_at(midnight), seq_at(midnight + timedelta(days=1))]))
-        conditions += [(_HOLDS_TEXT, [literal, literal]) for literal in query.literals]
+        conditions += [literal_condition(literal) for literal in query.literals]
         where = " AND ".join(sql for sql, _ in conditions) or "1"
         return Selection(f"FROM {source} WHERE {where}", [value for _, values in conditions for value in values], seq)
 
@@ -49,11 +46,15 @@ class TurnFilter(Fields):
             conditions.append(("t.origin IN (?, ?)", [*LISTED_ORIGINS]))
         elif self.origin not in (None, "all"):
             conditions.append(("t.origin = ?", [self.origin]))
-        if self.flag:
-            conditions.append(("t.flags & ?", [flag_bits([self.flag])]))
-        if self.flag and self.flag not in (*FLAG_LABELS, OWN_CHECKS):
-            has_flag = "SELECT 1 FROM json_each(t.own_flags) WHERE json_extract(value, '$[0]') = ?"
-            conditions.append((f"EXISTS ({has_flag})", [self.flag]))
+        for code, column, stands in (
+            (self.flag, "flags", "1"),
+            (self.warning, "warnings", "json_extract(value, '$[2]')"),
+        ):
+            if code:
+                conditions.append((f"t.{column} & ?", [flag_bits([code])]))
+            if code and code not in (*FLAG_LABELS, OWN_CHECKS):
+                has_flag = f"SELECT 1 FROM json_each(t.own_flags) WHERE json_extract(value, '$[0]') = ? AND {stands}"
+                conditions.append((f"EXISTS ({has_flag})", [code]))
         return conditions
 
 

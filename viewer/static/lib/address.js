@@ -1,7 +1,7 @@
 // The address bar and the history. A page's address holds its whole view.
 
 /** The API's filters, as in proxy/store/fields.py. */
-const FILTERS = `q model agent conversation label status parent_id prompt_hash starred flag flagged tools measured unread
+const FILTERS = `q model agent conversation label status parent_id prompt_hash starred flag warning flagged tools measured unread
   introspected rating receipt second_look kind origin since until day`.split(/\s+/);
 const listeners = [];
 

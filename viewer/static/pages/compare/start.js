@@ -1,6 +1,6 @@
 // The earlier replays, and the form for a new one. The address holds its filter.
 
-import { amend, param, query } from "../../lib/address.js";
+import { amend, filters, param } from "../../lib/address.js";
 import { byId, el, fieldsOf, fill, filledIn, find } from "../../lib/dom.js";
 import { plural } from "../../lib/format.js";
 import { listJobs, startJob, suggestModels } from "../../lib/lab/lab.js";
@@ -8,14 +8,13 @@ import { Newest } from "../../lib/newest.js";
 import { api } from "../../lib/requests.js";
 import { leftOutLines } from "./result.js";
 
-const NOT_FILTERS = ["with_model", "system_of"];
 const NAMES = { q: "search", prompt_hash: "system prompt" };
 const form = find("form", "#new");
 const [fields, start, plan] = [fieldsOf(form), find("button", ".primary", form), byId("plan")];
 const newest = new Newest();
 let typing, isStarting;
 
-const filter = () => [...query()].filter(([name, value]) => value && !NOT_FILTERS.includes(name));
+const filter = () => [...filters()];
 
 function params() {
   const valueOf = (name, text) => (fields[name].type === "number" ? Number(text) : name === "thinking" ? text === "true" : text.trim());

@@ -1,6 +1,6 @@
 // Flag rate, guesses and confidence over time, for each model or system prompt.
 
-import { onAddressChange, query } from "../../lib/address.js";
+import { filters, onAddressChange } from "../../lib/address.js";
 import { byId, el, fill, refill, svg } from "../../lib/dom.js";
 import { percent, plural } from "../../lib/format.js";
 import { Newest } from "../../lib/newest.js";
@@ -92,7 +92,7 @@ function draw(trends) {
 }
 
 const newest = new Newest();
-const load = () => newest.show(api(`/api/trends?${new URLSearchParams({ ...Object.fromEntries(query()), by })}`), draw);
+const load = () => newest.show(api(`/api/trends?${new URLSearchParams({ ...Object.fromEntries(filters("baseline")), by })}`), draw);
 
 mountShell();
 byId(`by-${by}`).setAttribute("aria-current", "true");

@@ -1,6 +1,6 @@
 // Where the time went for a filter, what was avoidable, and the fixes.
 
-import { go, linkTo, onAddressChange, param, query } from "../../lib/address.js";
+import { filters, go, linkTo, onAddressChange, param } from "../../lib/address.js";
 import { byId, el, fill, refill } from "../../lib/dom.js";
 import { dayOf, percent, plural } from "../../lib/format.js";
 import { Newest } from "../../lib/newest.js";
@@ -25,7 +25,7 @@ function drawFilters() {
     el("button", { "aria-pressed": true, title: "Remove this filter", onclick: () => go({ [name]: "" }) }, `${name}: ${value} ✕`);
   refill(
     byId("filters"),
-    [...query()].filter((pair) => !isShown(pair)).map(remover),
+    [...filters("by")].filter((pair) => !isShown(pair)).map(remover),
     Object.entries(periods).map(([text, since]) => choice(text, { since, day: "", until: "" }, isOpen && param("since") === since)),
   );
 }
@@ -101,7 +101,7 @@ function load() {
   const root = byId("usage");
   const draw = (usage) =>
     refill(root, lead(usage), usage.total_s > 0 && split(usage), usage.causes.length > 0 && causes(usage), usage.requests > 0 && groups(usage));
-  return newest.show(api(`/api/usage?${query()}`), draw, (error) => fill(root, card(error.message)));
+  return newest.show(api(`/api/usage?${filters("by")}`), draw, (error) => fill(root, card(error.message)));
 }
 
 mountShell();

@@ -5,26 +5,26 @@ import { byId, el, find, refill } from "../../../lib/dom.js";
 import { count, percent } from "../../../lib/format.js";
 import { Newest } from "../../../lib/newest.js";
 import { api } from "../../../lib/requests.js";
-import { BEING_READ, RATINGS, receiptName } from "../../../lib/tags.js";
+import { BEING_READ, originName, RATINGS, receiptName } from "../../../lib/tags.js";
 import { drawDates } from "./dates.js";
 import { clearFilters, filterBy } from "./params.js";
 
 const TOGGLES = { flagged: "Flagged", unread: "Unread", starred: "Starred" };
-const MOST_MODEL_CHIPS = 4;
-const inWords = (name) => name.replaceAll("_", " ");
+const MOST_MODEL_CHIPS = 3;
 const NARROWED = {
-  status: (status) => `Status: ${inWords(status)}`,
+  status: (status) => `Status: ${status.replaceAll("_", " ")}`,
   conversation: () => "One conversation",
   prompt_hash: () => "One system prompt",
   parent_id: () => "Made from one turn",
 };
+const REPLACES = { warning: { flag: "" }, flag: { warning: "" } };
 const [order, fold, chips] = [find("select", "#order"), byId("fold"), byId("chips")];
 const newest = new Newest();
 let recount;
 
 function chip(name, value, text, detail, title) {
   const on = param(name) === value;
-  const onclick = () => filterBy({ [name]: on ? "" : value });
+  const onclick = () => filterBy({ ...REPLACES[name], [name]: on ? "" : value });
   return el(
     "button",
     { class: "chip", "data-key": `${name}=${value}`, "aria-pressed": on, title, onclick },
@@ -35,14 +35,14 @@ function chip(name, value, text, detail, title) {
 
 function menu(name, all, entries, more = []) {
   const chosen = param(name);
-  const words = name === "origin" ? inWords : String;
+  const words = name === "origin" ? originName : String;
   const options = [
     ["", all],
     ...entries.filter((entry) => entry.name).map((entry) => [entry.name, `${words(entry.name)} (${count(entry.turns)})`]),
     ...more,
   ];
   if (!options.some(([value]) => value === chosen)) options.push([chosen, words(chosen)]);
-  const onchange = ({ target }) => filterBy({ [name]: target.value });
+  const onchange = ({ target }) => filterBy({ ...REPLACES[name], [name]: target.value });
   const attributes = {
     class: chosen ? "chip chosen" : "chip",
     "data-key": name,
@@ -56,15 +56,16 @@ function menu(name, all, entries, more = []) {
   );
 }
 
-function flagChip({ code, label, count: turns, warnings, dismissed }) {
-  const unfair = dismissed ? ` · ${percent(dismissed / turns)} dismissed` : "";
-  return chip(
-    "flag",
-    code,
-    label,
-    count(turns) + unfair,
-    `${count(warnings)} as a warning; the others are notes or were dismissed`,
-  );
+/** The chips count warnings that stand, as "Flagged" does. A menu finds notes and dismissed flags too. */
+function flagChoices(flags) {
+  const warned = flags
+    .filter(({ code, warnings }) => warnings || param("warning") === code)
+    .sort((a, b) => b.warnings - a.warnings)
+    .map(({ code, label, warnings, dismissed }) => chip("warning", code, label, count(warnings), dismissed > 0 && `${count(dismissed)} dismissed`));
+  const others = flags
+    .filter(({ code, count: turns, warnings }) => turns > warnings || param("flag") === code)
+    .map(({ code, label, count: turns, dismissed }) => [code, `${label} (${count(turns)})${dismissed ? ` · ${percent(dismissed / turns)} dismissed` : ""}`]);
+  return others.length || param("flag") ? [...warned, menu("flag", "With notes and dismissed…", [], others)] : warned;
 }
 
 /** A chip for each mark that some turn has. */
@@ -92,7 +93,7 @@ function draw(facets) {
     (facets.tools > 0 || param("tools")) && chip("tools", "true", "Used tools", count(facets.tools)),
     (facets.measured > 0 || param("measured")) && chip("measured", "true", "Has confidence", count(facets.measured)),
     (facets.background > 0 || param("kind")) &&
-      chip("kind", "all", "Background too", facets.background > 0 && count(facets.background)),
+      chip("kind", "all", "Background too", count(facets.all_kinds)),
     (facets.second_looks > 0 || param("second_look")) &&
       chip("second_look", param("second_look") || "any", "Second look", count(facets.second_looks)),
     (facets.introspected > 0 || param("introspected")) &&
@@ -106,7 +107,7 @@ function draw(facets) {
     Object.entries(NARROWED).map(([name, text]) => param(name) && chip(name, param(name), text(param(name)), "✕")),
     filters().size > 0 && el("button", { class: "link", onclick: clearFilters }, "Show all"),
     group("Receipts", markChips("receipt", facets.receipts, receiptName)),
-    group("Flags", facets.flags.filter((flag) => flag.count || param("flag") === flag.code).map(flagChip)),
+    group("Flags", flagChoices(facets.flags)),
     !hasManyModels && wanted("model", facets.models) && group("Models", facets.models.map(modelChip)),
   );
 }

@@ -1,40 +1,24 @@
 // A turn's flags and facts, each of which leads to its place in the text.
 
 import { el } from "../../../lib/dom.js";
+import { flagParts } from "../../../lib/flags.js";
 import { UNSURE } from "../../../lib/shading.js";
-import { stands, tag } from "../../../lib/tags.js";
 import { factWords } from "./passage.js";
 
 const MOST_FACTS = 24;
-
-/** A flag's evidence, unless its detail already quotes that. */
-export const quoteOf = ({ detail, evidence }) =>
-  evidence && !detail.includes(evidence.replace(/\.$/, "")) && el("q", { dir: "auto" }, evidence);
 
 function flagItem(view, flag, index) {
   const state = flag.dismissed ? "dismissed" : flag.severity;
   const call = flag.part === "tool_call" ? flag.start : 0;
   const step = view.turn.summary?.steps.find((each) => each.round === flag.round && each.call === call);
-  const where = [
-    view.turn.summary ? step && `step ${step.number}` : view.turn.rounds.length > 1 && `round ${flag.round + 1}`,
-    flag.basis === "account" && "by its own account",
-  ];
+  const place = view.turn.summary ? step && `step ${step.number}` : view.turn.rounds.length > 1 && `round ${flag.round + 1}`;
   return el(
     "li",
     { class: state },
     el(
       "button",
       { class: "finding", "data-key": `flag${index}`, title: "Show the evidence", onclick: () => view.reveal(flag) },
-      tag(flag.label || flag.code, stands(flag) ? "warning" : ""),
-      el(
-        "span",
-        {},
-        flag.detail,
-        flag.code === "ungrounded" && flag.detail === flag.evidence && " has no source",
-        " ",
-        el("small", { class: "quiet" }, [state !== "warning" && state, ...where].filter(Boolean).join(" · ")),
-        quoteOf(flag),
-      ),
+      flagParts(flag, view.turn.explanations[index], place),
     ),
     el(
       "button",

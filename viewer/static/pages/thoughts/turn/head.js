@@ -28,7 +28,7 @@ function otherActions(turn) {
 
 function whereItBelongs({ parent_id: parent, conversation, place: [number, size] }) {
   if (parent) return el("a", linkTo({ turn: parent }), "Parent turn");
-  return size > 1 && el("a", linkTo({ thread: conversation }), `Conversation of ${size} turns${number ? `, number ${number}` : ""}`);
+  return size > 1 && el("a", linkTo({ thread: conversation }), number ? `Turn ${number} of ${size}` : "Its conversation");
 }
 
 export function drawHead(turn, { toggleStar, rate }) {

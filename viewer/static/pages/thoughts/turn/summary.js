@@ -3,7 +3,6 @@
 import { el, svg } from "../../../lib/dom.js";
 import { plural } from "../../../lib/format.js";
 import { tag } from "../../../lib/tags.js";
-import { quoteOf } from "./findings.js";
 import { foldable } from "./rounds.js";
 import { outcomeMark } from "./steps.js";
 
@@ -120,6 +119,8 @@ function costs({ cost, context }, goTo) {
     compactions.map(({ text, step }) => el("p", {}, text, " ", step && stepLinks([step], goTo))),
   );
 }
+
+const quoteOf = ({ detail, evidence }) => evidence && !detail.includes(evidence.replace(/\.$/, "")) && el("q", { dir: "auto" }, evidence);
 
 /** A conversation's flags. A turn has its own list, in which they can be dismissed. */
 export const findingList = ({ findings }, open) =>
