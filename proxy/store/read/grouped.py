@@ -38,7 +38,7 @@ def list_grouped(
     shown: Collection[str] = (),
     unfolded: Collection[str] = (),
 ) -> GroupedPage:
-    """`limit` conversations. Each has its first few turns, or many if `unfolded` holds one of its ids, and any `shown`."""
+    """`limit` conversations. Each has a few turns, or many if one of them is in `unfolded`, and any in `shown`."""
     if wanted.conversation or order == "oldest":
         return GroupedPage(*list_turns(db, wanted, limit, cursor, order), {})
     leaders = _leaders(db, wanted, order, cursor, limit + 1)
