@@ -7,7 +7,7 @@ pytestmark = [pytest.mark.browser, pytest.mark.real]
 async def test_a_message_in_llama_cpps_chat_page_appears_in_the_viewer(page, start_tap, llama_url):
     tap = await start_tap(llama_url)
     await page.goto(f"{tap.viewer_url}/thoughts/")
-    await expect(page.locator(".base-url")).to_be_visible()
+    await expect(page.get_by_text("No turns yet")).to_be_visible()
     chat = await page.context.new_page()
     bounded = {"max_tokens": 24, "thinking_budget_tokens": 8, "temperature": 0}
     await chat.route(

@@ -1,7 +1,9 @@
 """What deserves attention now: in the running proxy, and in the record."""
 
+import asyncio
 from collections.abc import Iterator
 from datetime import datetime, time
+from typing import get_args
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict
@@ -9,8 +11,8 @@ from pydantic import BaseModel, ConfigDict
 from proxy.records import Json
 from proxy.runtime import Runtime
 from proxy.store.fields import Moment
-from proxy.store.read.overview.item import Item, brief
-from proxy.store.read.overview.summary import overview
+from proxy.store.read.overview.item import Item, Topic, brief
+from proxy.store.read.overview.summary import times, warnings_and_counts
 from viewer.context import SITE, given, json_response
 from viewer.wording import explain
 
@@ -27,8 +29,12 @@ class OverviewQuery(BaseModel):
 @routes.get("/api/overview")
 async def get_overview(request: web.Request) -> web.Response:
     site, query = request.app[SITE], OverviewQuery.model_validate(given(request))
-    midnight = query.midnight or datetime.combine(datetime.now().astimezone().date(), time())
-    found = await site.readers.run(overview, midnight.astimezone())
+    midnight = (query.midnight or datetime.combine(datetime.now().astimezone().date(), time())).astimezone()
+    found, (today_s, earlier_s, lost) = await asyncio.gather(
+        site.readers.run(warnings_and_counts, midnight), site.readers.run(times, midnight)
+    )
+    found["today"]["total_s"], found["earlier"]["total_s"] = today_s, earlier_s
+    found["items"] = sorted(found["items"] + lost, key=lambda item: get_args(Topic).index(item.topic))
     if site.runtime:
         away = list(_servers_away(site.runtime))
         # A server that is away is why its requests fail.

@@ -10,6 +10,7 @@ from sqlite_utils import Database
 from proxy.analysis.checks.registry import flag_bits
 from proxy.store.read.filters import Selection
 from proxy.store.read.overview.item import Item, Topic, brief, warning_of
+from proxy.store.read.overview.period import Period
 from proxy.upstream.fixes import LOOP_FIX
 
 # What any model does now and then is a fault once it is in this many of that model's latest turns.
@@ -18,7 +19,8 @@ _MOST_MODELS, _MOST_SETUPS = 8, 4
 # An agent that has been silent for longer is no longer at it.
 _RUNNING_S = 600
 _IS_AGENT = "(t.kind = 'agent' OR t.call_count > 0)"
-_FAILED = f"t.cut_off_by = 'failure' AND NOT t.dismissed & {flag_bits(['cut_off'])}"
+_FAILED = "t.cut_off_by = 'failure'"
+_NO_LOOP = f"NOT t.warnings & {flag_bits(['looped'])}"
 
 
 class Cause(NamedTuple):
@@ -33,8 +35,7 @@ class Cause(NamedTuple):
 
     @property
     def sql(self) -> str:
-        # A failure is known without a review.
-        return _FAILED if self.also == _FAILED else f"t.warnings & {flag_bits([self.code])} AND {self.also}"
+        return f"t.warnings & {flag_bits([self.code])} AND {self.also}"
 
 
 _DOCTOR = "`thinktap doctor` tests the server and its template."
@@ -47,7 +48,7 @@ _CAUSES = {
         "setup",
         "cut_off",
         "{model} ran out of context.",
-        f"t.cut_off_by = 'context' AND NOT t.warnings & {flag_bits(['looped'])}",
+        f"t.cut_off_by = 'context' AND {_NO_LOOP}",
     ),
     "bad_format": Cause("setup", "bad_format", "{model} did not keep to the format that was asked for."),
     "wrong_language": Cause("setup", "wrong_language", "{model} answered in the wrong language."),
@@ -56,7 +57,7 @@ _CAUSES = {
         "setup",
         "cut_off",
         "A token limit often cuts off {model}.",
-        f"t.cut_off_by IN ('max_tokens', 'limit') AND NOT t.warnings & {flag_bits(['looped'])}",
+        f"t.cut_off_by IN ('max_tokens', 'limit') AND {_NO_LOOP}",
         True,
         "Check max_tokens in the frontend.",
     ),
@@ -72,7 +73,7 @@ _CAUSES = {
 
 
 class Found(NamedTuple):
-    """One cause, in the turns of one model and agent. `seq` is the latest."""
+    """Turns of one model and agent that have the same causes. `seq` is the latest."""
 
     seq: int
     turns: int
@@ -80,10 +81,9 @@ class Found(NamedTuple):
     agent: str
 
 
-def faults(db: Database, unjudged: Selection, recent: Selection) -> list[Item]:
-    """`recent` has the turns of the period, and `unjudged` those of them that nobody has rated."""
+def faults(db: Database, period: Period) -> list[Item]:
     items: dict[str | None, Item] = {}
-    for name, found in _standing(db, unjudged, recent):
+    for name, found in _standing(db, period):
         item = _item(db, name, found)
         # One turn often has several faults, and its page shows them all.
         if item.turn_id not in items:
@@ -92,13 +92,13 @@ def faults(db: Database, unjudged: Selection, recent: Selection) -> list[Item]:
     return setups[:_MOST_SETUPS] + [item for item in items.values() if item.topic == "agent"]
 
 
-def _standing(db: Database, unjudged: Selection, recent: Selection) -> Iterator[tuple[str, list[Found]]]:
-    columns = (f"max(t.seq) FILTER (WHERE {each.sql}), count(*) FILTER (WHERE {each.sql})" for each in _CAUSES.values())
-    bits = flag_bits(cause.code for cause in _CAUSES.values())
-    query = f"""SELECT t.model, t.agent, {", ".join(columns)} {unjudged.sql}
-                AND (t.warnings & {bits} OR t.cut_off_by = 'failure') GROUP BY 1, 2 ORDER BY max(t.seq) DESC"""
-    rows = db.execute(query, unjudged.values).fetchall()
-    models = list(dict.fromkeys(row[0] for row in rows))[:_MOST_MODELS]
+def _standing(db: Database, period: Period) -> Iterator[tuple[str, list[Found]]]:
+    recent, warned = period.turns, period.warned(cause.code for cause in _CAUSES.values())
+    # A bit for each cause, since few combinations of them occur.
+    causes = " | ".join(f"iif({cause.sql}, {1 << at}, 0)" for at, cause in enumerate(_CAUSES.values()))
+    query = f"SELECT {causes}, max(t.seq), count(*), t.model, t.agent {warned.sql} GROUP BY 1, 4, 5 ORDER BY 2 DESC"
+    rows = [(bits, Found(*row)) for bits, *row in db.execute(query, warned.values) if bits]
+    models = list(dict.fromkeys(each.model for _, each in rows))[:_MOST_MODELS]
 
     @cache
     def lately(model: str) -> list[float]:
@@ -107,8 +107,7 @@ def _standing(db: Database, unjudged: Selection, recent: Selection) -> Iterator[
         return list(db.execute(f"SELECT {sums} FROM ({latest}) t", [*recent.values, model]).fetchone())
 
     for at, (name, cause) in enumerate(_CAUSES.items()):
-        found = [Found(pairs[2 * at], pairs[2 * at + 1], model, agent) for model, agent, *pairs in rows]
-        found = sorted((each for each in found if each.turns), reverse=True)
+        found = [each for bits, each in rows if bits >> at & 1]
         if found and cause.must_recur and not (name == "failing" and _is_last_word(db, recent, found[0])):
             found = [each for each in found if each.model in models and lately(each.model)[at] >= _OFTEN]
         if found:

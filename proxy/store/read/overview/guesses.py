@@ -3,22 +3,23 @@
 from sqlite_utils import Database
 
 from proxy.analysis.checks.registry import flag_bits
-from proxy.store.read.filters import Selection
 from proxy.store.read.overview.item import Item, brief, warning_of
+from proxy.store.read.overview.period import Period
 
 _GUESSED = ("low_confidence", "overconfident", "guessed")
 _CODES = (*_GUESSED, "ungrounded")
-# Of garbled text, the risk says nothing.
-_WANTED = f"t.warnings & {flag_bits(_CODES)} AND NOT t.warnings & {flag_bits(['garbled'])} AND t.kind != 'agent'"
+# The risk says nothing of garbled text, and an agent is judged by its steps.
+_WANTED = f"NOT t.warnings & {flag_bits(['garbled'])} AND t.kind != 'agent'"
 _MOST, _CANDIDATES = 3, 200
 
 
-def guesses(db: Database, unjudged: Selection, shown: set[str | None]) -> list[Item]:
+def guesses(db: Database, period: Period, shown: set[str | None]) -> list[Item]:
     """One for each question, and none for the turns that are `shown` already. Older records have no risk."""
+    warned = period.warned(_CODES)
     order = f"t.warnings & {flag_bits(_GUESSED)} != 0 DESC, t.risk DESC, coalesce(t.fact_confidence, 1), t.seq DESC"
-    riskiest = f"SELECT t.seq, t.id {unjudged.sql} AND {_WANTED} ORDER BY {order} LIMIT {_CANDIDATES}"
+    riskiest = f"SELECT t.seq, t.id {warned.sql} AND {_WANTED} ORDER BY {order} LIMIT {_CANDIDATES}"
     by_question: dict[str, Item] = {}
-    for seq, turn_id in db.execute(riskiest, unjudged.values).fetchall():
+    for seq, turn_id in db.execute(riskiest, warned.values).fetchall():
         if turn_id in shown:
             continue
         (question,) = db.execute("SELECT substr(user_text, 1, 2000) FROM details WHERE seq = ?", [seq]).fetchone()

@@ -9,6 +9,7 @@ from sqlite_utils import Database
 
 from proxy.records import Flag
 
+# The most important first.
 Topic = Literal["setup", "agent", "time", "answer"]
 
 

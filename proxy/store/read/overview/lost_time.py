@@ -6,7 +6,8 @@ from proxy.analysis.cache.causes import CAUSES, FIXES
 from proxy.analysis.checks.registry import flag_bits
 from proxy.store.read.filters import Selection
 from proxy.store.read.overview.item import Item, brief
-from proxy.store.read.usage.waste import Waste, _lost_caches, with_costs
+from proxy.store.read.overview.period import Period
+from proxy.store.read.usage.waste import Waste, lost_caches, with_costs
 from proxy.store.read.usage.wording import duration, ranked_causes
 
 # A changing line costs time at every request until it goes, so a little is enough. Other causes come and go.
@@ -15,8 +16,11 @@ _OTHER_S, _OTHER_REQUESTS = 60, 3
 _CAUSES = {str(kind): text for kind, text in CAUSES.items() if FIXES[kind]}
 
 
-def lost_time(db: Database, recent: Selection, total_s: float) -> list[Item]:
-    for waste in sorted(_lost_caches(db, recent, "''"), key=lambda waste: -waste.seconds):
+def lost_time(db: Database, period: Period, total_s: float) -> list[Item]:
+    recent = period.turns
+    for waste in sorted(
+        lost_caches(db, period.among("costs", "cause IS NOT NULL"), "''"), key=lambda waste: -waste.seconds
+    ):
         if _matters(waste, total_s) and _stands(db, recent, waste):
             (cause,) = ranked_causes(db, [waste])
             agent, cost = brief(waste.agent, 40) or "a client", duration(waste.seconds)

@@ -46,12 +46,12 @@ def with_costs(selection: Selection, more: str = "") -> Selection:
 
 def waste_in(db: Database, selection: Selection, group: str) -> list[Waste]:
     """`group` is the SQL of what the turns are grouped by."""
-    finders = (_lost_caches, _background_requests, _loops)
+    finders = (lost_caches, _background_requests, _loops)
     wastes = [waste for find in finders for waste in by_period(db, selection, find, group)]
     return [waste for waste in (*wastes, *_unused_tools(db, selection, group)) if waste.seconds > 0]
 
 
-def _lost_caches(db: Database, selection: Selection, group: str) -> Iterator[Waste]:
+def lost_caches(db: Database, selection: Selection, group: str) -> Iterator[Waste]:
     query = f"""SELECT cause, t.agent, {group}, iif(cause = 'system_line', coalesce(line, ''), ''),
                 max(t.seq), count(*), total(min(lost_s, prompt_s)) {with_costs(selection).sql}
                 AND {_FOREGROUND} AND cause IS NOT NULL GROUP BY 1, 2, 3, 4"""
