@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
+from introspection.scope.lost_tags import bounds, restore_tags
 from proxy.records import Json, Round, Token, Turn, to_json
 from proxy.upstream.llama_api import LlamaRoutes
 from proxy.wire.dialects.base import RESULT_NOT_STORED
@@ -22,6 +23,8 @@ class Prefix:
     tags: tuple[str, str] = ("<think>", "</think>")
     # Why it is approximate. Empty if it is exact.
     why: list[str] = field(default_factory=list)
+    # White space that the record lacks was put around the closing tag.
+    guesses_spacing: bool = False
 
     def doubt(self, why: str) -> None:
         if why not in self.why:
@@ -46,11 +49,11 @@ def markup_at(round_: Round, index: int) -> str:
     return "".join(token.text for token in takewhile(lambda token: token.part == "other", round_.tokens[index:]))
 
 
-async def prefix_of(
-    llama: LlamaRoutes, turn: Turn, round_: Round, count: int, pairs: TagPairs, *, bare_tag: bool = False
-) -> Prefix:
-    """For the round's first `count` tokens. With `bare_tag`, a lost closing tag gets no spacing of its own."""
-    prefix, tokens = Prefix(), round_.tokens[:count]
+async def prefix_of(llama: LlamaRoutes, turn: Turn, round_: Round, count: int, pairs: TagPairs) -> Prefix:
+    """For the round's first `count` tokens."""
+    prefix, tokens = Prefix(), round_.tokens
+    if _begins_with_end_of_prompt(turn, round_):
+        tokens, count = tokens[1:], max(0, count - 1)
     await _read_prompt(llama, turn, round_, prefix)
     tail = await llama.text(prefix.prompt[-_PROMPT_TAIL:])
     begun = tail + "".join(token.text for token in round_.tokens[:_PROMPT_TAIL])
@@ -59,10 +62,11 @@ async def prefix_of(
     if turn.origin == "import" or (missing != 0 and not any(token.id is not None for token in round_.tokens)):
         tokens = [Token(token.text, token.part) for token in tokens]  # ids of an unknown vocabulary
     if missing != 0:
-        has_answered = any(token.part == "answer" for token in round_.tokens[: count + 1])
-        needs_no_opening = opens_thinking(tail, pairs) or prefix.tags[0] in markup_at(round_, count)
-        tokens = _with_tags(tokens, round_, prefix, needs_no_opening, has_answered, bare_tag)
         tokens = await without_split_characters(llama, tokens)
+    if missing != 0 and round_.reasoning.strip():
+        tokens = await _with_tags(llama, turn, round_, tokens, count, prefix, opens_thinking(tail, pairs))
+    else:
+        tokens = tokens[:count]
     for has_ids, run in groupby(tokens, lambda token: token.id is not None):
         if has_ids:
             prefix.sources += (listed := list(run))
@@ -101,23 +105,39 @@ def _missing_ids(turn: Turn, round_: Round) -> int | None:
     )
 
 
-def _with_tags(
-    tokens: list[Token], round_: Round, prefix: Prefix, has_opening: bool, has_answered: bool, bare_tag: bool
+def lacks_end(round_: Round) -> bool:
+    """A chat stream counts the end token, and does not list it."""
+    return round_.finish_reason != "length" and bool(round_.tokens) and round_.tokens[-1].text != ""
+
+
+def _tokens_written(turn: Turn, round_: Round) -> int | None:
+    """How many tokens the record would list if none were lost, by the server's count."""
+    counted = None if turn.origin == "import" else round_.usage.completion_tokens
+    return None if counted is None else counted + inherited_tokens(turn) - lacks_end(round_)
+
+
+def _begins_with_end_of_prompt(turn: Turn, round_: Round) -> bool:
+    """If the template closes the thinking itself, llama-server streams the spacing after that as if it were written."""
+    has_ids = [token.id is not None for token in round_.tokens]
+    if len(has_ids) < 2 or has_ids[0] or round_.tokens[0].text.strip() or not all(has_ids[1:]):
+        return False
+    return len(has_ids) - 1 == _tokens_written(turn, round_)
+
+
+async def _with_tags(
+    llama: LlamaRoutes, turn: Turn, round_: Round, tokens: list[Token], count: int, prefix: Prefix, has_opening: bool
 ) -> list[Token]:
-    """A stream gives no ids for think tags, or only some, so they are written in their usual form."""
-    if not round_.reasoning.strip():
-        return tokens
-    (opening, closing), parts = prefix.tags, [token.part for token in tokens]
-    first = parts.index("thinking") if "thinking" in parts else len(parts)
-    last = len(parts) - parts[::-1].index("thinking") if "thinking" in parts else first
-    answer = parts.index("answer") if "answer" in parts else len(parts)
-    before, between = tokens[:first], tokens[last:answer]
-    if not has_opening and opening not in "".join(token.text for token in before):
-        before = [Token(f"{opening}\n", "other")]
-    if has_answered and closing not in "".join(token.text for token in between):
-        between = [Token(closing if bare_tag else f"\n{closing}\n\n", "other")]
-        prefix.doubt(f"The stream gave no ids around {closing}, so it is written in its usual form.")
-    return [*before, *tokens[first:last], *between, *tokens[answer:]]
+    """The first `count` of the round's `tokens`. A stream gives no ids for think tags, or only some."""
+    restored = await restore_tags(llama, tokens, prefix.tags, has_opening, _tokens_written(turn, round_))
+    (first, last, answer), kept = bounds(tokens), tokens[:count]
+    before, between = kept[:first], kept[last:answer]
+    if restored.opening:
+        before = [restored.opening, *(token for token in before if token in restored.after_opening)]
+    if restored.closing and count >= answer:
+        between, prefix.guesses_spacing = restored.closing, restored.guesses_spacing
+        spacing = ", with the usual line breaks" * restored.guesses_spacing
+        prefix.doubt(f"The stream gave no id for {prefix.tags[1]}, so it was put back{spacing}.")
+    return [*before, *kept[first:last], *between, *kept[answer:]]
 
 
 async def without_split_characters(llama: LlamaRoutes, tokens: list[Token]) -> list[Token]:

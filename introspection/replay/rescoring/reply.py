@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 
 from introspection.replay.rescoring.result import Choice, Obstacle, Place, Scoring
-from introspection.scope.prefix import Prefix, prefix_of
+from introspection.scope.prefix import Prefix, lacks_end, prefix_of
 from proxy.records import Alternative, Round, Token, Turn
 from proxy.upstream.llama_api import LlamaRoutes, RouteError
 from proxy.wire.think_tags import TagPairs
@@ -22,12 +21,10 @@ async def score_reply(llama: LlamaRoutes, turn: Turn, round_: Round, limit: int,
     """B reads the prompt, and writes at most `limit` tokens."""
     if obstacle := _missing_from_record(turn, round_):
         return Scoring(obstacle)
-    recorded_tokens, round_ = round_.tokens, _without_end_of_prompt(round_)
     try:
         if not await _shares_vocabulary(llama, round_.tokens):
             return Scoring("vocabulary")
-        # The server's count can bear out a bare tag, but not a guess at the spacing around it.
-        prefix = await prefix_of(llama, turn, round_, len(round_.tokens), tags, bare_tag=True)
+        prefix = await prefix_of(llama, turn, round_, len(round_.tokens), tags)
         if round_.usage.prompt_tokens not in (None, len(prefix.prompt)):
             return Scoring("prompt")
         recorded = prefix.sources[: min(limit, _known_length(prefix, round_))]
@@ -47,7 +44,7 @@ async def score_reply(llama: LlamaRoutes, turn: Turn, round_: Round, limit: int,
     if not both:
         return Scoring("unmeasured")
     length = max(round_.usage.completion_tokens or 0, len(prefix.written))
-    return _summed(both, recorded_tokens, min(limit, length), length)
+    return _summed(both, round_.tokens, min(limit, length), length)
 
 
 def _missing_from_record(turn: Turn, round_: Round) -> Obstacle | None:
@@ -57,15 +54,6 @@ def _missing_from_record(turn: Turn, round_: Round) -> Obstacle | None:
     if round_.probs == "post_sampling":
         return "post_sampling"
     return "no_ids" if turn.origin == "import" or all(token.id is None for token in measured) else None
-
-
-def _without_end_of_prompt(round_: Round) -> Round:
-    """If the template closes the thinking itself, llama-server streams the spacing after that as if it were written."""
-    first, *rest = round_.tokens
-    if first.id is not None or first.text.strip() or not rest or any(token.id is None for token in rest):
-        return round_
-    lacks_end = round_.finish_reason != "length" and rest[-1].text != ""
-    return replace(round_, tokens=rest) if len(rest) + lacks_end == round_.usage.completion_tokens else round_
 
 
 async def _shares_vocabulary(llama: LlamaRoutes, tokens: list[Token]) -> bool:
@@ -85,9 +73,8 @@ async def _shares_vocabulary(llama: LlamaRoutes, tokens: list[Token]) -> bool:
 def _known_length(prefix: Prefix, round_: Round) -> int:
     """How many of the rebuilt ids can be trusted. After a wrong one, B would be reading another text than A did."""
     sources = prefix.sources
-    # A chat stream counts the end token, and does not list it.
-    lacks_end = round_.finish_reason != "length" and round_.tokens[-1].text != ""
-    if len(sources) + lacks_end == round_.usage.completion_tokens:
+    # The server's count can bear out a bare tag, but not spacing that was guessed from that very count.
+    if not prefix.guesses_spacing and len(sources) + lacks_end(round_) == round_.usage.completion_tokens:
         return len(sources)
     # Servers lose ids at tags, at tool markup and within characters, so stop at the first of those.
     part = None
