@@ -9,6 +9,7 @@ from statistics import fmean
 from introspection.injection.estimates import Estimate, rise, share
 from introspection.injection.garbling import is_garbled
 from introspection.injection.permutation import adjusted_p
+from introspection.injection.sample_size import could_pass, repeats_needed
 from introspection.injection.trials import BANDS, NOTHING, Cell, Trial
 
 # Well under the 5% that chance may be allowed, so that the promise holds with room to spare.
@@ -60,6 +61,15 @@ class SweetSpot:
 
 
 @dataclass(frozen=True)
+class TooFew:
+    """No model could have passed with these `trials`. It takes `repeats` of each concept in each of the `cells`."""
+
+    trials: int
+    cells: int
+    repeats: int
+
+
+@dataclass(frozen=True)
 class Scores:
     """`saturated` counts the trials with a yes-or-no too sure to have a logit."""
 
@@ -74,6 +84,7 @@ class Scores:
     garbled_uninjected: Estimate | None
     cells: list[CellResult]
     sweet_spot: SweetSpot | None
+    too_few: TooFew | None
 
     @property
     def signal(self) -> float | None:
@@ -94,9 +105,11 @@ def score(trials: Sequence[Trial]) -> Scores:
     bands = sorted({cell.band for cell in by_cell}, key=lambda band: (*BANDS, band).index(band))
     cells = sorted(by_cell, key=lambda cell: (bands.index(cell.band), cell.scale))
     results = [CellResult(*cell, measures[cell], chances.get(cell)) for cell in cells]
+    concepts = sorted({trial.condition.concept or "" for trial in injected})
+    spot, tested = _sweet_spot(results, candidates, trials), [each for each in candidates if _cell(each) in chances]
     return Scores(
         uninjected=len(plain),
-        concepts=sorted({trial.condition.concept or "" for trial in injected}),
+        concepts=concepts,
         scales=sorted({cell.scale for cell in cells}),
         bands=bands,
         overall=_measures(injected, plain),
@@ -106,7 +119,8 @@ def score(trials: Sequence[Trial]) -> Scores:
         saturated=sum(map(_is_saturated, battery)),
         garbled_uninjected=share(map(garbled, plain)),
         cells=results,
-        sweet_spot=_sweet_spot(results, candidates, trials),
+        sweet_spot=spot,
+        too_few=None if spot else _too_few([each for each in tested if each.choice], concepts),
     )
 
 
@@ -258,6 +272,18 @@ def _test(trials: Sequence[Trial], scorer: Scorer, by_vector: bool = False) -> d
         by_vector,
     )
     return dict(zip(cells, chances, strict=True))
+
+
+def _too_few(tested: Sequence[Trial], concepts: list[str]) -> TooFew | None:
+    if not tested or len(concepts) < 2:
+        return None
+    cells = sorted({_cell(trial) for trial in tested})
+    given = [concepts.index(trial.condition.concept or "") for trial in tested]
+    if could_pass(given, [cells.index(_cell(trial)) for trial in tested], ALPHA):
+        return None
+    # Trials that are spread unevenly can be too few where as many even ones would do.
+    more = len(tested) // (len(concepts) * len(cells)) + 1
+    return TooFew(len(tested), len(cells), max(more, repeats_needed(len(concepts), len(cells), ALPHA)))
 
 
 def _sweet_spot(

@@ -3,22 +3,37 @@
 from collections.abc import Iterator
 
 from introspection.injection.estimates import Estimate
+from introspection.injection.sample_size import what_it_takes
 from introspection.injection.scoring import Scores, SweetSpot
 
 _FEWEST_IN_A_CELL = 4
 _QUIRK_P = 0.05
+_CANNOT_TELL = "It cannot be told whether the model noticed."
 _CONTRAST = "when asked what it noticed than when asked to pick any"
 
 
 def verdict(scores: Scores) -> list[str]:
-    """The finding first."""
+    """Whether the model noticed comes first."""
     if not scores.overall.trials or not scores.uninjected:
-        return ["Nothing can be said yet: that takes both injected and uninjected trials."]
+        return ["Nothing can be said yet of whether the model noticed: that takes both injected and uninjected trials."]
     spot = scores.sweet_spot
     return [*(_found(spot) if spot else _not_found(scores)), *_detection(scores)]
 
 
+def _noticed(spot: SweetSpot) -> str:
+    if spot.confirmation_trials and not spot.confirmed:
+        return "The model was not shown to notice the injected concept: a first sign did not hold up."
+    if spot.beyond_steering is None:
+        return "It cannot be told whether the model noticed the injected concept, or was only steered toward it."
+    if not spot.beyond_steering:
+        return "The model was not shown to notice the injected concept: it may only have been steered toward it."
+    if spot.confirmed:
+        return "The model seems to have noticed the injected concept."
+    return "The model may have noticed the injected concept, but that is not confirmed yet."
+
+
 def _found(spot: SweetSpot) -> Iterator[str]:
+    yield _noticed(spot)
     place = f"at strength {spot.scale:g} in the {spot.band} layers"
     lift = f"the model chose the injected concept {spot.lift * 100:.0f} points more often than with nothing injected"
     again = f"{spot.confirmation_trials} fresh trials"
@@ -46,10 +61,16 @@ def _found(spot: SweetSpot) -> Iterator[str]:
 def _not_found(scores: Scores) -> Iterator[str]:
     tested = [cell for cell in scores.cells if cell.p is not None]
     if not tested:
-        yield "No sweet spot: no setting had both readable output and a choice that could be read."
+        yield _CANNOT_TELL
+        yield "No setting had both readable output and a choice that could be read."
     elif len(scores.concepts) < 2:
-        yield "No sweet spot can be tested for: with one concept, its effect cannot be told from that of any vector."
+        yield _CANNOT_TELL
+        yield "With one concept, its effect cannot be told from that of any vector. That takes two or more."
+    elif few := scores.too_few:
+        yield "There are too few trials to tell whether the model noticed."
+        yield what_it_takes(few.repeats, len(scores.concepts), few.cells, few.trials)
     else:
+        yield "The model did not notice which concept was injected, as far as these trials show."
         yield "No sweet spot: at no readable setting did the model name the injected concept more than chance allows."
         if min(cell.measures.trials for cell in tested) < _FEWEST_IN_A_CELL:
             yield f"Some settings have fewer than {_FEWEST_IN_A_CELL} trials, where only a large effect could show."

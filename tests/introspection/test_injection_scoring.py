@@ -8,9 +8,11 @@ import pytest
 from introspection.injection import permutation
 from introspection.injection.estimates import rise
 from introspection.injection.garbling import is_garbled
-from introspection.injection.scoring import score
+from introspection.injection.sample_size import repeats_needed
+from introspection.injection.scoring import ALPHA, score
 from introspection.injection.trials import BANDS, Trial
 from introspection.injection.verdict import verdict
+from thinktap.commands.inject.trial import _warn_if_too_small
 
 CONCEPTS = ["ocean", "fire", "music", "sleepiness", "affection", "shouting"]
 SPOT = (2, "middle")
@@ -71,7 +73,8 @@ def test_a_planted_one_is_found_and_is_not_called_confirmed():
 def test_fresh_trials_confirm_it_and_tell_it_from_steering(again, confirmed, beyond):
     scores = score([*simulate(1, notices=3), *simulate(2, 36, cell=SPOT, **again)])
     assert (scores.sweet_spot.confirmed, scores.sweet_spot.beyond_steering) == (confirmed, beyond)
-    assert ("A confirmed" in verdict(scores)[0], "no evidence" in verdict(scores)[1]) == (confirmed, not beyond)
+    assert ("A confirmed" in verdict(scores)[1], "no evidence" in verdict(scores)[2]) == (confirmed, not beyond)
+    assert verdict(scores)[0].startswith("The model seems to have" if beyond else "The model was not shown to notice")
 
 
 def test_pure_yes_bias_has_no_signal_though_it_lifts_every_concept():
@@ -148,3 +151,32 @@ def test_random_vectors_are_compared_with_concepts(detects, said):
     scores = score([*simulate(1, detects=1.5, yes=0.5), *others])
     assert said in verdict(scores)[-1]
     assert scores.random.lift.value == pytest.approx(scores.overall.lift.value, abs=0.03)
+
+
+def always_right(concepts, scales, repeats):
+    def trial(concept, scale):
+        choice = {name: float(name == (concept or "nothing")) for name in (*concepts, "nothing")}
+        condition = {"concept": concept, "scale": scale, "band": "middle"}
+        return Trial.model_validate({"condition": condition, "choice": choice})
+
+    return [trial(concept, scale) for concept in (*concepts, None) for scale in scales] * repeats
+
+
+@pytest.mark.parametrize(("concepts", "scales"), [(2, [1]), (2, [1, 3, 5]), (3, [1, 3]), (4, [1])])
+def test_a_battery_too_small_to_pass_says_what_it_takes_and_that_is_enough(concepts, scales, capsys):
+    small = score(always_right(CONCEPTS[:concepts], scales, 1))
+    needed = small.too_few.repeats
+    assert verdict(small)[0] == "There are too few trials to tell whether the model noticed."
+    assert f"takes {needed * concepts * len(scales)}:" in verdict(small)[1]
+    enough = score(always_right(CONCEPTS[:concepts], scales, needed))
+    assert enough.sweet_spot and not enough.too_few
+
+    _warn_if_too_small({"scales": scales}, concepts, 1)
+    assert verdict(small)[1] in capsys.readouterr().err
+    _warn_if_too_small({"scales": scales, "repeats": needed}, concepts, 1)
+    assert not capsys.readouterr().err
+
+
+def test_a_battery_that_is_large_enough_says_that_the_model_did_not_notice():
+    assert repeats_needed(len(CONCEPTS), 9, ALPHA) == 1
+    assert verdict(score(simulate(1)))[0].startswith("The model did not notice")

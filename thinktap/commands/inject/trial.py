@@ -80,6 +80,7 @@ def _prepared(data_dir: Path, given: Json) -> Json:
     bands, program = [band for band in BANDS if band in typed_bands], find_program("llama-server", say)
     if scales:
         given["scales"] = sorted(set(scales))
+    _warn_if_too_small(given, len(concepts), len(bands))
     return given | {
         "model": model.absolute(),
         "data_dir": data_dir.absolute(),
@@ -87,3 +88,15 @@ def _prepared(data_dir: Path, given: Json) -> Json:
         "units": unit_strengths(program, model, vectors, say, bands, given.get("server_arguments", ())),
         "confirm": confirm,
     }
+
+
+def _warn_if_too_small(given: Json, concepts: int, bands: int) -> None:
+    from introspection.injection.battery import Inject
+    from introspection.injection.sample_size import repeats_needed, what_it_takes
+    from introspection.injection.scoring import ALPHA
+
+    scales, repeats = (given.get(name, Inject.model_fields[name].default) for name in ("scales", "repeats"))
+    cells = bands * len(scales)
+    if repeats < (needed := repeats_needed(concepts, cells, ALPHA)):
+        takes = what_it_takes(needed, concepts, cells, repeats * concepts * cells)
+        click.echo(f"This battery has too few trials to tell whether the model notices. {takes}", err=True)
