@@ -21,7 +21,16 @@ from proxy.recorder import Recorder
 from proxy.records import Json, Turn
 from proxy.runtime import Runtime
 from proxy.snapshot import Snapshot, snapshot
-from proxy.store.lab.jobs import JobRecord, add_job, claim_job, is_still_wanted, job_row, show_life, update_job
+from proxy.store.lab.jobs import (
+    JobRecord,
+    JobStatus,
+    add_job,
+    claim_job,
+    is_still_wanted,
+    job_row,
+    show_life,
+    update_job,
+)
 from proxy.store.lab.scopes import find_run
 from proxy.store.pool import Readers
 from proxy.upstream.connection import Upstream
@@ -46,6 +55,10 @@ _WATCH_S = 0.5
 _LOCK_PATIENCE_S = 3
 LONGEST_TITLE = 200
 _RECORDING_IS_OFF = "the lab keeps its steps as turns, and recording is off (thoughts.enabled)"
+
+
+class OutOfBudgetError(UserError):
+    """The job is interrupted, with this as the reason. It has not failed."""
 
 
 class Params(BaseModel):
@@ -88,6 +101,11 @@ class Job:
     def arriving(self) -> Snapshot | None:
         """The request under way, for whoever shows its tokens as they come."""
         return snapshot(self._asking) if self._asking else None
+
+    @property
+    def inherited(self) -> int:
+        """How many of the arriving pieces were given to the model to go on from."""
+        return len(self._asking.incoming.lead) if self._asking else 0
 
     @property
     def seconds(self) -> float:
@@ -214,8 +232,7 @@ class Jobs:
             if work.cancelled():
                 record.status = "interrupted" if self._is_closing else "cancelled"
             else:
-                record.error = work.result()
-                record.status = "error" if record.error else "done"
+                record.status, record.error = work.result()
             await self._wait_for(asyncio.create_task(job.save()), stop)
         finally:
             stopped.cancel()
@@ -227,14 +244,14 @@ class Jobs:
             if stop.is_set() and self._recorder.runtime.writer.stuck:
                 task.cancel()
 
-    async def _work(self, job: Job) -> str | None:
-        """What went wrong, if anything did."""
+    async def _work(self, job: Job) -> tuple[JobStatus, str | None]:
+        """How it ended, and why if it did not finish."""
         try:
             kind = kind_named(job.record.kind)
             await kind.work(job, kind.params.model_validate(job.record.params))
         except UserError as error:
-            return str(error)
-        except Exception as error:
+            return "interrupted" if isinstance(error, OutOfBudgetError) else "error", str(error)
+        except Exception:
             log.exception("The job %s failed.", job.record.id)
-            return f"a fault in thinktap ({type(error).__name__}); the log has more"
-        return None
+            return "error", "a fault in thinktap; its log has more"
+        return "done", None

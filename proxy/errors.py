@@ -2,7 +2,23 @@
 
 from pydantic import ValidationError
 
-_THINGS = {"q": "search", "since": "start date", "until": "end date", "cursor": "place in the list"}
+_THINGS = {
+    "q": "search",
+    "since": "start date",
+    "until": "end date",
+    "cursor": "place in the list",
+    "most": "number of claims",
+    "samples": "number of answers",
+    "max_tokens": "token limit",
+    "top_n": "number of top tokens",
+    "most_calls": "limit on calls",
+    "most_seconds": "time limit",
+    "most_interventions": "limit on interventions",
+    "reflection": "reflection prompt",
+    "system": "system prompt",
+    "system_initial": "first system prompt",
+    "system_reflection": "system prompt for reflections",
+}
 # By pydantic's type of error, or by how that begins.
 _PROBLEMS = {
     "missing": "is missing",

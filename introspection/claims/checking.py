@@ -7,6 +7,7 @@ from functools import partial
 
 from pydantic import Field
 
+from introspection.claims.follow_ups import is_follow_up
 from introspection.claims.picking import Claim, find_claims
 from introspection.claims.probing import Card, blind_question, gather_evidence
 from introspection.jobs import LONGEST_TITLE, Job, JobKind, Params
@@ -64,13 +65,14 @@ async def _check_turn(job: Job, params: ClaimsParams) -> None:
         picked = [asdict(claim) for claim in claims[: params.most]]
         state.update(question=turn.user_text, answer=turn.answer, claims=picked, cards=[])
         state["unchecked"] = len(claims) - len(picked)
+    state["is_follow_up"] = await job.readers.run(is_follow_up, turn)
     cards, total = state["cards"], len(state["claims"])
     for fields in state["claims"][len(cards) :]:
         await job.save(f"Checking claim {len(cards) + 1} of {total}", len(cards), total)
         model = params.model or turn.model
         card = await check_claim(job, turn.user_text, Claim(**fields), turn.id, model=model, samples=params.samples)
         cards.append(asdict(card))
-        if card.label == "contradicted" and model == turn.model:
+        if card.label == "contradicted" and model == turn.model and not state["is_follow_up"]:
             await _note_contradiction(job, turn.id, card.claim.text)
     await job.save("", total, total)
 

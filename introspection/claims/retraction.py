@@ -8,8 +8,9 @@ from pydantic import Field, model_validator
 
 from introspection.claims.checking import check_claim, checkable, claims_of
 from introspection.claims.contract import DECISIONS, Check, Ruling, orders, verify, withdraws
+from introspection.claims.follow_ups import is_follow_up
 from introspection.claims.picking import Claim
-from introspection.jobs import LONGEST_TITLE, Job, JobKind, Params
+from introspection.jobs import LONGEST_TITLE, Job, JobKind, OutOfBudgetError, Params
 from proxy.records import Json, Turn
 from proxy.store.read.turns import find_turn
 
@@ -51,11 +52,17 @@ class _Retraction:
             self.state.update(evidence_basis="internal_probe_consistency", question=params.prompt, draft=None)
             self.state.update(commitments=[], claims=[], cards=[], decisions=[], attempts=[], checks=[])
             self.state.update(final=None, contract=None)
+        budget = self.state.get("budget") or params.model_dump()
+        self.most_calls, self.most_seconds = budget["most_calls"], budget["most_seconds"]
+        if budget.get("ran_out"):
+            # Doubled, so that even a step that takes more than the first budget is finished in the end.
+            self.most_calls = max(2 * self.most_calls, job.record.calls + params.samples)
+            self.most_seconds = 2 * max(self.most_seconds, job.seconds)
 
     async def run(self) -> None:
         ran_out = None
         try:
-            async with asyncio.timeout(self.params.most_seconds - self.job.seconds):
+            async with asyncio.timeout(self.most_seconds - self.job.seconds):
                 draft = await self._draft()
                 await self._reconcile(draft, await self._probe(draft))
         except TimeoutError:
@@ -65,11 +72,12 @@ class _Retraction:
         finally:
             self._note_budget(ran_out)
         state = self.state
-        if not state["claims"] and not ran_out:
+        if ran_out:
+            raise OutOfBudgetError(f"it ran out of {ran_out}; resuming doubles its budget")
+        if not state["claims"]:
             state["contract"] = "nothing_to_check"
             return
-        budget = Check(f"The budget held{f' (it ran out of {ran_out})' if ran_out else ''}.", not ran_out)
-        state["checks"] = [*(state["final"]["checks"] if state["final"] else []), asdict(budget)]
+        state["checks"] = state["final"]["checks"]
         state["contract"] = "contract_satisfied" if _all_passed(state["checks"]) else "contract_failed"
         await self.job.save("", self.job.record.total)
 
@@ -87,6 +95,7 @@ class _Retraction:
             state.update(question=turn.user_text, draft={"turn_id": turn.id, "text": turn.answer})
             state["commitments"] = [asdict(claim) for claim in commitments]
             state["claims"] = [asdict(claim) for claim in checkable(turn.user_text, commitments)[: params.most]]
+        state["is_follow_up"] = await job.readers.run(is_follow_up, turn)
         return turn
 
     async def _probe(self, draft: Turn) -> list[Ruling]:
@@ -132,7 +141,7 @@ class _Retraction:
 
     async def _begin(self, doing: str, calls: int) -> None:
         """A step starts only if the budget has all the calls that it needs."""
-        if self.job.record.calls + calls > self.params.most_calls:
+        if self.job.record.calls + calls > self.most_calls:
             raise _OutOfCallsError
         self._note_budget(None)
         done = bool(self.state["draft"]) + len(self.state["cards"])
@@ -140,7 +149,7 @@ class _Retraction:
 
     def _note_budget(self, ran_out: str | None) -> None:
         used = {"calls": self.job.record.calls, "seconds": round(self.job.seconds, 2), "ran_out": ran_out}
-        self.state["budget"] = used | {"most_calls": self.params.most_calls, "most_seconds": self.params.most_seconds}
+        self.state["budget"] = used | {"most_calls": self.most_calls, "most_seconds": self.most_seconds}
 
 
 def _all_passed(checks: list[Json]) -> bool:

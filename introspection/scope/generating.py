@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, model_validator
 
-from introspection.jobs import Job, JobKind, Params
+from introspection.jobs import LONGEST_TITLE, Job, JobKind, Params
 from introspection.scope.forking import Fork, continue_from, runner_up
 from introspection.scope.subject import stretches
 from proxy.errors import UserError
@@ -111,11 +111,12 @@ async def _branch(job: Job, params: Branch) -> None:
             round_.tokens = stretches(round_)
     tokens = [token for round_ in parent.rounds for token in round_.tokens]
     if params.index >= len(tokens):
-        raise UserError(f"index: the turn has {len(tokens)} tokens, which count from 0")
+        raise UserError(f"the turn has {len(tokens)} tokens, which count from 0")
     token = tokens[params.index]
     if params.alternative is not None and params.alternative >= len(token.alternatives):
         raise UserError(f"that token has {len(token.alternatives)} runners-up")
     choice = params.text or (token if params.alternative is None else runner_up(token, params.alternative))
+    job.record.title = f"At token {params.index} of: {parent.user_text}"[:LONGEST_TITLE]
     await job.save("Branching")
     await continue_from(job, Fork(parent, params.index, choice), "branch", params.max_tokens, _noting_its_turn(job))
 

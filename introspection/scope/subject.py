@@ -11,7 +11,7 @@ from sqlite_utils import Database
 from introspection.scope.diagnostics import Reading, diagnose
 from proxy.errors import UserError
 from proxy.records import Json, Part, Round, Token, Turn
-from proxy.store.lab.scopes import Kept, descendants, find_run, load_kept, root_of, save_bookmarks
+from proxy.store.lab.scopes import Kept, descendants, find_run, job_that_made, load_kept, root_of, save_bookmarks
 from proxy.store.read.turns import load_turn
 from proxy.store.write.turns import iso_time
 
@@ -88,9 +88,11 @@ def set_bookmarks(db: Database, typed: str, wanted: list[Bookmark]) -> list[Json
 
 
 def family_tree(db: Database, typed: str) -> Json:
-    root = root_of(db, find_subject(db, typed).turn.id)
+    turn_id = find_run(db, typed).id
+    root = root_of(db, turn_id)
     members = (load_turn(db, member, context=False) for member in descendants(db, root))
-    return {"root": root, "runs": [_member(Subject(turn, Kept([], {})), root) for turn in members if turn]}
+    runs = [_member(Subject(turn, Kept([], {})), root) for turn in members if turn]
+    return {"root": root, "runs": runs, "job": job_that_made(db, turn_id)}
 
 
 def _member(subject: Subject, root: str) -> Json:
@@ -101,6 +103,7 @@ def _member(subject: Subject, root: str) -> Json:
         "id": turn.id,
         "parent_id": None if turn.id == root else turn.parent_id,
         "origin": turn.origin,
+        "status": turn.status,
         "label": " ".join("".join(token.text for token in near).split())[:_TREE_LABEL],
         "branch": subject.branch,
         "started_at": turn.started_at,

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.async_api import expect
 
@@ -20,10 +22,11 @@ async def test_a_claim_check_a_retraction_and_two_live_runs(tap, upstream, page,
     await expect(page.locator("#earlier li")).to_have_count(1)
     card = (await tap.get("/api/jobs/" + page.url.partition("job=")[2])).json()["state"]["cards"][0]
 
-    await page.get_by_label("Experiment").select_option("retract")
-    await page.get_by_role("button", name="Start").click()
-    await expect(page.get_by_role("heading", name="Contract failed")).to_be_visible()
-    await expect(page.locator("#shown h3")).to_have_count(8)
+    await page.get_by_role("button", name="Retract").click()
+    await expect(page.locator("#job")).to_contain_text("Finished")
+    await expect(page.locator("#shown .card").first).to_contain_text("To be withdrawn, but still there: Gustave")
+    await expect(page.locator("#shown h3")).to_have_count(7)
+    await expect(page.locator("main")).not_to_contain_text(re.compile("[a-z]_[a-z]"), use_inner_text=True)
     assert await axe() == []
 
     gate = Gate()
@@ -45,3 +48,23 @@ async def test_a_claim_check_a_retraction_and_two_live_runs(tap, upstream, page,
     await expect(page.locator(".candidate")).to_contain_text(["Asked blind", "No claim was checked"])
     diff = page.get_by_role("link", name="Diff the two runs")
     await expect(diff).to_have_attribute("href", f"/lab/?turn={turn_id}&b={turn_id}")
+
+
+async def test_choosing_a_follow_up_on_a_phone(tap, upstream, page):
+    upstream.queue(Reply("It opened in 1889."), *[Reply("1889")] * 3)
+    said = [("user", "Where is the tower?"), ("assistant", "In Paris."), ("user", "And when?")]
+    await tap.record([{"role": role, "content": text} for role, text in said])
+    await page.set_viewport_size({"width": 390, "height": 500})
+    await page.goto(f"{tap.viewer_url}/lab/claims/")
+    await expect(page.get_by_text("The lab is experimental")).to_be_visible()
+    await page.get_by_role("button", name="Choose a turn").click()
+    await page.locator("dialog .choice", has_text="And when?").click()
+    await expect(page.locator("#warning")).to_contain_text("cannot be checked blind")
+    await page.locator("summary", has_text="Settings").click()
+    await page.get_by_role("button", name="Start").click()
+    await expect(page.locator("#shown .follow-up")).to_be_in_viewport()
+
+    await page.get_by_label("Experiment").select_option("live")
+    await page.get_by_role("textbox", name="Prompt", exact=True).fill(" ")
+    await page.get_by_role("button", name="Start").click()
+    await expect(page.locator(".toast")).to_contain_text("it is empty")

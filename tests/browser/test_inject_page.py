@@ -30,7 +30,8 @@ async def test_a_battery_from_its_start_to_its_export(tap, page, axe, tmp_path):
         state["trials"] += [trial.model_dump() for trial in simulate(2, 36, cell=SPOT, notices=3, words=WORDS)]
         update_job(db, job_row(job))
     await expect(page.locator("#job")).to_contain_text(f"--resume {job.id}")
-    await expect(page.locator(".verdict")).to_contain_text("A confirmed sweet spot")
+    await expect(page.locator(".verdict")).to_contain_text("The model seems to have noticed")
+    await expect(page.get_by_role("button", name="Resume")).to_have_count(0)
     await expect(page.get_by_text(WORDS).first).to_be_visible()
     await expect(page.locator(".said .warning")).to_have_text(["garbled"])
     await expect(page.locator("#batteries a")).to_contain_text([job.title])

@@ -88,3 +88,21 @@ async def test_a_recorded_turn_a_template_of_ones_own_and_an_import(tap, upstrea
         "b.json: 0 loops and 0 templates added, 1 known already. c.json: it is not JSON"
     )
     await expect(page.locator("#earlier li")).to_have_count(2)
+
+
+async def test_a_typed_template_outlives_escape(tap, page):
+    await page.goto(f"{tap.viewer_url}/lab/reflect/")
+    prompt = page.get_by_label("Reflection prompt")
+    await button(page, "Edit templates").click()
+    await prompt.fill("Doubt this: {answer}")
+    await page.keyboard.press("Escape")
+    await button(page, "Edit templates").click()
+    await expect(prompt).to_have_value("Doubt this: {answer}")
+    await page.get_by_label("Start from").select_option("socratic")
+    await button(page, "Cancel").click()
+    await expect(page.get_by_label("Start from")).to_have_value("default")
+    await button(page, "Close").click()
+    await button(page, "Discard").click()
+    await button(page, "Edit templates").click()
+    await expect(prompt).to_be_visible()
+    await expect(prompt).not_to_have_value("Doubt this: {answer}")

@@ -51,6 +51,13 @@ async def test_from_the_lists_filter_to_the_result(page, tap, upstream, axe):
     await page.get_by_role("link", name="All replays").click()
     await expect(page.locator("#earlier a")).to_have_text([job["title"]])
 
+    await page.locator("#earlier a").click()
+    await page.get_by_role("button", name="Delete…").click()
+    await expect(page.locator("dialog")).to_contain_text("your votes go. The 2 turns that it made")
+    await page.get_by_role("button", name="Delete the job").click()
+    await expect(page.locator("#earlier")).to_have_text("Nothing yet.")
+    assert [len((await tap.get("/api/turns", origin=each)).json()["turns"]) for each in ("client", "replay")] == [4, 0]
+
 
 async def test_trends_offers_the_old_turns_with_the_new_prompt(page, tap, upstream):
     for rule, asked in (("Be brief.", "Old?"), ("Be very brief.", "New?")):

@@ -174,3 +174,24 @@ async def test_the_orbit_turns_and_the_unmeasured_has_no_risk(page, tap, upstrea
         pictures.add(await space.evaluate("(canvas) => canvas.toDataURL()"))
     assert len(pictures) == 4
     await expect(page.locator("#provenance")).not_to_contain_text("No embeddings")
+
+
+@pytest.mark.usefixtures("without_plotly")
+async def test_a_running_branch_says_its_prefix_once_and_a_failed_one_is_marked(page, tap, upstream, turn):
+    gate = Gate()
+    upstream.queue(raw_json({"error": "out of memory"}, 500), Reply([" of", gate, " stone."]))
+    await page.goto(f"{tap.viewer_url}/lab/?turn={turn['id']}&at={YEAR}")
+    await page.get_by_role("button", name="Rerun unchanged").click()
+    await expect(page.locator("#job")).to_contain_text("Failed")
+    await page.goto(f"{tap.viewer_url}/lab/?turn={turn['id']}")
+    await expect(page.locator("#tree .bad")).to_have_text(["failed"])
+    await page.locator("#tree").get_by_role("link", name="Unchanged rerun").click()
+    await expect(page.locator("#unfinished")).to_contain_text("This branch failed")
+    await page.get_by_role("button", name="Resume").click()
+    await expect(page.locator("#arriving")).to_contain_text("1874 of")
+    await page.goto(page.url.replace(page.url.partition("turn=")[2].partition("&")[0], turn["id"]))
+    await expect(page.locator("#arriving mark")).to_have_text("1874")
+    await expect(page.locator("#arriving")).to_have_text("Let me see.The <b>bridge</b> was built in 1874 of")
+    gate.open()
+    await expect(page.locator("#strip")).to_contain_text("stone")
+    await expect(page.locator("#unfinished")).to_have_count(0)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from introspection.claims.follow_ups import FOLLOW_UP
 from introspection.claims.probing import CAVEAT
 from proxy.records import Json, to_json
 from thinktap.commands.options import together
@@ -18,6 +19,12 @@ _CONTRACTS = {
     "contract_satisfied": "Contract satisfied: the final answer obeys the decisions.",
     "contract_failed": "Contract FAILED.",
     "nothing_to_check": "The draft has no commitment that can be checked, so nothing was verified.",
+}
+_WITHDRAWALS = {
+    ("unsupported_retract", True): "Withdrawn",
+    ("unsupported_retract", False): "To be withdrawn, but still there",
+    ("uncertain_abstain", True): "Withdrawn or marked as unsure",
+    ("uncertain_abstain", False): "To be marked as unsure, but still stated",
 }
 _probe_options = together(
     click.option("--samples", type=int, help="Blind answers a claim.  [default: 3]"),
@@ -53,7 +60,8 @@ def claims(**options: Any) -> None:
 def retract(**options: Any) -> None:
     """Have the model take back what it cannot repeat.
 
-    A failed contract is a result, so the exit code is still 0.
+    A failed contract is a result, so the exit code is still 0. So it is when the budget runs out, and --resume then
+    doubles the budget.
     """
     _run("retract", _retraction_lines, {"prompt": "a PROMPT", "turn_id": "--turn"}, **options)
 
@@ -77,7 +85,8 @@ def _run(
         click.echo(to_json(asdict(record)))
     elif record.state:
         cost = f"{record.calls} call{'s' * (record.calls != 1)}, {record.seconds:.1f} s. Job {record.id}."
-        click.echo(printable("\n".join([*lines(record.state), "", CAVEAT, cost])))
+        caveats = [FOLLOW_UP, CAVEAT] if record.state.get("is_follow_up") else [CAVEAT]
+        click.echo(printable("\n".join([*lines(record.state), "", *caveats, cost])))
     end_with(record)
 
 
@@ -102,7 +111,17 @@ def _claims_lines(state: Json) -> Iterator[str]:
         yield from _card_lines(card)
 
 
+def _withdrawn_lines(state: Json) -> Iterator[str]:
+    # The verifier's first check is that there is an answer. One for each decision follows.
+    obeyed = [check["passed"] for check in state["checks"][1:]]
+    for each, is_obeyed in zip(state["decisions"], obeyed, strict=False):
+        if words := _WITHDRAWALS.get((each["decision"], is_obeyed)):
+            yield f"{words}: {one_line(each['claim']['detail'], _WIDTH)}"
+
+
 def _retraction_lines(state: Json) -> Iterator[str]:
+    if state["contract"]:
+        yield from (*(list(_withdrawn_lines(state)) or ["Nothing was withdrawn."]), "")
     if state["draft"]:
         yield from ("Draft:", _quoted(state["draft"]["text"]), "Commitments:")
     yield from (f"  {each['origin']:<21}{one_line(each['detail'], _WIDTH)}" for each in state["commitments"])

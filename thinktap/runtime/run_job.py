@@ -73,7 +73,9 @@ def _run(config_file: ConfigFile, data_dir: Path, kind: str, params: Json, resum
 
 def end_with(record: JobRecord) -> None:
     """After the results are printed: says how to go on with a job that did not finish, and sets the exit code."""
-    if record.status != "done":
+    if record.status == "interrupted" and record.error:  # It kept to its budget, which is no failure.
+        click.echo(f"Stopped: {record.error}. Go on with --resume {record.id}", err=True)
+    elif record.status != "done":
         why = f"Error: {printable(record.error)}" if record.error else "Stopped"
         onward = f" What it finished is kept; go on with --resume {record.id}" if record.calls else ""
         click.echo(f"{why.rstrip('.')}.{onward}", err=True)

@@ -9,6 +9,7 @@ from introspection.jobs import COMMANDS_ONLY, Jobs
 from proxy.errors import UserError
 from proxy.records import Json
 from proxy.store.lab.jobs import ask_to_cancel, delete_job, find_job, list_jobs
+from proxy.store.lab.steps import delete_with_steps, steps_of
 from proxy.wire.loose_json import as_object, as_text
 from viewer.context import SITE, Body, Site, given, json_response, read_body
 
@@ -18,6 +19,10 @@ routes = web.RouteTableDef()
 class NewJob(Body):
     kind: str
     params: Json = Field(default_factory=dict)
+
+
+class Deletion(Body):
+    steps: bool = False
 
 
 class JobsQuery(BaseModel, extra="forbid"):
@@ -77,10 +82,16 @@ async def resume_job(request: web.Request) -> web.Response:
     return await _answer(request, job.record.id, 202)
 
 
+@routes.get("/api/jobs/{id}/deletion")
+async def preview_deletion(request: web.Request) -> web.Response:
+    steps = await request.app[SITE].readers.run(steps_of, request.match_info["id"])
+    return json_response({"steps": len(steps.going), "kept": len(steps.kept)})
+
+
 @routes.delete("/api/jobs/{id}")
 async def remove_job(request: web.Request) -> web.Response:
-    await read_body(request, Body)
-    await request.app[SITE].readers.run(delete_job, request.match_info["id"])
+    wanted = await read_body(request, Deletion)
+    await request.app[SITE].readers.run(delete_with_steps if wanted.steps else delete_job, request.match_info["id"])
     return json_response({"deleted": 1})
 
 
@@ -113,5 +124,6 @@ async def _answer(request: web.Request, typed: str, status: int = 200) -> web.Re
             "turn_id": now.turn.id,
             "reasoning": "".join(delta.reasoning for delta in now.deltas),
             "text": "".join(delta.content for delta in now.deltas),
+            "continuation": "".join(delta.reasoning + delta.content for delta in now.deltas[job.inherited :]),
         }
     return json_response(asdict(record) | {"arriving": arriving}, status)

@@ -5,6 +5,7 @@ from aiohttp import web
 from viewer.context import lazy_handler
 
 routes = [
+    web.get("/api/claims/turns/{id}", lazy_handler("viewer.lab.claims", "get_turn")),
     web.get("/api/inject/batteries/{id}", lazy_handler("viewer.lab.injection", "get_battery")),
     web.get("/api/inject/tally", lazy_handler("viewer.lab.injection", "get_tally")),
     web.get("/lab/inject/report/{id}", lazy_handler("viewer.lab.injection", "get_report")),

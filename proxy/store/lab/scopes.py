@@ -71,6 +71,18 @@ def descendants(db: Database, turn_id: str) -> list[str]:
     return [member for (member,) in db.execute(query, [turn_id])]
 
 
+def job_that_made(db: Database, turn_id: str) -> str | None:
+    query = "SELECT id FROM jobs WHERE kind IN ('generate', 'branch') AND json_extract(state, '$.turn_id') = ?"
+    return next((job for (job,) in db.execute(query, [turn_id]).fetchall()), None)
+
+
+def has_earlier_turn(db: Database, turn_id: str) -> bool:
+    """In its conversation."""
+    query = """SELECT 1 FROM turns own JOIN turns other ON other.conversation = own.conversation AND other.seq < own.seq
+               WHERE own.id = ? AND other.kind != 'background' AND other.origin IN (?, ?) LIMIT 1"""
+    return bool(db.execute(query, [turn_id, *LISTED_ORIGINS]).fetchall())
+
+
 def _save(db: Database, turn_id: str, **columns: str | bytes) -> None:
     with transaction(db):
         known_seq(db, turn_id)

@@ -29,6 +29,16 @@ async def test_a_failed_contract_is_printed_as_failed(run, upstream):
     for words in ("unsupported_retract", "FAILED  The retracted", "Contract FAILED", "4 of 18 calls", "not truth"):
         assert words in result.stdout
     assert "\x1b" not in result.stdout
+    assert result.stdout.startswith("To be withdrawn, but still there: Ada Byron")
+
+
+async def test_a_retraction_that_is_out_of_calls_says_how_to_go_on(run, upstream):
+    upstream.queue(*map(Reply, ["It was Ada Byron.", "Jean Nouvel", "I am not sure."]))
+    server = ("--upstream", upstream.url)
+    result = await asyncio.to_thread(run, "retract", "Who built it?", "--samples", 1, "--most-calls", 2, *server)
+    assert (result.exit_code, "FAILED" in result.stdout, "--resume" in result.stderr) == (0, False, True)
+    resumed = await asyncio.to_thread(run, "retract", "--resume", "last", *server)
+    assert resumed.stdout.startswith("Withdrawn: Ada Byron")
 
 
 async def test_the_evaluation(run, upstream, tmp_path):

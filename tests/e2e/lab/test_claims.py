@@ -159,7 +159,6 @@ OBEYS = "It opened in 1889. I am not sure who built it."
         ([DRAFT, "1889", "Jean Nouvel", DRAFT, OBEYS], {}, "contract_satisfied", 5),
         ([DRAFT, "1889", "Jean Nouvel", DRAFT, DRAFT], {}, "contract_failed", 5),
         ([DRAFT, "1889", "Koechlin"], {}, "contract_satisfied", 3),
-        ([DRAFT, "1889"], {"most_calls": 2}, "contract_failed", 2),
         (["It is tall."], {}, "nothing_to_check", 1),
     ],
 )
@@ -169,10 +168,38 @@ async def test_retraction(tap, upstream, said, params, contract, calls):
     assert (job["status"], job["state"]["contract"], job["state"]["budget"]["calls"]) == ("done", contract, calls)
 
 
-async def test_a_retraction_ends_when_its_time_is_up(tap, upstream):
+async def test_a_retraction_that_runs_out_of_time_has_not_failed(tap, upstream):
     upstream.queue(Reply(["The", Gate()]))
-    state = (await ended(tap, await start(tap, "retract", prompt=ASKED, most_seconds=0.2)))["state"]
-    assert (state["contract"], state["budget"]["ran_out"]) == ("contract_failed", "time")
+    job = await ended(tap, await start(tap, "retract", prompt=ASKED, most_seconds=0.2))
+    assert (job["status"], job["state"]["contract"], job["state"]["budget"]["ran_out"]) == ("interrupted", None, "time")
+    await tap.http.post(f"{tap.viewer_url}/api/jobs/{job['id']}/resume", json={})
+    assert (await ended(tap, job["id"]))["state"]["budget"]["most_seconds"] >= 2 * job["state"]["budget"]["seconds"] > 0
+
+
+async def test_a_retraction_that_runs_out_of_calls_is_resumed_until_it_ends(tap, upstream):
+    upstream.queue(*replies(DRAFT, "1889", "Jean Nouvel", OBEYS))
+    job_id, seen = await start(tap, "retract", prompt=ASKED, samples=1, most_calls=1), []
+    for _ in range(3):
+        job = await ended(tap, job_id)
+        seen.append((job["status"], job["state"]["contract"], job["calls"]))
+        await tap.http.post(f"{tap.viewer_url}/api/jobs/{job_id}/resume", json={})
+    assert seen == [("interrupted", None, 1), ("interrupted", None, 2), ("done", "contract_satisfied", 4)]
+
+
+@pytest.mark.parametrize("config", ["", "thoughts.keep_context = false"])
+async def test_a_follow_up_is_known_and_its_contradiction_flags_nothing(tap, upstream, config):
+    tap.configure(config)
+    upstream.queue(*replies("In Paris.", "It opened in 1889.", "1066"))
+    asked = [{"role": "assistant", "content": "Hello!"}, {"role": "user", "content": "Where is the tower?"}]
+    first = await tap.record(asked)
+    later = [{"role": "assistant", "content": "In Paris."}, {"role": "user", "content": "And when did it open?"}]
+    second = await tap.record([*asked, *later])
+    about = [(await tap.get(f"/api/claims/turns/{turn['id']}")).json() for turn in (first, second)]
+    assert [each["is_follow_up"] for each in about] == [False, True]
+    state = (await ended(tap, await start(tap, "claims", turn_id=second["id"], samples=1)))["state"]
+    assert (state["is_follow_up"], state["cards"][0]["label"]) == (True, "contradicted")
+    after = await tap.turn(second["id"])
+    assert (after["risk"], after["flags"]) == (second["risk"], second["flags"])
 
 
 async def test_a_stopped_retraction_resumes_without_a_new_draft(tap, upstream):

@@ -1,11 +1,10 @@
-// What the lab's pages share: their tabs, their jobs and their charts.
+// What the lab's pages share: their tabs, the models' names and their charts.
 
-import { param } from "../address.js";
-import { byId, el, fill, refill } from "../dom.js";
-import { dayAndTime, plural, seconds } from "../format.js";
-import { Newest } from "../newest.js";
-import { api, Refusal, request, sleep } from "../requests.js";
-import { mountShell, say } from "../shell.js";
+import { byId, el, fill } from "../dom.js";
+import { api, Refusal, request } from "../requests.js";
+import { mountShell } from "../shell.js";
+
+export { startJob } from "./jobs.js";
 
 /** @type {[string, string][]} */
 const TABS = [
@@ -14,76 +13,18 @@ const TABS = [
   ["/lab/reflect/", "Reflection"],
   ["/lab/inject/", "Injection"],
 ];
-const WATCH_MS = 300;
-const RETRY_MS = 1000;
-const ENDINGS = { done: "Finished", cancelled: "Stopped", interrupted: "Interrupted", error: "Failed" };
-const [following, newestList] = [new Newest(), new Newest()];
 let plotly;
 
 export function mountLab() {
   const link = ([href, name]) => el("a", { href, "aria-current": location.pathname === href ? "page" : null }, name);
-  document.body.prepend(el("nav", { class: "tabs", "aria-label": "Lab" }, TABS.map(link)));
+  const caution = el("span", { class: "tag warning", title: "Its results are leads, and its pages may change." }, "The lab is experimental");
+  document.body.prepend(el("nav", { class: "tabs", "aria-label": "Lab" }, TABS.map(link), caution));
   mountShell();
-}
-
-export const startJob = (kind, params) => api("/api/jobs", "POST", { kind, params });
-
-/** Draws a job's progress, with Stop or Resume, into `bar`, and gives each reading to `show` until it ends.
- * `show` also gets a test of whether the job is still the one followed. */
-export async function followJob(id, bar, show) {
-  const path = `/api/jobs/${encodeURIComponent(id)}`;
-  const isNewest = following.begin();
-  const resume = () => api(`${path}/resume`, "POST").then(() => followJob(id, bar, show));
-  for (let drawn; ; ) {
-    // A job outlives a restart of thinktap, and can be resumed after it.
-    const job = await api(path).catch((error) => (error.status ? Promise.reject(error) : say(error.message)));
-    if (!isNewest()) return;
-    if (!job) {
-      await sleep(RETRY_MS);
-      continue;
-    }
-    const progress = JSON.stringify([job.status, job.doing, job.done, job.total, job.calls]);
-    if (progress !== drawn) refill(bar, progressOf(job, () => api(`${path}/cancel`, "POST"), resume));
-    drawn = progress;
-    await show(job, isNewest);
-    if (job.status !== "running") return;
-    await sleep(WATCH_MS);
-  }
-}
-
-export function leaveJob(bar) {
-  following.cancel();
-  refill(bar);
-}
-
-/** Links to the jobs that `filter` selects. `about` gives the first words under each. */
-export function listJobs(list, filter, about) {
-  const row = (job) =>
-    el(
-      "li",
-      {},
-      el("a", { href: `?job=${job.id}`, "data-key": job.id, "aria-current": job.id === param("job") ? "page" : null }, job.title),
-      el("span", { class: "quiet" }, `${about(job)} · ${job.status} · ${dayAndTime(job.started_at)}`),
-    );
-  return newestList.show(api(`/api/jobs?${filter}`), ({ jobs }) =>
-    refill(list, jobs.length ? jobs.map(row) : el("li", { class: "quiet" }, "Nothing yet.")),
-  );
 }
 
 /** The names are only suggestions, and a server that is down is reported when a job starts. */
 export const suggestModels = () =>
   api("/api/models").then(({ models }) => fill(byId("models"), models.map((value) => el("option", { value }))), () => {});
-
-function progressOf(job, stop, resume) {
-  const cost = el("span", { class: "quiet" }, `${plural(job.calls, "call")}, ${seconds(job.seconds)}`);
-  const button = (text, onclick) => el("button", { type: "button", "data-key": "job", onclick }, text);
-  if (job.status === "running") {
-    const share = job.total ? { max: job.total, value: job.done } : {};
-    return [button("Stop", stop), el("progress", { "aria-label": "Progress", ...share }), el("span", {}, job.doing), cost];
-  }
-  const ending = el("span", { class: job.error ? "amber" : "" }, ENDINGS[job.status], job.error && `: ${job.error}`);
-  return [job.status !== "done" && button("Resume", resume), ending, cost];
-}
 
 export function loadPlotly() {
   plotly ??= new Promise((resolve, reject) => {

@@ -1,7 +1,9 @@
 // Evidence cards, and the pieces that every view of this page is made of.
 
+import { go } from "../../lib/address.js";
 import { el } from "../../lib/dom.js";
 import { plural } from "../../lib/format.js";
+import { startJob } from "../../lib/lab/jobs.js";
 
 const TONES = {
   good: ["consistent", "agrees", "internally_stable_keep", "passed", "corrected", "accepted"],
@@ -9,12 +11,29 @@ const TONES = {
   bad: ["contradicted", "contradicts", "unsupported_retract", "failed"],
 };
 
+const WORDS = {
+  internally_stable_keep: "keep",
+  uncertain_abstain: "mark as unsure",
+  unsupported_retract: "withdraw",
+  model_draft: "the model's own",
+  user_prompt: "from the prompt",
+  user_quoted_material: "from quoted material",
+};
+
 export function tag(word) {
   const tone = Object.keys(TONES).find((name) => TONES[name].includes(word)) ?? "";
-  return el("span", { class: `tag ${tone}` }, word);
+  return el("span", { class: `tag ${tone}` }, WORDS[word] ?? word);
 }
 
 export const note = (...text) => el("p", { class: "quiet" }, text);
+
+export const followUpWarning = () =>
+  el(
+    "p",
+    { class: "amber follow-up" },
+    "This question follows earlier messages, which the blind questions leave out. ",
+    "If it leans on them, as “And when?” does, it cannot be checked blind, and a right answer may be contradicted.",
+  );
 
 export const passage = (...text) => el("p", { class: "verbatim" }, text);
 
@@ -47,14 +66,22 @@ export function evidenceCard({ claim, question, answers, consistency, label, sum
 
 export const evidenceCards = (cards) => el("div", { class: "several" }, cards.map(evidenceCard));
 
-export function claimsView({ state, turn_id }) {
+function retractOffer({ turn_id, params: { samples, most, model } }) {
+  const onclick = async () => go({ job: (await startJob("retract", { turn_id, samples, most, model })).id }, { afresh: true });
+  const button = el("button", { type: "button", "data-key": "retract", onclick }, "Retract");
+  return el("p", { class: "row" }, button, el("span", { class: "quiet" }, "Has the model rewrite the answer without what it could not repeat."));
+}
+
+export function claimsView(job) {
+  const { state, turn_id, status } = job;
   if (!state.claims) return [];
   const total = state.claims.length + state.unchecked;
   const progress = el("span", { class: "quiet" }, `${state.cards.length} of ${plural(total, "claim")} checked`);
   return [
+    state.is_follow_up && followUpWarning(),
     panel("The answer", scopeLink(turn_id), passage(state.answer.trim())),
     total
-      ? panel("Evidence", progress, evidenceCards(state.cards))
+      ? panel("Evidence", progress, evidenceCards(state.cards), status === "done" && retractOffer(job))
       : panel("Evidence", null, note("The answer has no claim of the model's own that can be checked.")),
   ];
 }

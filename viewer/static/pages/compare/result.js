@@ -1,8 +1,8 @@
 // A replay: its progress, then the verdict, the measures and the pairs that differ most.
 
-import { ask, el, fill, refill } from "../../lib/dom.js";
+import { el, fill, refill } from "../../lib/dom.js";
 import { count, dayAndTime, plural } from "../../lib/format.js";
-import { followJob } from "../../lib/lab/lab.js";
+import { followJob } from "../../lib/lab/jobs.js";
 import { Newest } from "../../lib/newest.js";
 import { api, Refusal } from "../../lib/requests.js";
 import { tag } from "../../lib/tags.js";
@@ -81,19 +81,12 @@ const drawResult = (result) => [
   result.most_different.length > 0 && differing(result),
 ];
 
-async function remove(id) {
-  const warning = el("p", {}, "Its result and your votes go. The recorded turns and their replays stay.");
-  if (!(await ask("Delete this replay?", warning, { yes: "Delete the replay" }))) return;
-  await api(`/api/jobs/${id}`, "DELETE");
-  location.assign("/compare/");
-}
-
 export async function showReplay(root, typed) {
   const job = await api(`/api/jobs/${encodeURIComponent(typed)}`);
   if (job.kind !== "replay") throw new Refusal(`the job ${job.id} is not a replay`);
   const [bar, body] = [el("div", { class: "job" }), el("div")];
-  const links = [el("a", { class: "button", href: "/compare/" }, "All replays"), el("button", { onclick: () => remove(job.id) }, "Delete…")];
-  fill(root, el("div", { class: "row heading" }, el("h1", {}, job.title), links), el("span", { class: "quiet" }, dayAndTime(job.started_at)), bar, body);
+  const back = el("a", { class: "button", href: "/compare/" }, "All replays");
+  fill(root, el("div", { class: "row heading" }, el("h1", {}, job.title), back), el("span", { class: "quiet" }, dayAndTime(job.started_at)), bar, body);
   const load = () => {
     fill(body, quiet("Working out the result…"));
     const failure = ({ message }) => fill(body, el("p", { role: "alert" }, message));

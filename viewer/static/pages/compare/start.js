@@ -3,7 +3,8 @@
 import { amend, filters, param } from "../../lib/address.js";
 import { byId, el, fieldsOf, fill, filledIn, find } from "../../lib/dom.js";
 import { plural } from "../../lib/format.js";
-import { listJobs, startJob, suggestModels } from "../../lib/lab/lab.js";
+import { listJobs, startJob } from "../../lib/lab/jobs.js";
+import { suggestModels } from "../../lib/lab/lab.js";
 import { Newest } from "../../lib/newest.js";
 import { api } from "../../lib/requests.js";
 import { leftOutLines } from "./result.js";

@@ -3,11 +3,12 @@
 import { param } from "../../lib/address.js";
 import { byId, el, fill, refill } from "../../lib/dom.js";
 import { clock, dayOf, plural } from "../../lib/format.js";
-import { followJob, mountLab } from "../../lib/lab/lab.js";
+import { followJob } from "../../lib/lab/jobs.js";
+import { mountLab } from "../../lib/lab/lab.js";
+import { STATUSES } from "../../lib/lab/words.js";
 import { api, poll } from "../../lib/requests.js";
 
 const LIST_MS = 3000;
-const STATUSES = { running: "running", cancelled: "stopped", interrupted: "interrupted", error: "failed" };
 let chosen = param("job");
 let drawn;
 let isFollowing = false;
@@ -15,11 +16,6 @@ let isFollowing = false;
 async function showBattery(job) {
   const id = encodeURIComponent(job.id);
   const reading = `${job.status} ${job.state.trials?.length}`;
-  if (job.status === "done" && job.params.file) fill(byId("job"), el("span", { class: "quiet" }, "Read from a file"));
-  if (job.status !== "done" && job.status !== "running") {
-    const ending = el("span", { class: "amber" }, job.error ? `Failed: ${job.error}` : "Stopped");
-    fill(byId("job"), ending, el("span", {}, "Go on with ", el("code", {}, `thinktap inject trial --resume ${job.id}`)));
-  }
   if (reading === drawn) return;
   const { html } = await api(`/api/inject/batteries/${id}`);
   const opened = new Set([...byId("report").querySelectorAll("[open]")].map((node) => node.getAttribute("data-setting")));
@@ -34,7 +30,7 @@ async function showBattery(job) {
 }
 
 function entry(job) {
-  const about = [`${dayOf(job.started_at)} ${clock(job.started_at)}`, plural(job.done, "trial"), STATUSES[job.status]];
+  const about = [`${dayOf(job.started_at)} ${clock(job.started_at)}`, plural(job.done, "trial"), job.status !== "done" && STATUSES[job.status].toLowerCase()];
   const link = { href: `?job=${encodeURIComponent(job.id)}`, "data-key": job.id, "aria-current": job.id === chosen ? "true" : null };
   return el("li", {}, el("a", link, job.title, el("small", { class: "quiet" }, about.filter(Boolean).join(" · "))));
 }

@@ -2,7 +2,7 @@
 
 import { param } from "../../lib/address.js";
 import { byId, el, fill } from "../../lib/dom.js";
-import { followJob, leaveJob } from "../../lib/lab/lab.js";
+import { followJob, leaveJob } from "../../lib/lab/jobs.js";
 import { api, request } from "../../lib/requests.js";
 import { showCharts } from "./views.js";
 

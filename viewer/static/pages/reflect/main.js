@@ -3,7 +3,8 @@
 import { go, onAddressChange, param } from "../../lib/address.js";
 import { byId, fieldsOf, fill, filledIn, find } from "../../lib/dom.js";
 import { plural } from "../../lib/format.js";
-import { listJobs, mountLab, startJob, suggestModels } from "../../lib/lab/lab.js";
+import { listJobs, startJob } from "../../lib/lab/jobs.js";
+import { mountLab, suggestModels } from "../../lib/lab/lab.js";
 import { Newest } from "../../lib/newest.js";
 import { api, Refusal } from "../../lib/requests.js";
 import { hideLoop, showLoop } from "./loop.js";

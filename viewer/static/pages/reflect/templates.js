@@ -12,6 +12,11 @@ const fields = fieldsOf(form);
 const pathOf = (name) => `/api/reflect/templates/${encodeURIComponent(name)}`;
 let templates = [];
 let unreadable = [];
+// The template in the editor, and its fields before anything was typed.
+let opened = null;
+
+const typed = () => JSON.stringify(["saved_as", ...TEXTS].map((name) => fields[name].value));
+const hasDraft = () => opened !== null && typed() !== opened.fields;
 
 export async function loadTemplates(wanted = picker.value) {
   const listed = await api("/api/reflect/templates");
@@ -32,6 +37,7 @@ function edit(name) {
   if (template.builtin) fields.title.value += " (mine)";
   fields.remove.hidden = template.builtin;
   fill(problem, unreadable.join("\n"));
+  opened = { name, fields: typed() };
 }
 
 /** A refusal is shown in the dialog, which stays open with what was typed. */
@@ -42,6 +48,7 @@ async function change(name, method, body) {
     if (!(error instanceof Refusal)) throw error;
     return fill(problem, error.message);
   }
+  opened = null;
   await loadTemplates(name);
   editor.close();
   say(`${method === "PUT" ? "Saved" : "Deleted"} the template ${name}.`);
@@ -49,13 +56,27 @@ async function change(name, method, body) {
 
 const confirmed = (title, choice) => ask(title, el("p", {}, "This cannot be undone."), { yes: choice });
 
+const mayDiscard = async () => !hasDraft() || confirmed("Discard what you typed?", "Discard");
+
 byId("edit").addEventListener("click", async () => {
-  await loadTemplates();
-  edit(picker.value);
+  if (!hasDraft()) {
+    await loadTemplates();
+    edit(picker.value);
+  }
+  fields.source.value = opened.name;
   editor.showModal();
 });
-fields.source.addEventListener("change", () => edit(fields.source.value));
-fields.close.addEventListener("click", () => editor.close());
+// A page cannot always keep Esc from closing a dialog, so the draft outlives it.
+editor.addEventListener("close", () => hasDraft() && say("Your template is not saved yet. Edit templates brings it back."));
+fields.source.addEventListener("change", async () => {
+  if (await mayDiscard()) edit(fields.source.value);
+  else fields.source.value = opened.name;
+});
+fields.close.addEventListener("click", async () => {
+  if (!(await mayDiscard())) return;
+  opened = null;
+  editor.close();
+});
 fields.remove.addEventListener("click", async () => {
   if (await confirmed(`Delete the template ${fields.source.value}?`, "Delete")) await change(fields.source.value, "DELETE");
 });

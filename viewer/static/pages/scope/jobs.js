@@ -1,9 +1,9 @@
 // Generating and branching. The job is in the address, so a reload goes on watching it.
 
-import { go, param } from "../../lib/address.js";
+import { amend, go, param } from "../../lib/address.js";
 import { byId, el, fieldsOf, fill, find } from "../../lib/dom.js";
-import { followJob, leaveJob, startJob, suggestModels } from "../../lib/lab/lab.js";
-import { say } from "../../lib/shell.js";
+import { followJob, leaveJob, startJob } from "../../lib/lab/jobs.js";
+import { suggestModels } from "../../lib/lab/lab.js";
 import { goToRun, view } from "./view.js";
 
 const [form, bar, arriving] = [find("form", "#generate"), byId("job"), byId("arriving")];
@@ -25,21 +25,35 @@ export function showForm(isShown) {
 function lead({ turn_id: id, index, alternative, text }) {
   if (index == null || id !== view.a?.run_id) return null;
   const before = view.a.tokens.slice(Math.max(0, index - LEAD_TOKENS), index).map((token) => token.text);
-  const other = alternative != null && view.a.tokens[index]?.topN?.find((entry) => entry.alternative === alternative);
-  return [el("span", { class: "quiet" }, index > LEAD_TOKENS && "…", before), el("mark", {}, text ?? other?.token_text)];
+  const own = view.a.tokens[index];
+  const other = alternative == null ? null : own?.topN?.find((entry) => entry.alternative === alternative);
+  return [el("span", { class: "quiet" }, index > LEAD_TOKENS && "…", before), el("mark", {}, text ?? other?.token_text ?? own?.text)];
+}
+
+/** What arrives for a branch begins with its parent's text, which `lead` shows already. */
+function textSoFar({ params, arriving: step }) {
+  const before = lead(params);
+  return before ? [before, step?.continuation] : [el("span", { class: "quiet" }, step?.reasoning), step?.text];
 }
 
 function show(job) {
+  const made = job.state.turn_id;
   arriving.hidden = job.status !== "running";
   if (job.status === "running") {
-    if (job.arriving || !arriving.hasChildNodes())
-      fill(arriving, lead(job.params), el("span", { class: "quiet" }, job.arriving?.reasoning), job.arriving?.text);
+    if (job.arriving || !arriving.hasChildNodes()) fill(arriving, textSoFar(job));
     arriving.classList.toggle("waiting", !arriving.textContent);
     arriving.scrollTop = arriving.scrollHeight;
-  } else if (job.state.turn_id && job.status !== "error") {
-    if (job.status !== "done") say("Stopped. What had arrived is kept.");
-    go({ turn: job.state.turn_id, at: "", b: job.params.turn_id, job: "" }, { replace: true });
+    return;
   }
+  fill(arriving);
+  if (made && made !== param("turn") && job.status !== "error") go({ turn: made, at: "", b: job.params.turn_id }, { replace: true });
+}
+
+/** For a run that was opened without its job, so that it can be resumed or deleted. */
+export function offerJob(id) {
+  if (!id || param("job")) return;
+  amend({ job: id });
+  watchJob();
 }
 
 export function watchJob() {
@@ -48,9 +62,7 @@ export function watchJob() {
   watched = id;
   leaveJob(bar);
   fill(arriving).hidden = true;
-  if (!id) return;
-  scrollTo({ top: 0 });
-  followJob(id, bar, show);
+  if (id) followJob(id, bar, show);
 }
 
 form.addEventListener("submit", async (event) => {

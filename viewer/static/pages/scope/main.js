@@ -3,7 +3,9 @@
 import { amend, onAddressChange, param } from "../../lib/address.js";
 import { ask, byId, el, fill } from "../../lib/dom.js";
 import { plural } from "../../lib/format.js";
+import { listJobs } from "../../lib/lab/jobs.js";
 import { mountLab } from "../../lib/lab/lab.js";
+import { chooseRun, runList } from "../../lib/lab/picker.js";
 import { Newest } from "../../lib/newest.js";
 import { api, Refusal } from "../../lib/requests.js";
 import { say } from "../../lib/shell.js";
@@ -14,7 +16,6 @@ import "./panels/path.js";
 import "./panels/signals.js";
 import "./panels/strip.js";
 import "./panels/token.js";
-import { chooseRun, runList } from "./picker.js";
 import { pause } from "./replay.js";
 import { aboutRun, fetchRuns, goToRun, moveTo, tell, view } from "./view.js";
 
@@ -27,7 +28,9 @@ function showStart() {
   byId("run").hidden = true;
   showForm(true);
   const intro = el("p", { class: "quiet" }, "Generate a run above, or open one to see where the model wavered and what it would have said from there.");
-  fill(byId("start"), isIdle && [intro, runList((turn) => goToRun({ turn }))]).hidden = !isIdle;
+  const jobs = el("ul", { id: "earlier" });
+  fill(byId("start"), isIdle && [intro, runList((turn) => goToRun({ turn })), el("h2", { class: "eyebrow" }, "Jobs"), jobs]).hidden = !isIdle;
+  if (isIdle) listJobs(jobs, "kind=generate,branch&limit=20", (job) => (job.kind === "branch" ? "Branch" : "New run"));
 }
 
 async function open() {

@@ -2,7 +2,7 @@
 
 import { byId, el, fill } from "../../../lib/dom.js";
 import { count } from "../../../lib/format.js";
-import { chooseRun } from "../picker.js";
+import { chooseRun } from "../../../lib/lab/picker.js";
 import { goToRun, jumpTo, linkToRun, on, view } from "../view.js";
 import { branchWords, figure, sizeOf } from "../words.js";
 

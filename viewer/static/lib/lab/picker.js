@@ -1,9 +1,10 @@
 // Choosing a run: recent turns and the lab's own, with a search.
 
-import { ask, el, fill, find } from "../../lib/dom.js";
-import { dayAndTime } from "../../lib/format.js";
-import { Newest } from "../../lib/newest.js";
-import { api } from "../../lib/requests.js";
+import { ask, el, fill, find } from "../dom.js";
+import { dayAndTime } from "../format.js";
+import { Newest } from "../newest.js";
+import { api } from "../requests.js";
+import { originWords, unfinishedTag } from "./words.js";
 
 /** @type {[string, string[]][]} */
 const GROUPS = [
@@ -13,11 +14,11 @@ const GROUPS = [
 const SHOWN = 20;
 
 function item(turn, choose) {
-  const facts = [dayAndTime(turn.started_at), turn.origin !== "client" && turn.origin, turn.model];
+  const facts = [dayAndTime(turn.started_at), turn.origin !== "client" && originWords(turn.origin), turn.model];
   return el(
     "button",
     { class: "choice", type: "button", onclick: () => choose(turn.id) },
-    el("span", { class: "clipped" }, turn.user_text.trim() || turn.label || "(no text)"),
+    el("span", { class: "clipped" }, unfinishedTag(turn.status), " ", turn.user_text.trim() || turn.label || "(no text)"),
     el("span", { class: "clipped quiet" }, turn.answer.trim() || "(no answer)"),
     el("small", { class: "clipped quiet" }, facts.filter(Boolean).join(" · ")),
   );
