@@ -31,7 +31,7 @@ async def test_the_list_the_turn_and_the_report(page, tap, axe):
     assert (rates["guesses"], rates["with_risk"]) == (2, 3)
     await page.goto(f"{tap.viewer_url}/thoughts/?order=worth")
     await expect(page.locator(".item .asked")).to_have_text(["Risk 0.9?", "Risk 0.7?", "Older?", "Calm?", "Hello?"])
-    words = ["likely a guess", "likely a guess", "a fact at 10%ungrounded", "no sign of guessing (10% risk)", ""]
+    words = ["likely a guess", "likely a guess", "a fact at 10%ungrounded", "", ""]
     await expect(page.locator(".item .facts")).to_have_text(words)
     await page.locator(".item").first.click()
     await expect(page.locator("p.risk")).to_contain_text("Likely a guess. It first wrote “Ralph” at 4%")

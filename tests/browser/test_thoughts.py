@@ -38,9 +38,9 @@ async def guessed(tap, upstream):
     return await tap.record("When was the bridge built?", max_tokens=4, headers={"X-Thinktap-Meta": '{"mood":"calm"}'})
 
 
-async def test_an_empty_log_shows_the_base_url_and_then_the_first_turn(page, visit, tap, upstream, axe):
+async def test_an_empty_log_says_so_and_then_shows_the_first_turn(page, visit, tap, upstream, axe):
     await visit()
-    await expect(page.locator(".base-url")).to_have_text(f"{tap.proxy_url}/v1")
+    await expect(page.locator("#empty")).to_contain_text("No turns yet")
     assert await axe() == []
     upstream.queue(Reply("Hello there."))
     await tap.ask("First!")

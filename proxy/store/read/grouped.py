@@ -91,7 +91,9 @@ def _members(db: Database, wanted: TurnFilter, order: Order, names: list[str]) -
     sql, values = f"{sql} AND t.{among}", [*values, *names]
     if seq != "t.seq":  # A search starts from its own index, which knows no conversations, but does know a range.
         span = db.execute(f"SELECT min(seq), max(seq) FROM turns WHERE {among}", names).fetchone()
-        sql, values = f"{sql} AND {seq} BETWEEN ? AND ?", [*values, *span]
+        # The plus makes it a test on each hit before the join, not a lookup in that index for each turn.
+        sql += f" AND {seq} BETWEEN ? AND ? AND +{seq} IN (SELECT seq FROM turns WHERE {among})"
+        values += [*span, *names]
     query = f"SELECT {', '.join(order_keys(order, seq))}, t.id, t.conversation, t.warnings != 0 {sql}"
     groups: dict[str, list[_Entry]] = {}
     for *key, turn_id, name, flagged in sorted(db.execute(query, values), reverse=True):

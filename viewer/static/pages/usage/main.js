@@ -1,7 +1,7 @@
 // Where the time went for a filter, what was avoidable, and the fixes.
 
 import { filters, go, linkTo, onAddressChange, param } from "../../lib/address.js";
-import { byId, el, fill, refill } from "../../lib/dom.js";
+import { byId, el, fill, refill, withCode } from "../../lib/dom.js";
 import { dayOf, percent, plural } from "../../lib/format.js";
 import { Newest } from "../../lib/newest.js";
 import { api } from "../../lib/requests.js";
@@ -13,8 +13,6 @@ const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const card = (...children) => el("section", { class: "card" }, children);
 const choice = (text, changes, isChosen) =>
   el("a", { class: "button", "data-key": text, "aria-current": isChosen ? "true" : null, ...linkTo(changes) }, text);
-const TYPED = /(`[^`]+`|\w+ = true|\[\w+\])/;
-const withCode = (text) => text.split(TYPED).map((part, index) => (index % 2 ? el("code", {}, part.replaceAll("`", "")) : part));
 
 function drawFilters() {
   const daysBack = (days) => dayOf(Date.now() - days * 86_400_000);
