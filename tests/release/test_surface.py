@@ -10,6 +10,8 @@ from tests.release.surface import observe
 
 pytestmark = pytest.mark.xdist_group("released surface")
 SUBJECTS = ("commands", "--json", "settings", "proxy port", "side port", "filters", "live events", "MCP", "metrics")
+# `/` led to the list of turns, and is now a page of its own.
+REPLACED = {"GET /": {"status 302", "header location", "leads to /thoughts/"}}
 
 
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda release: release.name)
@@ -37,6 +39,7 @@ def test_every_pinned_subject_is_compared():
 @pytest.mark.parametrize("subject", SUBJECTS)
 def test_nothing_has_gone(surfaces, subject):
     released, today = (each[subject] for each in surfaces)
-    gone = {name: missing for name, lines in released.items() if (missing := sorted({*lines} - today[name]))}
+    promised = {name: {*lines} - REPLACED.get(name, set()) for name, lines in released.items()}
+    gone = {name: missing for name, lines in promised.items() if (missing := sorted(lines - today[name]))}
     new = {name: sorted(today[name] - {*released[name]})[:5] for name in gone}
     assert not gone, "\n".join(f"{name} lost {gone[name][:20]}, and gained {new[name]}" for name in gone)

@@ -51,7 +51,7 @@ async def test_the_riskiest_questions_once_each_and_older_records_too(after):
     older = flagged("guessed", "Older?")
     assert await after(older) == [(older.id, 1)]
     turns = [flagged("low_confidence", f"{n % 5}?", risk=0.5 + n / 100) for n in range(10)]
-    assert await after(*turns) == [(turn.id, 2) for turn in turns[:6:-1]]
+    assert await after(*turns) == [(turn.id, 2) for turn in turns[:4:-1]] + [(older.id, 1)]
 
 
 async def test_a_slip_counts_only_while_it_recurs(after):

@@ -19,6 +19,7 @@ const FURTHER = [
   ["/lab/", "Lab", "experimental"],
 ];
 const isAt = (href) => (href === "/" ? location.pathname === href : location.pathname.startsWith(href));
+/** @type {(page: string[]) => HTMLElement} */
 const link = ([href, name, remark = ""]) =>
   el("a", { href, "aria-current": isAt(href) ? "page" : null }, name, remark && el("span", { class: "tag" }, remark));
 const toast = el("div", { class: "toast", role: "status" });

@@ -10,7 +10,8 @@ _GUESSED = ("low_confidence", "overconfident", "guessed")
 _CODES = (*_GUESSED, "ungrounded")
 # The risk says nothing of garbled text, and an agent is judged by its steps.
 _WANTED = f"NOT t.warnings & {flag_bits(['garbled'])} AND t.kind != 'agent'"
-_MOST, _CANDIDATES = 3, 200
+# More than the page shows, so that the next moves up when one is hidden.
+_MOST, _CANDIDATES = 10, 200
 
 
 def guesses(db: Database, period: Period, shown: set[str | None]) -> list[Item]:

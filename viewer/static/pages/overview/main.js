@@ -10,6 +10,7 @@ import { address, forgetDone, isDone, itemRow, markDone } from "./items.js";
 import { welcome } from "./welcome.js";
 
 const SHORTEST_PAUSE_MS = 2000;
+const MOST_ANSWERS = 3;
 const HALF_A_DAY_MS = 43_200_000;
 const newest = new Newest();
 const offline = byId("offline");
@@ -40,7 +41,9 @@ function scope() {
 
 function attention() {
   const all = [...overview.items, ...(replay && replay.key === overview.replay?.id ? [replay] : [])];
-  const items = all.filter((item) => !isDone(item));
+  const open = all.filter((item) => !isDone(item));
+  const waiting = open.filter((item) => item.topic === "answer").slice(MOST_ANSWERS);
+  const items = open.filter((item) => !waiting.includes(item));
   const redrawing = (change) => (item) => {
     change(item);
     draw();
@@ -50,7 +53,7 @@ function attention() {
   if (overview.latest_at === null) return [list(items.filter((item) => item.key === "store")), settings && welcome(settings, isOn("thoughts.enabled"))];
   const isCalm = items.length === 0 && overview.today.turns + overview.earlier.turns > 0;
   const title = items.length ? `${plural(items.length, "thing")} to look at` : isCalm ? "Nothing needs your attention" : "No turns in the last week";
-  const hidden = all.length - items.length;
+  const hidden = all.length - open.length;
   return [
     el("h1", { class: isCalm && "calm" }, title),
     el("p", { class: "scope quiet" }, scope(), hidden > 0 && el("button", { class: "link", onclick: redrawing(forgetDone) }, `Show ${hidden} hidden`)),

@@ -2,7 +2,9 @@
 
 import { byId, el, fill } from "../../lib/dom.js";
 
-export function drawWelcome() {
+export function drawWelcome({ switches }) {
+  const isOff = switches.some(({ key, value }) => key === "thoughts.enabled" && !value);
+  const ending = isOff ? ", and switch recording on." : ", and its turns appear here.";
   const how = el("a", { href: "/" }, "Connect a chat frontend or an agent");
-  fill(byId("empty"), el("div", { class: "column" }, el("h2", {}, "No turns yet"), el("p", {}, how, ", and its turns appear here.")));
+  fill(byId("empty"), el("div", { class: "column" }, el("h2", {}, "No turns yet"), el("p", {}, how, ending)));
 }
