@@ -49,7 +49,9 @@ _EVERYDAY = {
     "A conversation": f"api/conversations/{1:016x}",
     "Metrics": "metrics",
 }
-_OTHERS = {"First page": "api/overview", "Search, punctuation that no turn has": "api/turns?q=%3C%3D%3E"}
+# A day that began long ago holds every turn.
+_FIRST_PAGE = {"First page": "api/overview", "First page, all from today": "api/overview?midnight=2000-01-01"}
+_OTHERS = _FIRST_PAGE | {"Search, punctuation that no turn has": "api/turns?q=%3C%3D%3E"}
 
 
 @asynccontextmanager
@@ -132,7 +134,7 @@ async def _measure(tap: Thinktap, report: Report) -> None:
     report.targets += [
         *(below(f"{name}, ms", table.median(name, _TIME), 100) for name in _WITH_TARGET),
         *(below(f"{name}, ms", table.median(name, _TIME), 150) for name in _EVERYDAY),
-        below("First page, ms", table.median("First page", _TIME), 300),
+        *(below(f"{name}, ms", table.median(name, _TIME), 300) for name in _FIRST_PAGE),
         below(_GAP, max(table.median(name, _GAP) for name in table.rows), 100),
         below("Deleted text gone from the files, s", purge_s, 60),
         below("Longest lock while purging, ms", lock_ms, 200),
