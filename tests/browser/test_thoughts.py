@@ -72,7 +72,7 @@ async def test_a_flag_shows_its_evidence_and_can_be_dismissed(page, visit, guess
     await expect(page.locator("[data-part=answer] mark.evidence")).to_have_text(["18", "74"])
     await flag.get_by_role("button", name="Dismiss").click()
     await expect(page.locator("#chips")).to_contain_text("100% dismissed")
-    await expect(page.locator(".item .tag.warning")).to_have_text(["Low confidence"])
+    await expect(page.locator(".item .tag")).to_have_text(["likely a guess"])
 
 
 async def test_search_filters_and_back(page, visit, add):

@@ -64,10 +64,19 @@ async def turn_as_markdown(request: web.Request) -> web.Response:
 
 
 @routes.get("/thoughts/turn/{id}/received")
-async def received_as_markdown(request: web.Request) -> web.Response:
+async def turn_in_a_chat(request: web.Request) -> web.Response:
     def read(db: Database) -> Json:
-        turn = load_turn(db, request.match_info["id"], tokens=False, context=False)
-        return {"html": str(render_markdown(received(turn).text)) if turn else ""}
+        if (turn := load_turn(db, request.match_info["id"], tokens=False, context=False)) is None:
+            return {"html": "", "asked": "", "thinking": "", "shortfall": "", "errors": []}
+        turn = with_plain_failures(turn)
+        got = received(turn)
+        return {
+            "html": str(render_markdown(got.text)),
+            "asked": turn.user_text.strip(),
+            "thinking": "\n\n".join(filter(None, (each.reasoning.strip() for each in turn.rounds))),
+            "shortfall": got.shortfall,
+            "errors": [each.error for each in turn.rounds],
+        }
 
     return json_response(await request.app[SITE].readers.run(read))
 

@@ -20,6 +20,7 @@ from proxy.store.read.requests import request_view
 from proxy.store.read.turns import CURSOR, Order, list_turns, load_turn, matching_ids
 from proxy.transfer.export import Examples, examples_for, export_line
 from viewer.context import SITE, error_response, given, json_response
+from viewer.wording import plainly
 
 routes = web.RouteTableDef()
 LARGEST_PAGE = 1000
@@ -64,6 +65,8 @@ async def get_grouped(request: web.Request) -> web.Response:
     query = GroupedQuery.model_validate(given(request))
     limit, shown, unfolded = min(query.limit, _MOST_GROUPS), set(query.shown.split(",")), set(query.unfolded.split(","))
     page = await request.app[SITE].readers.run(list_grouped, query, limit, query.cursor, query.order, shown, unfolded)
+    for turn in page.turns:
+        turn["received"]["shortfall"] = plainly(turn["received"]["shortfall"])
     return json_response(page._asdict())
 
 

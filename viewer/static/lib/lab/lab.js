@@ -4,8 +4,6 @@ import { byId, el, fill } from "../dom.js";
 import { api, Refusal, request } from "../requests.js";
 import { mountShell } from "../shell.js";
 
-export { startJob } from "./jobs.js";
-
 /** @type {[string, string][]} */
 const TABS = [
   ["/lab/", "Scope"],

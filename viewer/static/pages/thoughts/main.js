@@ -97,7 +97,7 @@ async function watch(first) {
   }
 }
 
-document.addEventListener("settings", ({ detail }) => drawWelcome(detail));
+drawWelcome();
 byId("clear").addEventListener("click", clearAll);
 byId("help").addEventListener("click", showHelp);
 onAddressChange(follow);

@@ -26,29 +26,26 @@ function question(text) {
   return [task(text), text.length > LONG_TASK && foldable({ class: "whole" }, "The whole message", whole)];
 }
 
-async function exchange(summary) {
-  const id = encodeURIComponent(summary.id);
-  const [turn, rendered] = await Promise.all([
-    api(`/api/turns/${id}?tokens=false&context=false`),
-    api(`/thoughts/turn/${id}/received`),
-  ]);
+const saidIn = ({ id }) => api(`/thoughts/turn/${encodeURIComponent(id)}/received`);
+
+async function exchange(turn) {
+  const { html, asked, thinking, shortfall } = await saidIn(turn);
   const answer = el("div", { class: "passage markdown", dir: "auto" });
-  answer.innerHTML = rendered.html; // made by the server, with raw HTML and images off
-  const thinking = turn.rounds.map((round) => round.reasoning.trim()).filter(Boolean).join("\n\n");
+  answer.innerHTML = html; // made by the server, with raw HTML and images off
   return el(
     "section",
     { class: "exchange", "data-turn": turn.id },
-    question(turn.user_text.trim()),
+    question(asked),
     thinking && foldable({}, "Thinking", () => el("p", { class: "verbatim thinking", dir: "auto" }, thinking)),
     answer,
-    turn.received.shortfall && el("p", { class: "amber" }, turn.received.shortfall),
+    shortfall && el("p", { class: "amber" }, shortfall),
     el(
       "small",
       { class: "row" },
       el("a", { title: "Open this turn", ...linkTo({ turn: turn.id, thread: "" }) }, dayAndTime(turn.started_at)),
-      summary.risk_level !== "low" && riskWords(summary),
-      flagTags(turn.flags, summary.risk_level),
-      stateTags(turn),
+      turn.risk_level !== "low" && riskWords(turn),
+      flagTags(turn.flags, turn.risk_level),
+      stateTags({ ...turn, received: { ...turn.received, shortfall } }),
     ),
   );
 }
@@ -72,12 +69,19 @@ async function chat(view, { turns, next }) {
   return [...(await Promise.all(turns.map(known))), ...more];
 }
 
+/** The API gives a failure as it was stored, which may be a raw exception. */
+async function withSteps({ id }) {
+  const path = `/api/turns/${encodeURIComponent(id)}?tokens=false&context=false`;
+  const [turn, { errors }] = await Promise.all([api(path), saidIn({ id })]);
+  return { ...turn, rounds: turn.rounds.map((round, number) => ({ ...round, error: errors[number] })) };
+}
+
 /** The turn itself is fetched when the first of its steps is unfolded. */
 function agentsTurn(summary, outline) {
   let loading;
   const body = (number) => {
     const node = el("div", { class: "contents" });
-    loading ??= api(`/api/turns/${encodeURIComponent(outline.id)}?tokens=false&context=false`);
+    loading ??= withSteps(outline);
     loading.then(
       (turn) => fill(node, roundBody({ turn, terms: [], followFact: () => go({ turn: turn.id, thread: "" }) }, number)),
       ({ message }) => {

@@ -3,7 +3,7 @@
 
 import { el, fill, find } from "../../../lib/dom.js";
 import { chanceList, forkForm, pickByKey } from "../../../lib/lab/fork.js";
-import { startJob } from "../../../lib/lab/lab.js";
+import { startJob } from "../../../lib/lab/jobs.js";
 
 const card = el("div", { id: "runners-up", role: "status", tabindex: -1, hidden: true });
 /** Each token's element, to its [text, probability, runners-up, forced, index in the turn]. */
