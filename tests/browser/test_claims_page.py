@@ -67,4 +67,4 @@ async def test_choosing_a_follow_up_on_a_phone(tap, upstream, page):
     await page.get_by_label("Experiment").select_option("live")
     await page.get_by_role("textbox", name="Prompt", exact=True).fill(" ")
     await page.get_by_role("button", name="Start").click()
-    await expect(page.locator(".toast")).to_contain_text("it is empty")
+    await expect(page.locator(".toast")).to_have_text("The prompt is missing.")

@@ -32,7 +32,7 @@ function outcome(state) {
   if (budget.ran_out) return panel(`Out of ${budget.ran_out}`, null, el("p", {}, "It did not get to the end, so there is no result yet."), spent);
   if (!contract) return panel("No result yet", null, spent);
   const [word, meaning] = CONTRACTS[contract];
-  const answer = attempts.length > 0 && [el("div", { class: "eyebrow" }, "The answer now"), passage(final.text.trim())];
+  const answer = attempts.length > 0 && [el("div", { class: "eyebrow" }, "The answer now"), el("p", { class: "verbatim rewritten", dir: "auto" }, final.text.trim())];
   return panel("What was withdrawn", word && tag(word), withdrawn(state), answer, el("p", {}, meaning), spent);
 }
 
