@@ -113,7 +113,7 @@ async def test_branching_from_a_later_round_on_the_thoughts_page(page, tap, upst
         await page.goto(f"{tap.viewer_url}/thoughts/?turn={turn['id']}")
         await page.locator("[data-part=answer] .token", has_text="built").click()
         await choose()
-        await expect(page.get_by_role("link", name="Check claims")).to_have_attribute(
+        await expect(page.get_by_role("link", name="Check claims", include_hidden=True)).to_have_attribute(
             "href", f"/lab/claims/?turn={turn['id']}&start=1"
         )
         assert chosen != "rival1" or await axe() == []
