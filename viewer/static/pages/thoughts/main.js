@@ -97,7 +97,7 @@ async function watch(first) {
   }
 }
 
-drawWelcome();
+document.addEventListener("settings", ({ detail }) => drawWelcome(detail));
 byId("clear").addEventListener("click", clearAll);
 byId("help").addEventListener("click", showHelp);
 onAddressChange(follow);
