@@ -65,7 +65,7 @@ function flagChoices(flags) {
   const others = flags
     .filter(({ code, count: turns, warnings }) => turns > warnings || param("flag") === code)
     .map(({ code, label, count: turns, dismissed }) => [code, `${label} (${count(turns)})${dismissed ? ` · ${percent(dismissed / turns)} dismissed` : ""}`]);
-  return others.length || param("flag") ? [...warned, menu("flag", "With notes and dismissed…", [], others)] : warned;
+  return others.length || param("flag") ? [...warned, menu("flag", "Notes, dismissed…", [], others)] : warned;
 }
 
 /** A chip for each mark that some turn has. */

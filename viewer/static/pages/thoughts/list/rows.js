@@ -23,6 +23,7 @@ function row(turn, terms, headedDay) {
   const { text, shortfall } = turn.received;
   const gist = withoutMarkup(text).trim() || shortfall;
   const isMatchElsewhere = turn.match && !opens(turn.match, turn.user_text) && !opens(turn.match, text);
+  const isInAnswer = isMatchElsewhere && text.replace(/\s+/g, " ").includes(turn.match.slice(1, SAME_START));
   return el(
     "a",
     { ...linkTo({ turn: turn.id, thread: "" }), class: turn.read ? "item" : "item unread", "data-key": turn.id },
@@ -33,7 +34,7 @@ function row(turn, terms, headedDay) {
       turn.starred && el("span", { class: "star", role: "img", "aria-label": "starred" }, "★ "),
       day === headedDay ? clock(turn.started_at) : dayName(day),
     ),
-    gist && line("gist", gist),
+    gist && !(isMatchElsewhere && isInAnswer) && line("gist", gist),
     isMatchElsewhere && line("match", turn.match),
     el(
       "span",
