@@ -52,7 +52,7 @@ async def test_a_link_with_an_unknown_parameter_opens(page, tap):
     add(tap, make_turn("Kept", starred=True, model="m"))
     refused = []
     page.on("response", lambda response: response.status == 400 and refused.append(response.url))
-    for path, shown in (("thoughts/", ".item"), ("trends/", "tbody"), ("usage/", ".card")):
+    for path, shown in (("thoughts/", ".item"), ("trends/", "tbody"), ("usage/", ".card"), ("report", "text=Kept")):
         await page.goto(f"{tap.viewer_url}/{path}?utm_source=mail")
         await expect(page.locator(shown).first).to_be_visible()
     assert not refused

@@ -42,7 +42,9 @@ class Report(NamedTuple):
 
 @routes.get("/report")
 async def get_report(request: web.Request) -> web.Response:
-    query = ReportFilter.model_validate(given(request))
+    # A link may have picked up other parameters, such as utm_source.
+    known = {name: value for name, value in given(request).items() if name in ReportFilter.model_fields}
+    query = ReportFilter.model_validate(known)
     wanted = TurnFilter(**query.model_dump(exclude={"markdown"}))
     report = await request.app[SITE].readers.run(build_report, wanted, query.markdown)
     return report.page.response()

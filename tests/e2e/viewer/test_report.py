@@ -35,7 +35,8 @@ async def test_it_holds_the_starred_turns_or_a_filter_oldest_first(tap, db):
     assert await questions(tap) == await questions(tap, q="") == ["old", "new"]
     assert await questions(tap, label="voice") == await questions(tap, starred="false") == ["plain"]
     assert "No turn matches" in (await tap.get("/report", label="other")).text
-    assert (await tap.get("/report", colour="red")).status_code == 400
+    assert await questions(tap, utm_source="mail") == ["old", "new"]
+    assert (await tap.get("/report", since="soon")).status_code == 400
 
 
 async def test_turns_past_the_limit_are_left_out_with_a_notice(tap, db, tmp_path, monkeypatch):
