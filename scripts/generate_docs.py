@@ -1,4 +1,4 @@
-"""Rewrites the generated part of docs/commands.md and docs/schema.md. With --check, fails if one is out of date."""
+"""Rewrites the generated parts of commands.md and schema.md in docs/reference. With --check, fails if one is stale."""
 
 import sys
 from pathlib import Path
@@ -9,7 +9,7 @@ from sqlite_utils import Database
 from proxy.store.migrations import migrations
 from thinktap.cli import main
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = Path(__file__).parent.parent / "docs" / "reference"
 MARK = "<!-- scripts/generate_docs.py writes everything below this line. -->\n"
 
 
@@ -39,4 +39,4 @@ for name, generated in (("commands.md", commands(main)), ("schema.md", schema())
     if "--check" not in sys.argv:
         (DOCS / name).write_text(wanted, encoding="utf-8")
     elif current != wanted:
-        sys.exit(f"docs/{name} is out of date; run scripts/generate_docs.py")
+        sys.exit(f"docs/reference/{name} is out of date; run scripts/generate_docs.py")

@@ -1,4 +1,4 @@
-"""The schema. Released migrations never change; a new one is appended. `docs/schema.md` is made from the result."""
+"""The schema, shown in `docs/reference/schema.md`. Released migrations never change; a new one is appended."""
 
 import re
 
