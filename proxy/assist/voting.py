@@ -81,9 +81,9 @@ def count_votes(first: Turn, more: Sequence[Turn], votes: int) -> Decision | Non
 
 def judge_rethink(first: Turn, second: Turn, config: Config) -> Decision:
     if makes_a_call(second):
-        return Decision("tool", "the second look reached for a tool", second)
+        return Decision("tool", "the rethink reached for a tool", second)
     if not is_whole_answer(second):
-        return Decision("kept", "the second look gave no whole answer")
+        return Decision("kept", "the rethink gave no whole answer")
     relation = compare(first.user_text, first.answer, second.answer)
     if relation != "different":
         same = relation == "same"

@@ -85,7 +85,7 @@ class Fields(BaseModel):
     second_look: Annotated[
         Literal[Outcome, "any"] | None,
         Row(
-            "Only turns whose vote or rethink ended so, or any.",
+            "Only turns where assist's vote or rethink had this outcome, or any.",
             "OUTCOME",
             sql="t.second_look IS NOT NULL AND ? IN ('any', t.second_look)",
             tallied=True,

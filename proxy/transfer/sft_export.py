@@ -46,7 +46,7 @@ class TrainingSet:
         if not turn.rounds[-1].answer.strip() and not turn.rounds[-1].tool_calls:
             raise UnfitError("without an answer")
         if any(assist.outcome == "corrected" for assist in turn.assists):
-            raise UnfitError("corrected by a second look")
+            raise UnfitError("corrected by assist")
 
     def _check_delivery(self, turn: Turn) -> None:
         """A turn whose replacement a person approved is `approved`, though its own rounds are what they turned down."""

@@ -17,11 +17,11 @@ async def test_a_vote_is_watched_live_and_then_read_side_by_side(page, tap, upst
         gate.open()
         await live.sees(b"[DONE]")
     await page.goto(f"{tap.viewer_url}/thoughts/")
-    await page.get_by_role("button", name="Second look").click()
+    await page.get_by_role("button", name="Asked again").click()
     await expect(page.locator(".item")).to_have_count(1)
     await expect(page.locator(".subrequest p")).to_have_text(["It is Sydney.", "It is Canberra.", "It is Canberra."])
     await expect(page.locator("#turn")).to_contain_text("2 of 3 answers agree on something else")
-    await expect(page.locator("#numbers")).to_contain_text("1 second look changed 1 answer")
+    await expect(page.locator("#numbers")).to_contain_text("assist asked again in 1 turn and changed 1 answer")
     assert await axe() == []
     await page.locator(".won a").click()
     await expect(page.get_by_role("link", name="Parent")).to_be_visible()

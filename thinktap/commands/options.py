@@ -55,7 +55,7 @@ listeners = together(
 )
 serve_options = together(
     listeners,
-    click.option("--assist", is_flag=True, help="Warn in the chat, ask again, and follow through."),
+    click.option("--assist", is_flag=True, help="Turn on assist: warn in the chat, ask again, follow through."),
     locations,
 )
 thinking_option = click.option(

@@ -20,10 +20,10 @@ _ROW = "{:<17} {:>8}  {:<28} {:>5} {:>6} {:>12} {:>9} {:>6}"
 @click.command("assist")
 @click.option("--no-reflect", is_flag=True, help="Leave out reflection, which takes up to two more replies a question.")
 @click.option("--mode", "modes", type=click.Choice(MODES), multiple=True, help="Try only this. Can be repeated.")
-@click.option("--skip-low", is_flag=True, help="Save tokens: take no second look at an answer of low risk.")
+@click.option("--skip-low", is_flag=True, help="Save tokens: do not ask again after an answer of low risk.")
 @asking_options
 def eval_assist(no_reflect: bool, modes: tuple[str, ...], skip_low: bool, **options: Any) -> None:
-    """Ask the model, and see what a second look or reflection gains and costs.
+    """Ask the model, and see what assist or reflection gains and costs.
 
     QUESTIONS holds JSON lines with question and answers, a list of the accepted ones. Half of them tune the
     vote's trigger, and the other half test it. Each reply is stored as a turn with the origin eval, so the
@@ -52,9 +52,9 @@ def _report(result: Json) -> list[str]:
     everything = result["all"]
     notes = []
     if everything["cut_off"]:
-        notes.append(f"Plain answers that ran out of tokens, and so got no second look: {everything['cut_off']}.")
+        notes.append(f"Plain answers that ran out of tokens, and so were not asked again: {everything['cut_off']}.")
     if result["skipped_low"]:
-        notes.append('Answers of low risk got no second look, so "always" means at medium or high risk.')
+        notes.append('Answers of low risk were not asked again, so "always" means at medium or high risk.')
     if "rethink" in everything["policies"] and not result["rethinks_thought"]:
         notes.append("The model did not think, so a rethink was only one more sample.")
     return [
@@ -65,7 +65,7 @@ def _report(result: Json) -> list[str]:
 
 
 def _table(title: str, part: Json) -> str:
-    heads = ("", "Accuracy", "Points gained (95% interval)", "Fixed", "Broken", "Extra tokens", "Looked at", "AUROC")
+    heads = ("", "Accuracy", "Points gained (95% interval)", "Fixed", "Broken", "Extra tokens", "Re-asked", "AUROC")
     lines = [f"{title}. Plain answers took {part['plain_tokens']} tokens.", _ROW.format(*heads)]
     for name, tally in part["policies"].items():
         counts = (tally["fixed"], tally["broken"], tally["extra_tokens"], f"{tally['looked_at']:.0%}")
@@ -78,7 +78,7 @@ def _gain(part: Json) -> str:
     gaining = [name.replace("_", " ") for name, tally in part["policies"].items() if _beats_chance(tally)]
     if gaining:
         return f"A gain beyond chance: {', '.join(gaining)}."
-    return "No gain was shown: no second look beat the plain answer by more than chance."
+    return "No gain was shown: no policy beat the plain answer by more than chance."
 
 
 def _advice(result: Json) -> str:

@@ -13,9 +13,9 @@ function thinking({ median_thinking_tokens: tokens, median_thinking_chars: chara
   return characters > 0 && `median thinking ${count(Math.round(characters))} characters`;
 }
 
-function secondLooks({ turns, changed, tokens, seconds: time }) {
+function askedAgain({ turns, changed, tokens, seconds: time }) {
   const cost = `${count(tokens)} tokens and ${seconds(time)}`;
-  return turns > 0 && `${plural(turns, "second look")} changed ${plural(changed, "answer")}, for ${cost}`;
+  return turns > 0 && `assist asked again in ${plural(turns, "turn")} and changed ${plural(changed, "answer")}, for ${cost}`;
 }
 
 export function loadNumbers() {
@@ -36,7 +36,7 @@ function draw(numbers) {
     plain(thinking(numbers)),
     plain(numbers.median_duration_s != null && `median turn ${seconds(numbers.median_duration_s)}`),
     plain(numbers.tool_share != null && `${percent(numbers.tool_share)} used tools`),
-    plain(secondLooks(numbers.second_looks)),
+    plain(askedAgain(numbers.second_looks)),
     plain(`${bytes(numbers.disk_bytes)} on disk`),
     numbers.cut_off_advice ? el("span", { class: "amber" }, `${cutOff}. ${numbers.cut_off_advice}`) : plain(cutOff),
   );

@@ -95,7 +95,7 @@ function draw(facets) {
     (facets.background > 0 || param("kind")) &&
       chip("kind", "all", "Background too", count(facets.all_kinds)),
     (facets.second_looks > 0 || param("second_look")) &&
-      chip("second_look", param("second_look") || "any", "Second look", count(facets.second_looks)),
+      chip("second_look", param("second_look") || "any", "Asked again", count(facets.second_looks)),
     (facets.introspected > 0 || param("introspected")) &&
       chip("introspected", "true", "Looked at itself", count(facets.introspected), BEING_READ),
     markChips("rating", facets.ratings, (rating) => RATINGS[rating]),

@@ -95,6 +95,6 @@ export function subrequestsSection(turn) {
   const subrequests = el("div", { class: "subrequests" });
   sideBySide(turn).then((cards) => fill(subrequests, cards));
   const only = (...kinds) => turn.assists.every(({ kind }) => kinds.includes(kind));
-  const title = only("recall", "stabilize") ? "Before the turn" : only("recall", "stabilize", "wind_up") ? "During the reply" : "Second look";
+  const title = only("recall", "stabilize") ? "Before the turn" : only("recall", "stabilize", "wind_up") ? "During the reply" : "Assist";
   return el("section", {}, el("h2", { class: "eyebrow" }, title), eachAssist(turn, outcomeLine), subrequests);
 }
