@@ -1,1 +1,1 @@
-"""One feature a file. `chain.py` gives their order."""
+"""One feature a file, in folders by what the user switches on. `order.py` gives their order."""

@@ -11,9 +11,9 @@ from proxy.config.schema import Config
 from proxy.exchange import Exchange, Watcher
 from proxy.middleware.base import Actions, Middleware
 from proxy.middleware.order import ORDER
+from proxy.middleware.turn_clock import TurnClock
 from proxy.records import Json
 from proxy.runtime import Runtime
-from proxy.turn_clock import TurnClock
 
 # Calls that one middleware adds may be for an earlier one to answer, and that answer is then finished afresh.
 _MOST_PASSES = 4

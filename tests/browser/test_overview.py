@@ -35,7 +35,7 @@ async def guess(tap, upstream, question, **options):
 
 @pytest.mark.parametrize("personality", [Ollama()])
 async def test_a_mixed_day_shows_its_four_faults_and_nothing_else(page, tap, upstream, axe, monkeypatch):
-    monkeypatch.setattr("proxy.middleware.lost_cache._COMPARING_S", 30)
+    monkeypatch.setattr("proxy.middleware.observe.lost_cache._COMPARING_S", 30)
     upstream.pages["/api/ps"] = raw_json(SIZES["/api/ps"])
     for question, answer in ORDINARY.items():
         upstream.queue(Reply(answer, probs=dict.fromkeys(answer.split(), 0.99)))

@@ -7,10 +7,10 @@ import threading
 import pytest
 
 from proxy import reviewer
-from proxy.middleware.end_circles import EndCircles
+from proxy.middleware.loops.end_text_loops import EndTextLoops
 from proxy.middleware.order import ORDER
-from proxy.middleware.prompt_notes import PromptNotes
-from proxy.middleware.require_reasoning import RequireReasoning
+from proxy.middleware.thinking.prompt_notes import PromptNotes
+from proxy.middleware.thinking.require_reasoning import RequireReasoning
 from tests.support.messages import assistant, result, user
 from tests.support.script import PATIENCE, Call, Reply, eventually
 from tests.support.shop import PRICE, SERVER, shop
@@ -30,10 +30,10 @@ ACTS_ON = {
     ),
     "RunTools": (SERVER, [MIXED]),
     "FollowThrough": ("adaptive.follow_through = true", [Reply("Let me search the web."), Reply(calls=[SEARCH])]),
-    "StopLoops": ("adaptive.stop_loops = true", [INVENTED]),
-    "EndCircles": ("adaptive.stop_loops = true", [INVENTED]),
+    "PointOutStepLoops": ("adaptive.stop_loops = true", [INVENTED]),
+    "EndTextLoops": ("adaptive.stop_loops = true", [INVENTED]),
     "VerifyClaims": ("adaptive.verify_claims = true", [INVENTED]),
-    "Resample": ("adaptive = { enabled = true, always = true }", [Reply("It costs $20."), INVENTED, INVENTED]),
+    "VoteOrRethink": ("adaptive = { enabled = true, always = true }", [Reply("It costs $20."), INVENTED, INVENTED]),
     "SelfCheck": ("adaptive.self_check = true", [Reply("It is."), Reply("Problem: no price."), INVENTED]),
     "UnsourcedDetails": ("grounding.mode = 'hedge'", [INVENTED]),
     "Warn": ("adaptive.warn = true", [INVENTED]),
@@ -64,14 +64,14 @@ async def test_whichever_hook_fails_the_client_gets_the_servers_own_reply(tap, u
     settings, replies = ACTS_ON.get(member.__name__, ("", [INVENTED]))
     tap.configure(f"thoughts.token_probs = false\n{settings}")
     cases = [(hook, True) for hook in HOOKS] + [("prepare", False), ("finish", False)]
-    if member is EndCircles:
+    if member is EndTextLoops:
         cases.pop()  # the client's one body is then made from the server's stream
     for number, (hook, stream) in enumerate(cases, 1):
         upstream.forget()
         upstream.queue(*replies)
         with pytest.MonkeyPatch.context() as patch:
-            if member is not EndCircles:  # it shares its setting
-                patch.setattr(EndCircles, "enabled", lambda self, config: False)
+            if member is not EndTextLoops:  # it shares its setting
+                patch.setattr(EndTextLoops, "enabled", lambda self, config: False)
             break_hook(patch, member, hook)
             response = await tap.ask(f"Price {number}?", stream=stream, tools=["web_search"])
         asked, turn = upstream.asked[0], await tap.turn(response)

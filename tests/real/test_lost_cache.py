@@ -59,8 +59,8 @@ class Chat:
 @pytest.fixture(autouse=True)
 def _fit_for_any_machine(monkeypatch):
     monkeypatch.setattr("proxy.analysis.cache.loss.LEAST_SECONDS", 0.01)
-    monkeypatch.setattr("proxy.middleware.lost_cache._PROPS_S", 30)
-    monkeypatch.setattr("proxy.middleware.lost_cache._COMPARING_S", 30)
+    monkeypatch.setattr("proxy.middleware.observe.lost_cache._PROPS_S", 30)
+    monkeypatch.setattr("proxy.middleware.observe.lost_cache._COMPARING_S", 30)
 
 
 @pytest.fixture

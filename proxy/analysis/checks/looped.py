@@ -9,8 +9,8 @@ import orjson
 from proxy.analysis.agent.loops import loops_in, results_sent
 from proxy.analysis.case import Case, Passage, round_flag
 from proxy.analysis.check import check
-from proxy.analysis.text.circles import CircleFinder, asks_for_repeats, stuck_at_end
 from proxy.analysis.text.endings import ran_to_its_end
+from proxy.analysis.text.loops import LoopFinder, asks_for_repeats, stuck_at_end
 from proxy.records import Flag
 from proxy.wire.dialects.base import RESULT_NOT_STORED
 
@@ -42,7 +42,7 @@ def looped(case: Case) -> Iterator[Flag]:
 def loop_in(case: Case, passage: Passage) -> Flag | None:
     text, found, skipped = passage.prose.original, None, 0
     if passage.part == "thinking" or not (case.turn.kind == "structured" or asks_for_repeats(case.turn.user_text)):
-        found = CircleFinder(passage.part).feed(text + "\n")
+        found = LoopFinder(passage.part).feed(text + "\n")
     if not found and not ran_to_its_end(case.turn, case.turn.rounds[passage.round]):
         # Code, data and songs repeat with good reason, but not until they are stopped.
         skipped = max(0, len(text) - _TAIL)

@@ -155,7 +155,7 @@ async def test_a_reply_that_breaks_off_stays_withheld(tap, upstream):
 
 
 async def test_a_failure_of_ours_withholds(tap, upstream, monkeypatch):
-    monkeypatch.setattr("proxy.middleware.require_reasoning.lacks_trace", lambda turn: 1 / 0)
+    monkeypatch.setattr("proxy.middleware.thinking.require_reasoning.lacks_trace", lambda turn: 1 / 0)
     tap.configure(HOLD)
     upstream.queue(BARE)
     body = (await tap.ask()).content

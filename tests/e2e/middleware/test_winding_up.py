@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from proxy.analysis.text.circles import CircleFinder
+from proxy.analysis.text.loops import LoopFinder
 from proxy.assist.prompts import CLOSING_SENTENCE
 from tests.support.clients import Heard, hear
 from tests.support.messages import CONVERSATION_APIS
@@ -111,7 +111,7 @@ async def test_the_server_is_asked_first_and_hung_up_on_if_the_circle_goes_on(ta
     tap.configure(ON)
     upstream.pages[CONTROL], gate = raw_json({"success": True}), Gate()
     ending = [CLOSING_SENTENCE] if obeys else circling()
-    long_enough = next(n for n in range(40) if CircleFinder("thinking", to_cut=True).feed(AGAIN * n)) + 1
+    long_enough = next(n for n in range(40) if LoopFinder("thinking", to_cut=True).feed(AGAIN * n)) + 1
     upstream.queue(Reply("Four.", [*[AGAIN] * long_enough, gate, *ending]), Reply("Five."))
     hearing = asyncio.ensure_future(hear(tap, "chat", True, "2+2?"))
     told = await eventually(lambda: [each.json for each in upstream.requests if each.target == CONTROL])

@@ -23,7 +23,7 @@ def cause(turn):
 
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
-    monkeypatch.setattr("proxy.middleware.lost_cache._COMPARING_S", 30)
+    monkeypatch.setattr("proxy.middleware.observe.lost_cache._COMPARING_S", 30)
 
 
 @pytest.fixture

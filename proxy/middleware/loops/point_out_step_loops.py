@@ -17,7 +17,7 @@ _TRIES_BETWEEN = 3
 _FINGERPRINTED = 200
 
 
-class StopLoops(Middleware):
+class PointOutStepLoops(Middleware):
     def enabled(self, config: Config) -> bool:
         return config.adaptive.stop_loops
 

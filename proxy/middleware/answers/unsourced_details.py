@@ -9,8 +9,8 @@ from proxy.assist.voting import makes_a_call
 from proxy.assist.warning_line import in_english, wordless_hedge
 from proxy.config.schema import Config, GroundingConfig
 from proxy.exchange import Exchange
+from proxy.middleware.answers.warn import calls_for_warning
 from proxy.middleware.base import Actions, Middleware, hold_to_correct, is_open
-from proxy.middleware.warn import calls_for_warning
 from proxy.records import Assist
 from proxy.wire.dialects.editor import Editor
 

@@ -5,8 +5,8 @@ import re
 from functools import partial
 
 from proxy.assist.actions import Action, AddCalls, Append, ResumeFrom
-from proxy.assist.circle_watch import CircleWatch
 from proxy.assist.continuation import Continuation
+from proxy.assist.loop_watch import LoopWatch
 from proxy.assist.prompts import ANSWER_NOW, CLOSING_SENTENCE, thought_so_far
 from proxy.exchange import Exchange
 from proxy.middleware.base import Actions, Middleware
@@ -19,7 +19,7 @@ _SHORTEST_REPEAT = 20
 _TOKENS_TO_NOTICE, _LONGEST_PAUSE_S = 6, 2.0
 
 
-class WindUp(Middleware):
+class AnswerNow(Middleware):
     acts_alone = False
 
     async def finish(self, exchange: Exchange) -> Actions:
@@ -84,7 +84,7 @@ class WindUp(Middleware):
 
 async def _follow(continuation: Continuation, child: Exchange) -> None:
     if not child.incoming.stop_early:
-        circles = CircleWatch(child)
+        circles = LoopWatch(child)
 
         def goes_in_circles() -> bool:
             child.incoming.catch_up()

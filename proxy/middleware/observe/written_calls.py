@@ -5,7 +5,7 @@ Only the record changes. The client's request and its reply stay as they are.
 
 from proxy.exchange import Exchange
 from proxy.middleware.base import Middleware
-from proxy.middleware.tool_results import answered
+from proxy.middleware.observe.tool_results import answered
 from proxy.wire.redact import scrub_text
 
 # A replay's step is read like the one that it is compared with.

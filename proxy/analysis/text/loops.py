@@ -48,7 +48,7 @@ def asks_for_repeats(user_text: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Circle:
+class TextLoop:
     """`start` and `end` are those of an early copy of `text`, counted in characters from the first one fed."""
 
     text: str
@@ -72,14 +72,14 @@ class _Clause:
     idle_laps: int = 0
 
 
-class CircleFinder:
+class LoopFinder:
     """Reads one thinking or one answer, in pieces of any size, at a constant cost a character and in bounded memory.
 
     `to_cut` asks for the certainty that ending the text needs, which is more than a warning does.
     """
 
     def __init__(self, part: Literal["thinking", "answer"], *, to_cut: bool = False) -> None:
-        self.found: Circle | None = None
+        self.found: TextLoop | None = None
         self._needs = (_TO_CUT if to_cut else _TO_WARN)[part]
         self._unread, self._offset = "", 0
         self._clauses: dict[str, _Clause] = {}
@@ -89,7 +89,7 @@ class CircleFinder:
         # Where the last of some equal laps began, if nothing new has come since.
         self._stuck_from: int | None = None
 
-    def feed(self, piece: str) -> Circle | None:
+    def feed(self, piece: str) -> TextLoop | None:
         """The circle, from the piece that makes it certain onwards."""
         text, at = self._unread + piece, 0
         while not self.found and (end := _clause_end(text, at)):
@@ -151,16 +151,16 @@ class CircleFinder:
         if (is_same or is_idle) and not (self.found or self._in_code) and any(map(str.isalpha, clause.text)):
             self.found = self._circle(clause.size)
 
-    def _circle(self, since: int) -> Circle:
+    def _circle(self, since: int) -> TextLoop:
         """Named by the clause of the last lap that has taken up most room."""
         lap = (clause for clause in self._clauses.values() if clause.size >= since and clause.copies >= _LAPS)
         most = max(lap, key=lambda clause: len(clause.text) * (clause.copies - 1))
-        return Circle(most.text, most.start, most.start + len(most.text), most.copies)
+        return TextLoop(most.text, most.start, most.start + len(most.text), most.copies)
 
 
-def stuck_at_end(text: str) -> Circle | None:
+def stuck_at_end(text: str) -> TextLoop | None:
     """The equal laps that a text ends in, even in code or a table."""
-    finder, at = CircleFinder("answer"), 0
+    finder, at = LoopFinder("answer"), 0
     while end := _clause_end(text, at):
         finder._read(text[at:end], at)
         at = end

@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from proxy.analysis.text.circles import CircleFinder, stuck_at_end
+from proxy.analysis.text.loops import LoopFinder, stuck_at_end
 
 WORDS = ["river", "stone", "lamp", "window", "harbour", "ticket", "garden", "winter", "letter", "engine", "market"]
 REFRAINS = {
@@ -21,7 +21,7 @@ def prose(rng, sentences):
 
 def read(text, part="thinking", to_cut=True, step=4):
     """How much had been fed when it fired, and what it found."""
-    finder = CircleFinder(part, to_cut=to_cut)
+    finder = LoopFinder(part, to_cut=to_cut)
     return next(
         ((at + step, finder.found) for at in range(0, len(text), step) if finder.feed(text[at : at + step])), None
     )
@@ -102,14 +102,14 @@ def test_the_size_of_the_pieces_does_not_matter():
     parts = [*WORDS, " ", " ", ". ", '." ', "\n", "```", "1. ", "。", "\ud83d", "x" * 90, "- ", "No 2: ", ", "]
     for _ in range(150):
         text = "".join(rng.choices(parts, k=20)) + "".join(rng.choices(parts, k=rng.randint(1, 12))) * 40
-        whole, in_pieces = CircleFinder("thinking").feed(text), read(text, to_cut=False, step=rng.randint(1, 9))
+        whole, in_pieces = LoopFinder("thinking").feed(text), read(text, to_cut=False, step=rng.randint(1, 9))
         assert whole == (in_pieces and in_pieces[1])
         found += bool(whole)
     assert found > 50
 
 
 def test_memory_is_bounded():
-    rng, finder = random.Random(4), CircleFinder("thinking")
+    rng, finder = random.Random(4), LoopFinder("thinking")
     tracemalloc.start()
     assert not any(finder.feed(prose(rng, 10)) for _ in range(600))
     held, _ = tracemalloc.get_traced_memory()

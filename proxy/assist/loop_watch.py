@@ -2,17 +2,17 @@
 
 from typing import Literal
 
-from proxy.analysis.text.circles import CircleFinder, asks_for_repeats
+from proxy.analysis.text.loops import LoopFinder, asks_for_repeats
 from proxy.exchange import Exchange
 
 Part = Literal["thinking", "answer"]
 
 
-class CircleWatch:
+class LoopWatch:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange, self._tags = exchange, exchange.config.thoughts.tags
         self._longest_tag = max((len(tag) for pair in self._tags for tag in pair), default=0)
-        self._thinking, self._answer = CircleFinder("thinking", to_cut=True), CircleFinder("answer", to_cut=True)
+        self._thinking, self._answer = LoopFinder("thinking", to_cut=True), LoopFinder("answer", to_cut=True)
         self._read = 0
         # What the reply's text is at the moment. None until its start shows whether it opens a think block.
         self._text_is: Part | None = None

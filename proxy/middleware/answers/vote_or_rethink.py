@@ -23,7 +23,7 @@ _REMEMBERED_TURNS = 200
 _REMEMBERED_MODELS = 50
 
 
-class Resample(Middleware):
+class VoteOrRethink(Middleware):
     label = "SecondLook"
 
     @cached_property

@@ -1,7 +1,7 @@
 """Watches a reply as it arrives, and ends the thinking or the answer once it goes round in circles."""
 
-from proxy.assist.circle_watch import CircleWatch
 from proxy.assist.interrupting import end_thinking, stop, with_control
+from proxy.assist.loop_watch import LoopWatch
 from proxy.assist.reply_plan import Hold
 from proxy.config.schema import Config
 from proxy.exchange import Exchange, Interruption, Watcher
@@ -13,7 +13,7 @@ from proxy.wire.dialects.gathering import as_a_stream
 _GRACE = 300
 
 
-class EndCircles(Middleware):
+class EndTextLoops(Middleware):
     def enabled(self, config: Config) -> bool:
         return config.adaptive.stop_loops
 
@@ -31,7 +31,7 @@ class EndCircles(Middleware):
     def watch(self, exchange: Exchange) -> Watcher | None:
         if not exchange.has_one_reader:
             return None
-        circles, patient_until = CircleWatch(exchange), 0
+        circles, patient_until = LoopWatch(exchange), 0
 
         def look(event: Json) -> bool:
             nonlocal patient_until

@@ -1,0 +1,1 @@
+"""Asking for thinking, limiting it and requiring it."""

@@ -1,0 +1,1 @@
+"""Offering and running tools, and helping a model to call them."""
