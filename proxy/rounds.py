@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from proxy.analysis.agent.digests import note_result
 from proxy.analysis.confidence import mark_forced
-from proxy.analysis.thinking_budget import mark_closing
+from proxy.analysis.thinking.thinking_budget import mark_closing
 from proxy.analysis.time_split import split_time
 from proxy.assist.reply_plan import Hold
 from proxy.conversation.text_agents.reading import without_results

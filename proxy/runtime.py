@@ -35,9 +35,9 @@ from proxy.store.writer import Writer
 from proxy.telemetry.metrics import Metrics
 from proxy.tools.mcp.servers import McpServers
 from proxy.tools.toolbox import Toolbox
-from proxy.traffic import Traffic
 from proxy.upstream.connection import Upstream
 from proxy.upstream.pool import Upstreams
+from proxy.upstream.traffic import Traffic
 from proxy.wire.dialects.base import Request
 
 log = logging.getLogger(__name__)

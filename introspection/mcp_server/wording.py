@@ -3,7 +3,7 @@
 from datetime import UTC
 
 from proxy.analysis.agent.summary.build import Summary
-from proxy.analysis.highlight import highlight
+from proxy.analysis.thinking.highlight import highlight
 from proxy.received import received
 from proxy.records import Turn
 

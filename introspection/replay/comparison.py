@@ -6,9 +6,9 @@ from introspection.replay.verdict.steps import step_relation
 from proxy.analysis.agreement.compare import Relation, compare
 from proxy.analysis.agreement.term_matching import equal
 from proxy.analysis.extract.specifics import Specific, find_specifics
-from proxy.analysis.omitted_thoughts import Point, missing_from, raised, terms_by_sentence
 from proxy.analysis.risk.headline import headline_fields
 from proxy.analysis.text.sentences import Prose
+from proxy.analysis.thinking.omitted_thoughts import Point, missing_from, raised, terms_by_sentence
 from proxy.records import RiskLevel, Status, Turn
 from proxy.wire.think_tags import Span
 

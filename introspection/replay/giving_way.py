@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import httpx
 
-from proxy.addresses import noted_address
+from proxy.config.addresses import noted_address
 from proxy.runtime import Runtime
 from proxy.upstream.http_client import NETWORK_ERRORS, Client
 from proxy.wire.loose_json import load_object

@@ -23,7 +23,7 @@ from introspection.replay.rescoring.step import rescored
 from introspection.replay.selecting import Choice, Recorded, choose_rounds, older_turns, recorded_round
 from introspection.replay.sending import check_settings, send
 from introspection.replay.servers import AwayError, OtherModelError, Servers, Target, file_name
-from proxy.addresses import noted_address
+from proxy.config.addresses import noted_address
 from proxy.errors import UserError
 from proxy.http.request_info import Caller
 from proxy.records import Kind, Round, Turn

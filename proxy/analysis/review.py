@@ -7,9 +7,9 @@ from proxy.analysis.case import Case
 from proxy.analysis.checks.own_patterns import own_check
 from proxy.analysis.checks.registry import CHECKS
 from proxy.analysis.grounding.facts import LATER_ROUNDS, Facts
-from proxy.analysis.highlight import highlight
-from proxy.analysis.missing_reasoning import NO_TRACE, taint
 from proxy.analysis.risk.assess import assess
+from proxy.analysis.thinking.highlight import highlight
+from proxy.analysis.thinking.missing_reasoning import NO_TRACE, taint
 from proxy.records import Flag, as_dismissed
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from proxy.analysis.missing_reasoning import has_trace
+from proxy.analysis.thinking.missing_reasoning import has_trace
 from proxy.assist.reply_plan import Hold, ReplyPlan
 from proxy.exchange import Exchange
 from proxy.wire.call_watch import possible_call

@@ -6,7 +6,7 @@ import re
 import time
 
 from proxy.analysis.agent.digests import note_result
-from proxy.analysis.missing_reasoning import has_trace
+from proxy.analysis.thinking.missing_reasoning import has_trace
 from proxy.analysis.tool_use.arguments import argument_problem
 from proxy.assist.approvals import Approval
 from proxy.exchange import Exchange

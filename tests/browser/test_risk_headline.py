@@ -5,7 +5,7 @@ from playwright.async_api import expect
 
 from proxy.records import ClaimRisk, Flag, RiskSignals, Spot
 from proxy.store.read.filters import TurnFilter
-from proxy.store.read.stats import flag_rates
+from proxy.store.read.totals.stats import flag_rates
 from tests.support.turns import make_turn, store
 from thinktap.commands.filter_options import open_store
 

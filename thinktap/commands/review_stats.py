@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from proxy.records import Json, to_json
-from proxy.store.read.stats import Grouping, flag_rates
+from proxy.store.read.totals.stats import Grouping, flag_rates
 from proxy.store.write.rereview import review_again
 from thinktap.commands.filter_options import filter_options, open_store, turn_filter
 from thinktap.commands.options import json_option, locations, open_config

@@ -8,10 +8,10 @@ from rich.text import Text
 
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.confidence import probability
-from proxy.analysis.first_answer import first_answer
-from proxy.analysis.omitted_thoughts import unsaid
 from proxy.analysis.risk.headline import claim_lines, headline_and_reason
 from proxy.analysis.speculation import speculation_note
+from proxy.analysis.thinking.first_answer import first_answer
+from proxy.analysis.thinking.omitted_thoughts import unsaid
 from proxy.analysis.truncation import in_words, left_out
 from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Flag, Json, Part, Round, Token, Turn

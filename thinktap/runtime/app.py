@@ -14,7 +14,7 @@ from typing import Any
 
 from introspection.jobs import Jobs
 from introspection.tools.builtin import builtin_tools
-from proxy.addresses import noting_address
+from proxy.config.addresses import noting_address
 from proxy.config.loader import ConfigFile
 from proxy.config.schema import ThoughtsConfig
 from proxy.errors import UserError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import httpx
 
-from proxy.addresses import noted_address
+from proxy.config.addresses import noted_address
 from proxy.config.loader import ConfigFile
 from thinktap.runtime.ports import root_url
 

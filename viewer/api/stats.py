@@ -10,10 +10,10 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from proxy.store.database import counter
 from proxy.store.pool import Readers
-from proxy.store.read.facets import facets
 from proxy.store.read.filters import TurnFilter
-from proxy.store.read.stats import Grouping, flag_rates, numbers
-from proxy.store.read.trends import Series, trends
+from proxy.store.read.totals.facets import facets
+from proxy.store.read.totals.stats import Grouping, flag_rates, numbers
+from proxy.store.read.totals.trends import Series, trends
 from proxy.store.read.usage.totals import UsageGrouping, usage
 from proxy.telemetry.metrics import Metrics
 from proxy.telemetry.stored import stored_counts

@@ -7,10 +7,10 @@ from aiohttp import web
 from sqlite_utils import Database
 
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
-from proxy.analysis.first_answer import first_answer
-from proxy.analysis.omitted_thoughts import unsaid
 from proxy.analysis.risk.headline import claim_lines, headline_fields
 from proxy.analysis.speculation import speculation_note
+from proxy.analysis.thinking.first_answer import first_answer
+from proxy.analysis.thinking.omitted_thoughts import unsaid
 from proxy.received import call_remarks, received, round_outcomes
 from proxy.records import WHY_NO_PROBS, Json, Round, Turn, to_json
 from proxy.store.read.conversations import conversation_size

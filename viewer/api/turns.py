@@ -10,7 +10,7 @@ from aiohttp import web
 from pydantic import BaseModel, Field
 from sqlite_utils import Database
 
-from proxy.analysis.omitted_thoughts import unsaid
+from proxy.analysis.thinking.omitted_thoughts import unsaid
 from proxy.received import received
 from proxy.records import to_json
 from proxy.store.database import NotStoredError

@@ -8,7 +8,7 @@ from proxy.analysis.case import Case, Passage
 from proxy.analysis.check import check
 from proxy.analysis.text.patterns import around, phrases, unquoted
 from proxy.analysis.text.regex import Regex
-from proxy.analysis.thinking_budget import thinking_cut_in
+from proxy.analysis.thinking.thinking_budget import thinking_cut_in
 from proxy.records import Flag
 from proxy.wire.think_tags import Span
 

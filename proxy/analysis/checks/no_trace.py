@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from proxy.analysis.case import Case
 from proxy.analysis.check import EVERY_ROUND, check
-from proxy.analysis.missing_reasoning import NO_TRACE, NO_TRACE_LABEL, lacks_trace, no_trace_flag
+from proxy.analysis.thinking.missing_reasoning import NO_TRACE, NO_TRACE_LABEL, lacks_trace, no_trace_flag
 from proxy.records import Flag
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from proxy.analysis.case import Case
 from proxy.analysis.check import check
-from proxy.analysis.thinking_budget import budget_in, thinking_cut_in
+from proxy.analysis.thinking.thinking_budget import budget_in, thinking_cut_in
 from proxy.records import Flag
 
 _QUOTED_BEFORE = 100

@@ -14,7 +14,7 @@ from proxy.analysis.risk.model import Features
 from proxy.analysis.text.language import is_english
 from proxy.analysis.text.patterns import quote_span
 from proxy.analysis.text.regex import Regex
-from proxy.analysis.thinking_budget import thinking_cut_in
+from proxy.analysis.thinking.thinking_budget import thinking_cut_in
 from proxy.records import Alternative, Spot, Token
 
 # It reads lower case. "Wait" is left out, since reasoning models say it before checking what they know well too.

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Literal
 
-from proxy.analysis.missing_reasoning import has_trace, lacks_trace, shows_reasoning, taint, why_no_trace
+from proxy.analysis.thinking.missing_reasoning import has_trace, lacks_trace, shows_reasoning, taint, why_no_trace
 from proxy.assist.actions import Refuse, Withhold
 from proxy.assist.approvals import REJECT, Approval
 from proxy.assist.prompts import ELICIT

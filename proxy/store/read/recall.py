@@ -2,7 +2,7 @@
 
 from sqlite_utils import Database
 
-from proxy.analysis.highlight import highlight
+from proxy.analysis.thinking.highlight import highlight
 from proxy.records import Round
 
 # So that an agent that has never thought does not have the whole record searched for it, at every request.

@@ -5,7 +5,7 @@ import pytest
 from proxy.records import Context, Round, Usage
 from proxy.store.migrations import migrations
 from proxy.store.read.filters import TurnFilter
-from proxy.store.read.stats import flag_rates
+from proxy.store.read.totals.stats import flag_rates
 from proxy.store.read.usage.totals import usage
 from tests.support.turns import make_turn, prompted_turns, store
 from thinktap.commands.filter_options import open_store

@@ -22,7 +22,7 @@ SCRIPT = """
 from pathlib import Path
 from proxy.records import to_json
 from proxy.store.database import opened, prepare, transaction
-from proxy.store.read.facets import facets
+from proxy.store.read.totals.facets import facets
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import list_turns, load_turn, matching_ids
 from proxy.store.write.turns import save_review

@@ -4,9 +4,9 @@ import pytest
 
 from proxy.records import Fact, Flag, Round
 from proxy.store.database import counter, transaction
-from proxy.store.read.facets import facets
 from proxy.store.read.filters import TurnFilter
-from proxy.store.read.stats import flag_rates
+from proxy.store.read.totals.facets import facets
+from proxy.store.read.totals.stats import flag_rates
 from proxy.store.read.turns import count_turns, load_turn
 from proxy.store.write.deletion import delete_turn
 from proxy.store.write.marks import dismiss_flag, mark_turn, rule_on_receipt

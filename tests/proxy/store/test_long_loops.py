@@ -7,8 +7,8 @@ from proxy.records import Context, Round, Token, ToolCall, joined_answer, to_jso
 from proxy.store import search
 from proxy.store.database import opened, prepare
 from proxy.store.maintenance.purging import purge
-from proxy.store.read.facets import facets
 from proxy.store.read.filters import TurnFilter
+from proxy.store.read.totals.facets import facets
 from proxy.store.read.turns import load_turn, matching_ids
 from proxy.store.write.deletion import delete_turn
 from proxy.store.write.marks import mark_turn

@@ -3,11 +3,11 @@
 import random
 
 from proxy.records import Flag, Round, Usage
-from proxy.store.read import periods
-from proxy.store.read.facets import facets
 from proxy.store.read.filters import TurnFilter
-from proxy.store.read.stats import flag_rates, numbers
-from proxy.store.read.trends import trends
+from proxy.store.read.totals import periods
+from proxy.store.read.totals.facets import facets
+from proxy.store.read.totals.stats import flag_rates, numbers
+from proxy.store.read.totals.trends import trends
 from proxy.store.read.turns import count_turns
 from proxy.store.read.usage.totals import usage
 from proxy.store.write.deletion import delete_turn

@@ -9,8 +9,8 @@ from proxy.analysis.time_split import PARTS
 from proxy.records import AssistKind, Json
 from proxy.store.database import transaction
 from proxy.store.read.filters import Selection, TurnFilter
-from proxy.store.read.periods import by_period, selected
-from proxy.store.read.stats import KEYS
+from proxy.store.read.totals.periods import by_period, selected
+from proxy.store.read.totals.stats import KEYS
 from proxy.store.read.usage.waste import waste_in, with_costs
 from proxy.store.read.usage.wording import ranked_causes, summary
 

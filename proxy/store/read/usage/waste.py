@@ -15,8 +15,8 @@ from sqlite_utils import Database
 from proxy.analysis.checks.registry import flag_bits
 from proxy.records import Flag, to_json
 from proxy.store.read.filters import Selection, TurnFilter
-from proxy.store.read.periods import by_period, selected
 from proxy.store.read.tool_usage import TURNS_PER_AGENT, stored_tools
+from proxy.store.read.totals.periods import by_period, selected
 
 _BYTES_PER_TOKEN = 4
 _FOREGROUND = "t.kind != 'background'"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.analysis.highlight import highlight
+from proxy.analysis.thinking.highlight import highlight
 from proxy.analysis.tool_use.errors import error_line
 from proxy.wire.dialects.base import Tool
 from tests.proxy.analysis.checks.cases import calling, case, reply

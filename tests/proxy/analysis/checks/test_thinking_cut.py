@@ -1,8 +1,8 @@
 import pytest
 
 from proxy.analysis.checks.thinking_cut import thinking_cut
-from proxy.analysis.highlight import highlight
-from proxy.analysis.thinking_budget import mark_closing
+from proxy.analysis.thinking.highlight import highlight
+from proxy.analysis.thinking.thinking_budget import mark_closing
 from proxy.assist.prompts import CLOSING_SENTENCE
 from proxy.records import Token
 from tests.proxy.analysis.checks.cases import case, reply, severities

@@ -14,8 +14,8 @@ from proxy.statistics import wilson
 from proxy.store.database import transaction
 from proxy.store.maintenance.retention import file_bytes
 from proxy.store.read.filters import Selection, TurnFilter
-from proxy.store.read.periods import by_period, selected
-from proxy.store.read.prompt_names import prompt_names
+from proxy.store.read.totals.periods import by_period, selected
+from proxy.store.read.totals.prompt_names import prompt_names
 from proxy.store.read.turns import IS_GUESS, received_by
 from proxy.upstream.fixes import LOOP_FIX, fix_for
 

@@ -10,10 +10,10 @@ from sqlite_utils import Database
 from proxy.records import Json
 from proxy.store.database import transaction
 from proxy.store.read.filters import Selection, TurnFilter
-from proxy.store.read.periods import by_period, selected
-from proxy.store.read.prompt_names import prompt_names
-from proxy.store.read.stats import COUNTS, KEYS, Tally
-from proxy.store.read.trend_changes import Comparer, Use, moment, together
+from proxy.store.read.totals.periods import by_period, selected
+from proxy.store.read.totals.prompt_names import prompt_names
+from proxy.store.read.totals.stats import COUNTS, KEYS, Tally
+from proxy.store.read.totals.trend_changes import Comparer, Use, moment, together
 
 Series = Literal["model", "prompt"]
 Bucket = Literal["day", "week", "month"]

@@ -6,7 +6,7 @@ from itertools import islice
 from proxy.analysis.text.patterns import phrases
 from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
-from proxy.analysis.thinking_budget import thinking_cut_in
+from proxy.analysis.thinking.thinking_budget import thinking_cut_in
 from proxy.records import Round
 
 _LONGEST = 200

@@ -11,7 +11,7 @@ from proxy.analysis.grounding.first_mention import WORD
 from proxy.analysis.text.patterns import phrases
 from proxy.analysis.text.regex import Regex
 from proxy.analysis.text.sentences import Prose
-from proxy.analysis.thinking_budget import thinking_cut_in
+from proxy.analysis.thinking.thinking_budget import thinking_cut_in
 from proxy.records import Turn
 
 _SHORTEST_THINKING, _LONGEST_REPLY, _LONGEST_QUESTION, _MOST_WORDS = 200, 400, 4000, 3

@@ -1,6 +1,6 @@
 import pytest
 
-from proxy.analysis.highlight import highlight
+from proxy.analysis.thinking.highlight import highlight
 from proxy.records import Round
 
 

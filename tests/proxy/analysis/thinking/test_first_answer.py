@@ -1,6 +1,6 @@
 import pytest
 
-from proxy.analysis.first_answer import first_answer
+from proxy.analysis.thinking.first_answer import first_answer
 from proxy.assist.prompts import CLOSING_SENTENCE
 from tests.proxy.analysis.checks.cases import calling, case, reply
 from thinktap.output.turn_text import turn_lines

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy.analysis.omitted_thoughts import MOST_POINTS, raised, unsaid
+from proxy.analysis.thinking.omitted_thoughts import MOST_POINTS, raised, unsaid
 from proxy.records import Round
 from tests.support.turns import make_turn
 

@@ -1,0 +1,1 @@
+"""Counts, rates and trends over the turns that a filter chooses."""
