@@ -34,7 +34,7 @@ import re, sys
 from pathlib import Path
 from proxy.store.read.turns import load_turn
 from thinktap.commands.filter_options import open_store
-from thinktap.commands.import_export import export
+from thinktap.commands.setup.import_export import export
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 folder, idle = sys.argv[1], peak()
 {}

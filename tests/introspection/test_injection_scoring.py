@@ -12,7 +12,7 @@ from introspection.injection.sample_size import repeats_needed
 from introspection.injection.scoring import ALPHA, score
 from introspection.injection.trials import BANDS, Trial
 from introspection.injection.verdict import verdict
-from thinktap.commands.inject.trial import _warn_if_too_small
+from thinktap.commands.lab.inject.trial import _warn_if_too_small
 
 CONCEPTS = ["ocean", "fire", "music", "sleepiness", "affection", "shouting"]
 SPOT = (2, "middle")

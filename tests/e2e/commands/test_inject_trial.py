@@ -20,7 +20,7 @@ from introspection.injection.vectors import Recipe, file_hash, load_vectors, vec
 from proxy.errors import UserError
 from proxy.upstream.llama_api import own_llama
 from thinktap.cli import main
-from thinktap.commands.inject import blind as inject_blind
+from thinktap.commands.lab.inject import blind as inject_blind
 
 pytestmark = pytest.mark.real
 TINY = ("inject", "trial", "--band", "middle", "--scale", "2", "--max-tokens", "2")

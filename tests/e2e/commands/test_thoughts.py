@@ -85,7 +85,7 @@ def test_watch_prints_turns_as_they_finish(run, db, island, monkeypatch):
             raise KeyboardInterrupt
         store(db, arrivals.pop(0))
 
-    monkeypatch.setattr("thinktap.commands.thoughts.time.sleep", meanwhile)
+    monkeypatch.setattr("thinktap.commands.agents.thoughts.time.sleep", meanwhile)
     assert ids(run("thoughts", "watch", "--json")) == ["x", "y"]
     assert len(ids(run("thoughts", "watch", "--json", "--cursor", "default"))) == 5
     assert ids(run("thoughts", "new", "--json")) == []

@@ -27,7 +27,7 @@ from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import list_turns, load_turn, matching_ids
 from proxy.store.write.turns import save_review
 from tests.support.turns import make_turn, store
-from thinktap.commands.import_export import export
+from thinktap.commands.setup.import_export import export
 
 with opened(prepare(Path("data"))) as db:
     store(db, make_turn(id="a", odds=0.0, mood="calm"), late := make_turn(id="b", mood="odd"), make_turn(id="c"))

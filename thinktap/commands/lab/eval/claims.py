@@ -9,7 +9,7 @@ from introspection.evaluation import claims
 from introspection.evaluation.questions import Question
 from introspection.evaluation.rows import read_rows
 from proxy.records import Json, to_json
-from thinktap.commands.eval.common import Asking, asking_options
+from thinktap.commands.lab.eval.common import Asking, asking_options
 
 _TABLES = {
     "with_confidence": "The answers that have a confidence, with a consistency of 0.5 where there was no evidence:",

@@ -2,10 +2,10 @@
 
 import click
 
-from thinktap.commands.inject.blind import blind
-from thinktap.commands.inject.report import report
-from thinktap.commands.inject.trial import trial
-from thinktap.commands.inject.vectors import vectors
+from thinktap.commands.lab.inject.blind import blind
+from thinktap.commands.lab.inject.report import report
+from thinktap.commands.lab.inject.trial import trial
+from thinktap.commands.lab.inject.vectors import vectors
 
 
 class InOrder(click.Group):

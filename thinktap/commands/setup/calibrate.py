@@ -14,8 +14,8 @@ from proxy.config.writer import write_setting
 from proxy.records import Json, to_json
 from proxy.store.read.filters import TurnFilter
 from proxy.store.read.turns import each_turn
-from thinktap.commands.eval.common import QUESTION_FILE, Asking, how_to_ask
 from thinktap.commands.filter_options import open_store
+from thinktap.commands.lab.eval.common import QUESTION_FILE, Asking, how_to_ask
 from thinktap.commands.options import open_config
 from thinktap.output.terminal import one_line
 

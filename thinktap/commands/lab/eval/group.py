@@ -9,9 +9,9 @@ from introspection.evaluation import agreement, confidence, grounding, sessions
 from introspection.evaluation.questions import Question
 from introspection.evaluation.rows import read_rows
 from proxy.records import Json, to_json
-from thinktap.commands.eval.assist import eval_assist
-from thinktap.commands.eval.claims import eval_claims, print_areas
-from thinktap.commands.eval.common import Asking, asking_options
+from thinktap.commands.lab.eval.assist import eval_assist
+from thinktap.commands.lab.eval.claims import eval_claims, print_areas
+from thinktap.commands.lab.eval.common import Asking, asking_options
 from thinktap.commands.options import json_option, locations, open_config
 from thinktap.output.terminal import one_line, share_with_interval
 

@@ -12,7 +12,7 @@ from introspection.evaluation.rows import read_rows
 from proxy.errors import UserError
 from proxy.recorder import Recorder
 from proxy.records import Json, to_json
-from thinktap.commands.eval.common import Asking, asking_options
+from thinktap.commands.lab.eval.common import Asking, asking_options
 
 _ROW = "{:<17} {:>8}  {:<28} {:>5} {:>6} {:>12} {:>9} {:>6}"
 

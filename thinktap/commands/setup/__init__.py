@@ -1,0 +1,1 @@
+"""Commands that set thinktap up and look after its data."""
