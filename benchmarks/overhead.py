@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 import aiohttp
 import httpx
 
-from benchmarks.agent_history import TOOLS, AgentHistory
 from benchmarks.client import Client, Order, order
+from benchmarks.inputs.agent_history import TOOLS, AgentHistory
 from benchmarks.processes import Process, free_ports, listening, python_module, thinktap_serving
 from benchmarks.report import BrokenRunError, Report, Table, at_most, below, rotations, say
 from benchmarks.stored import check_recorded
@@ -153,14 +153,14 @@ def _ready_s(upstream: str, folder: Path) -> float:
 def _repetition(table: Table, names: list[str], mitmdump: Path | None, folder: Path) -> None:
     with ExitStack() as running:
         [port] = free_ports(1)
-        server = python_module("benchmarks.synthetic_server", port)
+        server = python_module("benchmarks.servers.synthetic_server", port)
         upstream = running.enter_context(listening(server, port, folder / "synthetic_server.log")).url
         # The first start also makes the database, and may compile the source.
         for seconds in [_ready_s(upstream, folder) for _ in range(1 + _STARTS)][1:]:
             table.add(_READY, THINKTAP, seconds)
         thinktap = running.enter_context(thinktap_serving(upstream, folder))
         floor_port, peer_port = free_ports(2)
-        floor = python_module("benchmarks.floor_tee", upstream, floor_port)
+        floor = python_module("benchmarks.servers.floor_tee", upstream, floor_port)
         processes = {
             THINKTAP: thinktap,
             FLOOR: running.enter_context(listening(floor, floor_port, folder / "floor.log")),

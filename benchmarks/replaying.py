@@ -56,7 +56,7 @@ def _replay(folder: Path, upstream: str, turns: int, table: Table) -> None:
 
 def measure_replay(report: Report) -> None:
     table, [port] = Table("Replay"), free_ports(1)
-    scripted = python_module("benchmarks.synthetic_server", port)
+    scripted = python_module("benchmarks.servers.synthetic_server", port)
     with TemporaryDirectory() as folder, listening(scripted, port, Path(folder) / "server.log") as server:
         for turns in (_FEW, _MANY):
             say(f"Replaying {turns:,} turns")

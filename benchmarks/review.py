@@ -12,8 +12,8 @@ from functools import partial
 
 import click
 
-from benchmarks.agent_history import TOOLS, AgentHistory, coding_step
-from benchmarks.reply_shapes import SHAPES, Shape, prose, tokens
+from benchmarks.inputs.agent_history import TOOLS, AgentHistory, coding_step
+from benchmarks.inputs.reply_shapes import SHAPES, Shape, prose, tokens
 from benchmarks.report import BrokenRunError, Report, Table, at_most, below, run, say
 from proxy.analysis.agent.digests import note_result
 from proxy.analysis.agreement.compare import compare

@@ -155,7 +155,9 @@ def main(turns: int, max_records: int, as_json: bool) -> None:
         (port,) = free_ports(1)
         with (
             tempfile.TemporaryDirectory() as folder,
-            listening(python_module("benchmarks.soak_server", port), port, Path(folder, "server.log")) as server,
+            listening(
+                python_module("benchmarks.servers.soak_server", port), port, Path(folder, "server.log")
+            ) as server,
             thinktap_serving(server.url, Path(folder), f"[thoughts]\nmax_records = {max_records}") as tap,
         ):
             try:

@@ -15,10 +15,10 @@ import click
 import orjson
 import psutil  # type: ignore[import-untyped, unused-ignore]
 
-from benchmarks.costly_replies import CASES, Reply
+from benchmarks.inputs.costly_replies import CASES, Reply
 from benchmarks.processes import ROOT, Thinktap, free_ports, listening, python_module, thinktap_serving
 from benchmarks.report import BrokenRunError, Report, Table, at_most, run, say
-from benchmarks.stalls_server import PAUSE_BEFORE_END_S
+from benchmarks.servers.stalls_server import PAUSE_BEFORE_END_S
 from proxy.records import Json
 from thinktap.commands.options import json_option
 
@@ -237,7 +237,9 @@ def main(times: tuple[int, ...], only: str, patience: float, checkout: Path, as_
         [port] = free_ports(1)
         with (
             TemporaryDirectory(prefix="thinktap-bench-") as folder,
-            listening(python_module("benchmarks.stalls_server", port), port, Path(folder, "server.log")) as server,
+            listening(
+                python_module("benchmarks.servers.stalls_server", port), port, Path(folder, "server.log")
+            ) as server,
         ):
             bench = Bench(server.url, checkout, patience)
             try:

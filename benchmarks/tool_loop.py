@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.agent_history import TOOLS, AgentHistory, coding_step
+from benchmarks.inputs.agent_history import TOOLS, AgentHistory, coding_step
 from benchmarks.report import BrokenRunError, Report, Table, at_most, below, run
 from benchmarks.review import measured_round, prose
 from benchmarks.stored import checkpointed_bytes

@@ -16,7 +16,7 @@ import click
 import orjson
 
 from benchmarks.client import order
-from benchmarks.many_turns import CJK_WORD, COMMON_WORD, MODELS, RARE_WORD, TURNS, cached_database
+from benchmarks.inputs.many_turns import CJK_WORD, COMMON_WORD, MODELS, RARE_WORD, TURNS, cached_database
 from benchmarks.processes import Thinktap, free_ports, listening, python_module, thinktap_serving
 from benchmarks.report import BrokenRunError, Report, Table, below, run, say
 from proxy.store.database import FILE_NAME
@@ -148,7 +148,9 @@ def measure_viewer(report: Report) -> None:
         (folder / "thinktap").mkdir()
         shutil.copy(database, folder / "thinktap" / FILE_NAME)
         with (
-            listening(python_module("benchmarks.synthetic_server", port), port, folder / "server.log") as server,
+            listening(
+                python_module("benchmarks.servers.synthetic_server", port), port, folder / "server.log"
+            ) as server,
             thinktap_serving(server.url, folder, "thoughts.max_records = 0") as tap,
         ):
             asyncio.run(_measure(tap, report))

@@ -1,4 +1,4 @@
-"""A stand-in for llama-server that says what it is told to: `python -m benchmarks.soak_server PORT`.
+"""A stand-in for llama-server that says what it is told to: `python -m benchmarks.servers.soak_server PORT`.
 
 The request's `script` field has the `reasoning`, the `answer`, perhaps a `call`, and `stall` for a reply without end.
 """
@@ -11,7 +11,7 @@ import zlib
 import orjson
 from aiohttp import web
 
-from benchmarks.synthetic_server import describing_app
+from benchmarks.servers.synthetic_server import describing_app
 from proxy.records import Json
 
 

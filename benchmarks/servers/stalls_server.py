@@ -1,4 +1,4 @@
-"""A stand-in for llama-server with replies that are costly to review: `python -m benchmarks.stalls_server PORT`.
+"""A stand-in for llama-server whose replies are costly to review: `python -m benchmarks.servers.stalls_server PORT`.
 
 `POST /scripts` takes a reply's `tokens`, how many go `per_event`, the `gap_s` between events, and whether they repeat,
 `endless`. It gives a number, which a request names as its `script`. The closing event says when it was sent, by a
@@ -13,7 +13,7 @@ import time
 import orjson
 from aiohttp import web
 
-from benchmarks.synthetic_server import describing_app
+from benchmarks.servers.synthetic_server import describing_app
 from proxy.records import Json
 
 # Lets the proxy finish reading, so that what an ending waits for is the work that follows it.

@@ -1,4 +1,4 @@
-"""A stand-in for llama-server that costs almost nothing: `python -m benchmarks.synthetic_server PORT`.
+"""A stand-in for llama-server that costs almost nothing: `python -m benchmarks.servers.synthetic_server PORT`.
 
 The last message orders the reply, as the JSON list `[tokens, seconds between them]`. Half of it is reasoning.
 """

@@ -1,4 +1,4 @@
-"""The least that a Python tee can do: `python -m benchmarks.floor_tee UPSTREAM PORT`.
+"""The least that a Python tee can do: `python -m benchmarks.servers.floor_tee UPSTREAM PORT`.
 
 It asks for probabilities, parses each event, takes them out and relays the rest. It stores nothing.
 The targets are multiples of its figures, so a change here moves them.

@@ -1,0 +1,1 @@
+"""Generated requests, replies and databases."""
