@@ -125,3 +125,13 @@ async def test_blind_voting_by_key_and_by_click_with_undo(page, tap, upstream, a
     assert (tally["a"], tally["b"], tally["tie"]) == (0, 3, 0)
     await page.get_by_role("link", name="See the tally").click()
     await expect(page.locator(".verdict")).to_contain_text(tally["words"])
+
+
+async def test_the_form_states_what_token_scoring_costs(page, tap, upstream):
+    await record(tap, upstream, 1)
+    await page.goto(f"{tap.viewer_url}/compare/?with_model=other")
+    await expect(page.locator("#plan")).to_contain_text("scores up to 256 tokens of each recorded reply")
+    await page.get_by_text("Token scoring").click()
+    await page.get_by_label("Tokens of each reply to score").fill("0")
+    await expect(page.locator("#plan")).not_to_contain_text("scores")
+    await expect(page.locator("#plan")).to_contain_text("1 turn will be replayed")

@@ -25,3 +25,14 @@ async def test_it_shows_the_line_and_narrows_to_an_agent(page, tap, axe):
     await page.get_by_role("link", name="Today").click()
     await expect(page.locator("tbody th")).to_have_text(["OpenCode"])
     assert "q=hello" in page.url
+
+
+async def test_a_range_from_the_list_is_one_chip_in_words(page, tap):
+    await page.goto(f"{tap.viewer_url}/thoughts/")
+    midnight = "(later) => new Date(new Date().setHours(24 * later, 0, 0, 0)).toISOString()"
+    since, until = [await page.evaluate(midnight, later) for later in (-1, 1)]
+    for path in ("usage", "compare"):
+        await page.goto(f"{tap.viewer_url}/{path}/?since={since}&until={until}&warning=cut_off")
+        await page.get_by_text("Yesterday \N{EN DASH} Today").click()
+        await expect(page.get_by_text("✕")).to_have_text(["warning: cut off ✕"])
+        assert page.url.endswith("/?warning=cut_off")

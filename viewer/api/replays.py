@@ -45,7 +45,9 @@ async def plan(request: web.Request) -> web.Response:
     site, given = request.app[SITE], (await read_body(request, Wanted)).params
     params = ReplayParams.model_validate(given)
     check_server(site, given)
-    return json_response(asdict(await site.readers.run(preview, params)) | {"change": params.change.words})
+    change = params.change
+    scored = params.score_tokens if (change.model or change.upstream) and change.system is None else 0
+    return json_response(asdict(await site.readers.run(preview, params)) | {"change": change.words, "scored": scored})
 
 
 async def get_result(request: web.Request) -> web.Response:

@@ -2,6 +2,7 @@
 
 import { amend, filters, param } from "../../lib/address.js";
 import { byId, el, fieldsOf, fill, filledIn, find } from "../../lib/dom.js";
+import { namedFilters } from "../../lib/filter_words.js";
 import { plural } from "../../lib/format.js";
 import { listJobs, startJob } from "../../lib/lab/jobs.js";
 import { suggestModels } from "../../lib/lab/lab.js";
@@ -9,7 +10,6 @@ import { Newest } from "../../lib/newest.js";
 import { api } from "../../lib/requests.js";
 import { leftOutLines } from "./result.js";
 
-const NAMES = { q: "search", prompt_hash: "system prompt" };
 const form = find("form", "#new");
 const [fields, start, plan] = [fieldsOf(form), find("button", ".primary", form), byId("plan")];
 const newest = new Newest();
@@ -20,26 +20,25 @@ const filter = () => [...filters()];
 function params() {
   const valueOf = (name, text) => (fields[name].type === "number" ? Number(text) : name === "thinking" ? text === "true" : text.trim());
   const given = filledIn(form).filter(([name]) => !["system", "replaces"].includes(name));
-  const { limit, ...change } = Object.fromEntries(given.map(([name, text]) => [name, valueOf(name, text)]));
+  const { limit, score_tokens: scored, ...change } = Object.fromEntries(given.map(([name, text]) => [name, valueOf(name, text)]));
   if (fields.replaces.checked) change.system = fields.system.value;
-  return { filter: Object.fromEntries(filter()), limit, change };
+  return { filter: Object.fromEntries(filter()), limit, score_tokens: scored, change };
 }
 
 function drawFilter() {
-  const chip = ([name, value]) => {
-    const text = value === "true" ? name : `${NAMES[name] ?? name}: ${value}`;
+  const chip = ({ text, removal }) => {
     const onclick = () => {
-      amend({ [name]: "" });
+      amend(removal);
       drawFilter();
       loadPlan();
     };
     return el("button", { type: "button", class: "tag notable", "aria-label": `Remove the filter ${text}`, onclick }, `${text} ✕`);
   };
   const list = el("a", { href: `/thoughts/?${new URLSearchParams(filter())}` }, "Choose them in the list");
-  fill(byId("filter"), el("span", {}, filter().length ? "Turns with" : "All turns."), filter().map(chip), list);
+  fill(byId("filter"), el("span", {}, filter().length ? "Turns with" : "All turns."), namedFilters().map(chip), list);
 }
 
-function drawPlan({ turns, rounds, left_out: leftOut, seconds: time, change }) {
+function drawPlan({ turns, rounds, left_out: leftOut, seconds: time, change, scored }) {
   const steps = rounds > turns ? `, in ${plural(rounds, "request")},` : "";
   const estimate = time < 90 ? `${Math.ceil(time)} s` : time < 7200 ? `${Math.round(time / 60)} min` : `${Math.round(time / 3600)} hours`;
   fill(
@@ -48,6 +47,7 @@ function drawPlan({ turns, rounds, left_out: leftOut, seconds: time, change }) {
       ? el("p", {}, el("b", {}, plural(turns, "turn")), `${steps} will be replayed with ${change}.`, time > 0 && ` At the recorded speed that takes about ${estimate}.`)
       : el("p", { class: "amber" }, "No turn that matches can be replayed."),
     turns > 0 && change === "no change" && el("p", { class: "quiet" }, "That measures how much the model differs from itself, which later comparisons show beside their figures."),
+    turns > 0 && scored > 0 && el("p", { class: "quiet" }, `On llama-server, another file of the same model also scores up to ${plural(scored, "token")} of each recorded reply. That takes about as long as writing them, on top of the replay.`),
     leftOutLines(leftOut),
   );
   start.disabled = !turns || isStarting;

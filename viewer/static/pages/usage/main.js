@@ -2,6 +2,7 @@
 
 import { filters, go, linkTo, onAddressChange, param } from "../../lib/address.js";
 import { byId, el, fill, refill, withCode } from "../../lib/dom.js";
+import { namedFilters } from "../../lib/filter_words.js";
 import { dayOf, percent, plural } from "../../lib/format.js";
 import { Newest } from "../../lib/newest.js";
 import { api } from "../../lib/requests.js";
@@ -18,12 +19,12 @@ function drawFilters() {
   const daysBack = (days) => dayOf(Date.now() - days * 86_400_000);
   const periods = { Today: daysBack(0), "7 days": daysBack(6), "30 days": daysBack(29), All: "" };
   const isOpen = !param("day") && !param("until");
-  const isShown = ([name, value]) => name === "by" || (name === "since" && Object.values(periods).includes(value));
-  const remover = ([name, value]) =>
-    el("button", { "aria-pressed": true, title: "Remove this filter", onclick: () => go({ [name]: "" }) }, `${name}: ${value} ✕`);
+  const isPeriod = isOpen && Object.values(periods).includes(param("since"));
+  const remover = ({ text, removal }) =>
+    el("button", { "aria-pressed": true, title: "Remove this filter", onclick: () => go(removal) }, `${text} ✕`);
   refill(
     byId("filters"),
-    [...filters("by")].filter((pair) => !isShown(pair)).map(remover),
+    namedFilters({ dates: !isPeriod }).map(remover),
     Object.entries(periods).map(([text, since]) => choice(text, { since, day: "", until: "" }, isOpen && param("since") === since)),
   );
 }

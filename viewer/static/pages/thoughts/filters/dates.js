@@ -1,16 +1,10 @@
 // The date range. The address holds two instants, so the server's time zone plays no part.
 
-import { param } from "../../../lib/address.js";
 import { byId, el, fill } from "../../../lib/dom.js";
-import { dayAndTime, dayName, dayOf } from "../../../lib/format.js";
+import { edge, rangeName, startOf } from "../../../lib/filter_words.js";
+import { dayOf } from "../../../lib/format.js";
 import { menu } from "../menu.js";
 import { filterBy } from "./params.js";
-
-/** By the calendar, since a day on which the clocks change is not 24 hours long. */
-function startOf(day, daysLater = 0) {
-  const [year, month, date] = day.split("-").map(Number);
-  return new Date(year, month - 1, date + daysLater);
-}
 
 const instant = (date) => date.toISOString().replace(".000", "");
 const daysAgo = (days) => dayOf(startOf(dayOf(Date.now()), -days));
@@ -19,20 +13,6 @@ const daysAgo = (days) => dayOf(startOf(dayOf(Date.now()), -days));
 export function filterByDays(first, last) {
   if (first && last && first > last) [first, last] = [last, first];
   filterBy({ day: "", since: first && instant(startOf(first)), until: last && instant(startOf(last, 1)) });
-}
-
-/** The day on which a range starts or ends, and its name. A link may also give a bare date, or a time of day. */
-function edge(name) {
-  const given = param(name) || param("day");
-  const date = /^\d{4}-\d\d-\d\d$/.test(given) ? startOf(given) : new Date(given);
-  if (Number.isNaN(date.getTime())) return { day: "", words: given };
-  const day = dayOf(param(name) && name === "until" ? date.getTime() - 1 : date);
-  return { day, words: date > startOf(dayOf(date)) ? dayAndTime(date) : dayName(day) };
-}
-
-function rangeName(from, to) {
-  if (from && to) return from === to ? from : `${from} – ${to}`;
-  return (from && `From ${from}`) || (to && `Up to ${to}`);
 }
 
 const dayBox = () => el("input", { type: "date", min: "1970-01-02", max: "8998-12-31" });
@@ -55,7 +35,7 @@ const picker = menu(label, form);
 
 export function drawDates() {
   const [first, last] = [edge("since"), edge("until")];
-  const name = rangeName(first.words, last.words);
+  const name = rangeName();
   fill(label, name || "Any date");
   byId("dates").classList.toggle("chosen", Boolean(name));
   clear.hidden = !name;
