@@ -4,6 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from proxy.records import Flag
+from proxy.upstream.http_client import BROKE_OFF
 from tests.support.agent_turns import CLAIM, agents_turn, edit, skips_a_test, step
 from tests.support.turns import store
 from thinktap.commands.filter_options import open_store
@@ -46,3 +47,13 @@ async def test_a_turn_and_then_its_conversation(page, tap, axe):
     assert await page.evaluate("[document.body, turn].every((each) => each.scrollWidth <= innerWidth)")
     await pane.locator(".finding").first.click()
     await expect(pane.get_by_role("button", name="Dismiss").first).to_be_visible()
+
+
+async def test_a_conversation_words_its_flags_as_the_turn_does(page, tap):
+    raw = "Response payload is not completed: <TransferEncodingError: 400, message='Not enough data'>"
+    flags = [Flag("ungrounded", "note", "$499", evidence="$499"), Flag("cut_off", detail=raw, label="Cut off")]
+    turn = skips_a_test(flags=flags)
+    with open_store(tap.data_dir) as db:
+        store(db, turn)
+    await page.goto(f"{tap.viewer_url}/thoughts/?thread={turn.conversation}")
+    await expect(page.locator(".finding")).to_contain_text([BROKE_OFF, "$499 has no source"])

@@ -15,7 +15,7 @@ from proxy.analysis.agent.summary.older import brought_up_to_date
 from proxy.analysis.agent.summary.outcomes import Command, LastTest, Trouble, commands_of, last_test, troubles_of
 from proxy.analysis.agent.summary.step_list import StepLine, clipped, counted, list_steps
 from proxy.received import received
-from proxy.records import Round, Severity, Status, Turn
+from proxy.records import Flag, Round, Severity, Status, Turn
 
 _LONGEST_CLOSING, _MOST_NAMED = 400, 3
 # What is left of an edit that was written as text: its file's name, and a fence around nothing.
@@ -86,6 +86,12 @@ def is_agents_work(turn: Turn) -> bool:
     return any(turn.kind == "agent" or step_of(call).action in ("edit", "write", "run") for call in calls)
 
 
+def standing_flags(turns: Sequence[Turn]) -> list[tuple[Turn, Flag]]:
+    """In the order of a summary's findings: warnings first."""
+    standing = [(turn, flag) for turn in turns for flag in turn.flags if not flag.dismissed]
+    return sorted(standing, key=lambda pair: pair[1].severity != "warning")
+
+
 def summarise(turns: Sequence[Turn]) -> Summary:
     """Of one turn or more, oldest first. They need neither tokens nor contexts."""
     turns = brought_up_to_date(turns)
@@ -100,9 +106,7 @@ def summarise(turns: Sequence[Turn]) -> Summary:
     context = context_of(turns)
     findings = [
         Finding(turn.id, flag.round, flag.code, flag.label or flag.code, flag.severity, flag.detail, flag.evidence)
-        for turn in turns
-        for flag in turn.flags
-        if not flag.dismissed
+        for turn, flag in standing_flags(turns)
     ]
     return Summary(
         conversation=turns[-1].conversation,
@@ -111,7 +115,7 @@ def summarise(turns: Sequence[Turn]) -> Summary:
         is_agent=bool(working or (context.compactions and turns[-1].kind == "agent")),
         task=next((turn.user_text.strip() for turn in turns if turn.user_text.strip()), ""),
         headline=_headline(steps, files, test, turns[-1].status),
-        findings=sorted(findings, key=lambda finding: finding.severity != "warning"),
+        findings=findings,
         last_test=test,
         closing=_final_claim(outlines[working[-1] if working else -1].closing),
         folder=folder,

@@ -1,8 +1,8 @@
 // What an agent did, in a turn or a whole conversation. The server words it; `goTo` shows a step by its number.
 
 import { el, svg } from "../../../lib/dom.js";
+import { flagParts } from "../../../lib/flags.js";
 import { plural } from "../../../lib/format.js";
-import { tag } from "../../../lib/tags.js";
 import { foldable } from "./rounds.js";
 import { outcomeMark } from "./steps.js";
 
@@ -120,22 +120,19 @@ function costs({ cost, context }, goTo) {
   );
 }
 
-const quoteOf = ({ detail, evidence }) => evidence && !detail.includes(evidence.replace(/\.$/, "")) && el("q", { dir: "auto" }, evidence);
-
 /** A conversation's flags. A turn has its own list, in which they can be dismissed. */
-export const findingList = ({ findings }, open) =>
+export const findingList = ({ findings, explanations }, open) =>
   el(
     "ul",
     { class: "flags" },
-    findings.map((flag) =>
+    findings.map((flag, index) =>
       el(
         "li",
         { class: flag.severity },
         el(
           "button",
           { class: "finding", title: "Open its turn", onclick: () => open(flag.turn) },
-          tag(flag.label, flag.severity),
-          el("span", {}, flag.detail, quoteOf(flag)),
+          flagParts(flag, explanations[index]),
         ),
       ),
     ),
