@@ -127,3 +127,14 @@ async def test_it_says_when_thinktap_is_away(page, tap, upstream, shop, axe):
     await expect(alert).to_contain_text("not answering")
     await expect(page).to_have_title("Approvals · thinktap")
     assert shop == []
+
+
+async def test_the_page_is_in_the_top_bar_once_the_settings_call_for_it(page, tap):
+    server = "[mcp.servers.shop]\ncommand = 'shop'\nagents = ['luna']\n"
+    for config in ("", f"{server}approve = false"):
+        tap.configure(config)
+        assert not (await tap.get("/api/approvals")).json()["in_use"]
+    for config in (server, "agents.luna.receipts.mode = 'hold'"):
+        tap.configure(config)
+        await page.goto(tap.viewer_url)
+        await expect(page.get_by_role("link", name="Approvals")).to_be_visible()

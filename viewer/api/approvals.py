@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from proxy.config.schema import Config
 from viewer.context import SITE, Body, error_response, json_response, read_body
 
 routes = web.RouteTableDef()
@@ -13,9 +14,14 @@ class Decision(Body):
 
 @routes.get("/api/approvals")
 async def get_approvals(request: web.Request) -> web.Response:
-    runtime = request.app[SITE].runtime
-    waiting = runtime.approvals.waiting if runtime else []
-    return json_response({"approvals": waiting, "stopping": bool(runtime and runtime.stopping)})
+    site = request.app[SITE]
+    waiting, stopping = (site.runtime.approvals.waiting, site.runtime.stopping) if site.runtime else ([], False)
+    return json_response({"approvals": waiting, "stopping": stopping, "in_use": _can_ask(site.config_file.current())})
+
+
+def _can_ask(config: Config) -> bool:
+    holds = any(each.receipts.mode == "hold" for each in (config, *map(config.for_agent, config.agents)))
+    return holds or any(server.approve and server.agents for server in config.mcp.servers.values())
 
 
 @routes.post("/api/approvals/{id}")

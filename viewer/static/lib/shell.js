@@ -30,7 +30,7 @@ const recording = el("button", {
   "aria-checked": false,
 });
 const badge = el("span", { class: "tag warning", hidden: true });
-// It appears once replies are held or something has waited, and then stays, so that the bar does not jump.
+// It appears once the settings call for approvals or something has waited, and then stays, so that the bar does not jump.
 const approvals = el("a", { href: "/approvals/", "aria-current": isAt("/approvals/") ? "page" : null, hidden: !isAt("/approvals/") }, "Approvals", badge);
 const [newestSettings, newestApprovals] = [new Newest(), new Newest()];
 const SETTINGS_EVERY_MS = 2000;
@@ -47,7 +47,6 @@ const stateOf = ({ switches, server }) => JSON.stringify([switches, server]);
 function adopt(settings) {
   const { value: on, other_for: others } = settings.switches.find(({ key }) => key === "thoughts.enabled");
   const except = others.length ? `, except for ${others.join(", ")}` : "";
-  if (settings.switches.some(({ key, value }) => key === "receipts.mode" && value === "hold")) approvals.hidden = false;
   shownSettings = stateOf(settings);
   recording.setAttribute("aria-checked", on);
   recording.title = on
@@ -75,7 +74,7 @@ export async function changeSetting(key, value) {
 function showApprovals(detail) {
   const count = detail.approvals.length;
   fill(badge, count).hidden = count === 0;
-  if (count) approvals.hidden = false;
+  if (count || detail.in_use) approvals.hidden = false;
   document.title = document.title.replace(/^(\(\d+ waiting\) )?/, count ? `(${count} waiting) ` : "");
   document.dispatchEvent(new CustomEvent("approvals", { detail }));
 }
