@@ -52,7 +52,8 @@ async def test_every_tool_is_called_and_confined(tap, upstream, transport):
         assert await call(client, "search_thoughts", query="secret") == "No turn matches."
         refusal = await call(client, "introspect", error=True, turn_id=foreign["id"])
         assert refusal.replace(foreign["id"], "x") == await call(client, "introspect", error=True, turn_id="x")
-        assert "limit" in await call(client, "recent_thoughts", error=True, limit=0)
+        refusal = await call(client, "recent_thoughts", error=True, limit=0)
+        assert refusal == "limit: Input should be greater than or equal to 1"
         cursor = re.search(r"Next cursor: (\S+)", said["new_thoughts"])[1]
         assert "Nothing new" in await call(client, "new_thoughts", cursor=cursor)
         later = await ask("ada", "And the tunnel?", Reply("Later."))
