@@ -43,6 +43,8 @@ async def test_running_stopping_resuming_and_exporting(tap, upstream, page, axe,
         download = await waiting.value
         assert download.suggested_filename == f"reflection-when-did-the-i-tower-i-open.{format_}"
         await download.save_as(tmp_path / f"report.{format_}")
+    job = await page.evaluate("new URLSearchParams(location.search).get('job')")
+    assert (await tap.get(f"/lab/reflect/report/{job}", utm_source="mail")).status_code == 200
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
     await page.goto((tmp_path / "report.html").as_uri())
     await expect(page.locator("h1")).to_have_text(QUESTION)

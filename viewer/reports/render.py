@@ -31,7 +31,9 @@ _LONGEST_NAME = 60
 _CONTENT_TYPES = {"html": "text/html; charset=utf-8", "pdf": "application/pdf"}
 
 
-class ReportQuery(BaseModel, extra="forbid"):
+class ReportQuery(BaseModel):
+    """Whatever else a link has picked up, such as utm_source, is ignored."""
+
     format: Format = "html"
 
 
