@@ -78,7 +78,8 @@ def literal_condition(literal: str) -> tuple[str, list[object]]:
         for curly, straight in _STRAIGHTENED.items():
             if straight in literal:
                 text = f"replace({text}, char({curly}), char({ord(straight)}))"
-        return f"instr(lower({text}), lower(?))"
+        # Punctuation alone is looked for in every turn, and lowering all that text would take half of the time.
+        return f"instr(lower({text}), lower(?))" if _WORD_CHARACTER.search(literal) else f"instr({text}, ?)"
 
     sql = f"""(EXISTS (SELECT 1 FROM details d WHERE d.seq = t.seq AND {holds(SEARCHED)})
         OR EXISTS (SELECT 1 FROM rounds r WHERE r.seq = t.seq AND {holds("reasoning")}))"""
