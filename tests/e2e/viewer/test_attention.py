@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from proxy.records import CacheLoss, Flag, Round, TimeSplit
-from tests.support.script import raw_json
+from tests.support.messages import user
+from tests.support.script import Call, Reply, raw_json
 from tests.support.turns import make_turn, store
 from thinktap.commands.filter_options import open_store
 
@@ -75,3 +76,34 @@ async def test_a_server_that_fails_recovers_and_goes_away(tap, upstream, after):
     await tap.ask()
     [away, *_] = (await tap.get("/api/overview")).json()["items"]
     assert away["text"] == f"The model server at {upstream.url} is not answering."
+
+
+async def test_a_store_that_cannot_write_comes_first_until_it_can(tap, after):
+    await after(flagged("garbled"))
+    with tap.database() as db:
+        db.execute("CREATE TRIGGER full BEFORE INSERT ON rounds BEGIN SELECT * FROM missing; END")
+        await tap.ask()
+        first, *_ = (await tap.get("/api/overview")).json()["items"]
+        assert first["text"].startswith("Turns are not being stored: ")
+        db.execute("DROP TRIGGER full")
+    await tap.ask()
+    assert "store" not in dict(await after())
+
+
+async def test_an_agent_in_a_loop_is_stuck_for_as_long_as_it_runs(tap, upstream):
+    async def said():
+        await tap.written()
+        return [item["text"] for item in (await tap.get("/api/overview")).json()["items"] if item["topic"] == "agent"]
+
+    messages, tools = [user("Fix it.")], [{"type": "function", "function": {"name": "bash", "parameters": {}}}]
+    for step in range(8):
+        call = Call("bash", '{"command": "make"}', f"call_{step}")
+        upstream.queue(Reply(calls=[call]))
+        await tap.ask(messages, tools=tools, prefix="/agent/luna")
+        made = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        messages.append({"role": "assistant", "tool_calls": [made]})
+        messages.append({"role": "tool", "tool_call_id": call.id, "content": "Error: no rule to make the target"})
+    assert await said() == ["luna is stuck in a loop, and still running."]
+    upstream.queue(Reply("I give up."))
+    await tap.ask(messages, tools=tools, prefix="/agent/luna")
+    assert await said() == ["luna got stuck in a loop."]
