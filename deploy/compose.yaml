@@ -1,4 +1,4 @@
-# The variables go in a file .env beside this one; docs/monitoring.md shows it.
+# The variables go in a file .env beside this one; docs/running.md shows it.
 name: thinktap
 
 services:

@@ -1,4 +1,4 @@
-"""How much of a request and its reply is read and recorded. `docs/limits.md` lists every limit."""
+"""How much of a request and its reply is read and recorded. `docs/running.md` lists every limit."""
 
 # In bytes as the server sends them, probabilities included. A blocking reply counts as one event.
 LARGEST_EVENT = 32 * 2**20

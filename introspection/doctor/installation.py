@@ -21,7 +21,7 @@ from proxy.wire.loose_json import as_text, load_object
 
 _LITTLE_ROOM = 200e6
 _ANSWER_S = 3
-_RESTORE = "Stop thinktap and restore a backup, as docs/doctor.md describes."
+_RESTORE = "Stop thinktap and restore a backup, as docs/running.md describes."
 
 
 def check_database(path: Path, thorough: bool) -> list[Finding]:
@@ -38,7 +38,7 @@ def check_database(path: Path, thorough: bool) -> list[Finding]:
     if kept := set_aside_files(path.parent):
         detail = f"Damaged databases that were set aside: {len(kept)}. The latest is {kept[-1]}."
         findings.append(
-            Finding("set aside", "gap", detail, "Rescue the turns (docs/doctor.md), then delete the files.")
+            Finding("set aside", "gap", detail, "Rescue the turns (docs/running.md), then delete the files.")
         )
     return findings
 

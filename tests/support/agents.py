@@ -1,4 +1,4 @@
-"""The real OpenCode, Codex and aider, each set up as docs/recipes.md says. The first run downloads them.
+"""The real OpenCode, Codex and aider, each set up as docs/getting-started.md says. The first run downloads them.
 
 A test writes files into `agent.project`, gives the model's replies to `agent.script`, and calls `agent.say` once for
 each message of the user's. Later messages continue the session.
