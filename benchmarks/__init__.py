@@ -1,1 +1,1 @@
-"""Speed, memory and size targets. docs/benchmarks.md gives the methods."""
+"""Speed, memory and size targets. docs/measurements.md gives the methods."""
