@@ -25,6 +25,13 @@ def test_a_request_passes_through_seven_files_that_exist():
     assert len(steps) == 7 and all((ROOT / step).is_file() for step in steps)
 
 
+def test_every_path_on_the_page_exists():
+    to_create = re.findall(r"Create the file `(\S+)`", PAGE)
+    paths = set(re.findall(r"`((?:proxy|viewer|introspection|thinktap|tests|scripts)/[\w./]*)`", PAGE))
+    assert len(paths) > 20
+    assert {path for path in paths if not (ROOT / path).exists()} == set(to_create)
+
+
 async def test_the_examples_work(tmp_path, upstream, monkeypatch):
     source = tmp_path / "source"
     for package in ("proxy", "introspection", "viewer", "thinktap"):
@@ -32,7 +39,7 @@ async def test_the_examples_work(tmp_path, upstream, monkeypatch):
     for name, code in re.findall(r"the file `(\S+)`:\n\n```python\n(.*?)```", PAGE, re.DOTALL):
         (source / name).write_text(code)
     order = source / "proxy/middleware/order.py"
-    put_before(order, "\nORDER", "from proxy.middleware.signature import Signature")
+    put_before(order, "\nORDER", "from proxy.middleware.answers.signature import Signature")
     put_before(order, "    RequireReasoning,", "    Signature,")
     put_before(source / "proxy/config/schema.py", "    follow_through:", '    signature: str = ""')
     put_before(source / "proxy/analysis/checks/registry.py", '    "looped",', '    "shouted",')
