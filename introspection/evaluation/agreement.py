@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from proxy.analysis.agreement.compare import Relation, compare
 from proxy.records import Json
-from proxy.statistics import wilson
+from proxy.statistics import share_of
 
 
 class Pair(BaseModel):
@@ -39,5 +39,4 @@ def score(rows: Iterable[LabelledPair]) -> Json:
 
 
 def _share(relations: list[Relation], counted: Relation) -> Json:
-    count, total = relations.count(counted), len(relations)
-    return {"count": count, "of": total, "share": count / total if total else None, "interval": wilson(count, total)}
+    return share_of([relation == counted for relation in relations])

@@ -2,9 +2,10 @@
 
 from dataclasses import asdict
 
-from introspection.mcp_server.wording import answered, clipped, conclusion, warnings, work_lines
+from introspection.mcp_server.wording import answered, conclusion, warnings, work_lines
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.risk.headline import headline_fields
+from proxy.analysis.text.wording import clipped
 from proxy.analysis.thinking.omitted_thoughts import unsaid
 from proxy.received import received, round_outcomes
 from proxy.records import Json, Turn

@@ -6,9 +6,10 @@ from itertools import groupby
 from sqlite_utils import Database
 
 from introspection.mcp_server.finding import calling_turn
-from introspection.mcp_server.wording import answered, clipped, conclusion, first_of, heading, warnings, work_lines
+from introspection.mcp_server.wording import answered, conclusion, first_of, heading, warnings, work_lines
 from proxy.analysis.agent.summary.build import is_agents_work, summarise
 from proxy.analysis.risk.headline import headline
+from proxy.analysis.text.wording import clipped
 from proxy.analysis.thinking.highlight import highlight
 from proxy.analysis.thinking.omitted_thoughts import unsaid
 from proxy.errors import UserError

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from sqlite_utils import Database
 
 from introspection.mcp_server.finding import last_finished, named_turn
-from introspection.mcp_server.wording import answered, clipped, first_of, heading
+from introspection.mcp_server.wording import answered, first_of, heading
 from proxy.analysis.confidence import probability
 from proxy.analysis.risk.headline import headline_and_reason
+from proxy.analysis.text.wording import clipped
 from proxy.received import received
 from proxy.records import WHY_NO_PROBS, Round, Token, Turn, to_json
 

@@ -3,14 +3,10 @@
 from datetime import UTC
 
 from proxy.analysis.agent.summary.build import Summary
+from proxy.analysis.text.wording import clipped
 from proxy.analysis.thinking.highlight import highlight
 from proxy.received import received
 from proxy.records import Turn
-
-
-def clipped(text: str, width: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def conclusion(turn: Turn) -> str:

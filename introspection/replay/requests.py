@@ -13,6 +13,7 @@ from proxy.upstream.route import Route
 from proxy.wire.dialects.base import RESULT_NOT_STORED
 from proxy.wire.dialects.editor import Editor
 from proxy.wire.dialects.editors import EDITORS
+from proxy.wire.dialects.responses.read import INCLUDE_LOGPROBS
 from proxy.wire.loose_json import as_object, as_objects, as_text
 from proxy.wire.redact import NOT_STORED
 from proxy.wire.stored_request import stored_body
@@ -24,7 +25,6 @@ _SERVER_TOOLS = ("mcp", "web_search", "web_fetch", "code_interpreter", "code_exe
 _REPORTING = ("n_probs", "post_sampling_probs", "logprobs", "top_logprobs", "return_progress", "stream_options")
 # Only a request's first choice is compared, and a slot means something only to the server that had it.
 _DROPPED = (*_REPORTING, "n", "n_cmpl", "id_slot")
-_LOGPROBS = "message.output_text.logprobs"
 _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "seed")
 _PROMPTS_ONLY = ("completions", "native")
 
@@ -62,7 +62,7 @@ def recorded_body(round_: Round) -> Json:
     """For a round that `why_unfaithful` lets pass."""
     body = {name: _kept(value) for name, value in round_.settings.items() if name not in _DROPPED}
     if isinstance(body.get("include"), list):
-        body["include"] = [each for each in body["include"] if each != _LOGPROBS]
+        body["include"] = [each for each in body["include"] if each != INCLUDE_LOGPROBS]
     if round_.api in ("chat", "completions") and "stream_options" in round_.settings:
         body["stream_options"] = {"include_usage": True}
     return stored_body(replace(round_, settings=body)) or {}

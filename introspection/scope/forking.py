@@ -23,13 +23,13 @@ from proxy.upstream.llama_api import LlamaRoutes
 from proxy.wire.dialects.base import Message
 from proxy.wire.loose_json import as_count
 from proxy.wire.reply import Delta
+from proxy.wire.settings import FORMAT_FIELDS
 from proxy.wire.stored_request import stored_request
 from proxy.wire.think_tags import TagPairs
 
-_CONSTRAINTS = ("grammar", "json_schema", "response_format")
 _NOT_INHERITED = (
     *("n", "n_cmpl", "n_predict", "max_tokens", "max_completion_tokens", "stream_options", "tool_choice"),
-    *("logprobs", "top_logprobs", "post_sampling_probs", "top_n", "chunk_size", *_CONSTRAINTS),
+    *("logprobs", "top_logprobs", "post_sampling_probs", "top_n", "chunk_size", *FORMAT_FIELDS),
 )
 _BUDGET_FIELDS = ("thinking_budget_tokens", "reasoning_budget_tokens")
 _FEWEST_TOKENS, _DEFAULT_TOKENS = 16, 1024
@@ -102,7 +102,7 @@ async def continue_from(
         prefix = Prefix(why=["This server takes no token ids. It was sent the text, and may not have continued it."])
         route, body = _as_text(request_of(parent, round_), settings, [*kept, *chosen], in_thinking, prefix)
         sizes = {}
-    if any(round_.settings.get(name) for name in _CONSTRAINTS):
+    if any(round_.settings.get(name) for name in FORMAT_FIELDS):
         prefix.doubt("A grammar cannot be taken up in the middle, so the branch has none.")
 
     def begin(exchange: Exchange) -> None:

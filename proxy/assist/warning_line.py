@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from proxy.analysis.text.language import is_english
+from proxy.analysis.text.wording import clipped
 from proxy.records import ClaimRisk, Turn
 
 # A frontend renders the line as Markdown or HTML, and the model's words must not reach beyond their quotes.
@@ -59,5 +60,4 @@ def _line(*parts: str) -> str:
 
 
 def _plain(text: str) -> str:
-    text = " ".join(_MARKUP.sub(" ", text).split())
-    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
+    return clipped(_MARKUP.sub(" ", text), _LONGEST_QUOTE)

@@ -7,6 +7,8 @@ from proxy.records import Json
 from proxy.wire.redact import DEEPEST, NOT_STORED, scrub
 
 BUDGET_FIELDS = ("thinking_budget_tokens", "reasoning_budget_tokens", "thinking_token_budget")
+# These force the reply into a format.
+FORMAT_FIELDS = ("grammar", "json_schema", "response_format")
 # In any API's spelling, and at any depth. All that is below one of them is kept too.
 _NAMES = """
     model stop stop_sequences samplers dry_sequence_breakers logit_bias lora preserved_tokens bos_token eos_token

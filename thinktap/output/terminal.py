@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from proxy.analysis.text.wording import cut_to
+
 # Control characters could move the cursor or retitle the window, and bidi overrides could reorder a line.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -13,8 +15,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, width: int) -> str:
-    line = printable(" ".join(text.split()))
-    return line if len(line) <= width else line[: width - 1] + "…"
+    return cut_to(printable(" ".join(text.split())), width)
 
 
 def share_with_interval(share: float | None, interval: Sequence[float] | None) -> str:

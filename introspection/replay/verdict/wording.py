@@ -6,6 +6,7 @@ from introspection.replay.result import Agreement, Difference, Noise, Outcome
 from introspection.replay.verdict.measures import MEASURES
 from introspection.replay.verdict.paired import FEWEST_TURNS
 from introspection.replay.verdict.totals import Figures, Totals
+from proxy.analysis.text.wording import counted, listed
 
 # For a measure that fell, and for one that rose.
 _PHRASES = {
@@ -22,9 +23,9 @@ MACHINE = "Nothing was changed, so the difference comes from the machine or its 
 def verdict(outcome: Outcome, rows: Sequence[Difference], totals: Totals, turns: int, noise: Noise | None) -> str:
     if not turns:
         return "No turn has been replayed."
-    found, on = [row for row in rows if row.finding], f"on {_many(turns, 'turn')}"
+    found, on = [row for row in rows if row.finding], f"on {counted(turns, 'turn')}"
     if outcome in _OPENINGS:
-        opening = f"{_OPENINGS[outcome]} {on}: it has {_listed(list(_reasons(found)))}."
+        opening = f"{_OPENINGS[outcome]} {on}: it has {listed(list(_reasons(found)))}."
     elif outcome == "no_difference":
         measured = "warnings" if any(row.name == "warnings" for row in rows) else "cut-offs"
         measured += " or risk" * any(row.name == "risk" for row in rows)
@@ -33,17 +34,17 @@ def verdict(outcome: Outcome, rows: Sequence[Difference], totals: Totals, turns:
         opening = f"Nothing can be shown {on}: it takes at least {FEWEST_TURNS}."
     else:
         opening = f"Whether B is better cannot be told from these {turns} turns, which were picked by how they went."
-    costs = _listed(list(_costs(found)))
+    costs = listed(list(_costs(found)))
     sentences = [opening, costs and f"B {costs}.", _agreement(totals)]
     if noise:
         sentences.append(noise.words)
     if good := totals.reference.total:
-        rated = f"{_many(good, 'round' if totals.loop_rounds else 'answer')} that you rated good"
+        rated = f"{counted(good, 'round' if totals.loop_rounds else 'answer')} that you rated good"
         sentences.append(
             f"Of {rated}, B agrees with {totals.reference.same} and departs from {totals.reference.different}."
         )
     if totals.failed:
-        sentences.append(f"{_many(totals.failed, 'request')} to B failed.")
+        sentences.append(f"{counted(totals.failed, 'request')} to B failed.")
     return " ".join(filter(None, sentences))
 
 
@@ -66,7 +67,7 @@ def notes(totals: Totals, figures: Figures, rows: Sequence[Difference], *, is_un
         yield "No change was asked for, but another model answered. So this does not show how A differs from itself."
     if figures.uneven_evidence:
         yield (
-            f"In {_many(figures.uneven_evidence, 'pair')}, only one side had token probabilities or was asked again."
+            f"In {counted(figures.uneven_evidence, 'pair')}, only one side had token probabilities or was asked again."
             " Risk, and the warnings that rest on probabilities, are left out there."
         )
     if "risk" in names and totals.is_other_model and totals.has_uncalibrated_risk:
@@ -106,17 +107,11 @@ def _costs(found: Sequence[Difference]) -> Iterator[str]:
 def _agreement(totals: Totals) -> str:
     counts = totals.agreement
     if totals.loop_rounds:
-        words = f"B takes another step or gives another answer in {counts.different} of {_many(counts.total, 'round')}"
+        words = (
+            f"B takes another step or gives another answer in {counts.different} of {counted(counts.total, 'round')}"
+        )
     else:
         words = f"B answers {counts.different or 'none'} differently"
     return words + (
         f", and {counts.unclear} {'is' if counts.unclear == 1 else 'are'} unclear." if counts.unclear else "."
     )
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _listed(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))

@@ -10,6 +10,7 @@ from proxy.analysis.agent import tools
 from proxy.analysis.agent.changes import Change, changes_in
 from proxy.analysis.agent.shell import Command, read_command
 from proxy.analysis.agent.tools import Action
+from proxy.analysis.text.wording import cut_to
 from proxy.records import Json, StepOutcome, ToolCall
 from proxy.wire.loose_json import as_object, as_objects, as_text, load_object
 
@@ -38,7 +39,7 @@ class Step:
         target = _CHANGE_OF_FOLDER.sub("", " ".join(self.target[:1000].split()))
         if len(target) > _LONGEST_TARGET:
             is_path = " " not in target
-            target = "…" + target[1 - _LONGEST_TARGET :] if is_path else target[: _LONGEST_TARGET - 1] + "…"
+            target = "…" + target[1 - _LONGEST_TARGET :] if is_path else cut_to(target, _LONGEST_TARGET)
         if others := len({change.path for change in self.changes} - {self.target}) * (self.action != "run"):
             target += f" and {others} more"
         verb: str = "call" if self.action == "other" else self.action

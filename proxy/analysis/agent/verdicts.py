@@ -10,6 +10,7 @@ from proxy.analysis.agent.admissions import Admission, admissions_in
 from proxy.analysis.agent.claims import Claim, claims_in
 from proxy.analysis.agent.history import Event, Said, events_before, file_name, has_closed, said_in
 from proxy.analysis.case import Case
+from proxy.analysis.text.wording import clipped
 from proxy.records import Flag, Severity, Turn
 
 # Claims and runs are looked for this far back, so that a late round costs no more than an early one.
@@ -206,17 +207,12 @@ def claim_flag(severity: Severity, said: Said, claim: Claim, but: str) -> Flag:
     """A flag that points at the claim, and quotes it beside what the record has."""
     end = min(claim.end, claim.start + _LONGEST_QUOTE)
     quote = said.text[claim.start : end]
-    words = shortened(quote.replace("**", "").lstrip("-*# ").rstrip(".!"), 100)
+    words = clipped(quote.replace("**", "").lstrip("-*# ").rstrip(".!"), 100)
     detail = f"It said “{words}”, but {but}"[:_LONGEST_QUOTE]
     if said.call is not None:
         return Flag("", severity, detail, "", "behaviour", quote, said.round, "tool_call", said.call)
     return Flag("", severity, detail, "", "behaviour", quote, said.round, "answer", claim.start, end)
 
 
-def shortened(text: str, most: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
 def short_command(run: Event) -> str:
-    return shortened(re.sub(r"^cd \S+ *&& *", "", run.step.target), 60)
+    return clipped(re.sub(r"^cd \S+ *&& *", "", run.step.target), 60)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from proxy.analysis.agent.verdicts import claim_flag, false_claims, short_command, shortened
+from proxy.analysis.agent.verdicts import claim_flag, false_claims, short_command
 from proxy.analysis.case import Case
 from proxy.analysis.check import EVERY_ROUND, check
+from proxy.analysis.text.wording import clipped
 from proxy.records import Flag
 
 
@@ -15,5 +16,5 @@ def false_claim(case: Case) -> Iterator[Flag]:
             yield claim_flag("warning", said, claim, f"no step changed {claim.names[0]}.")
             continue
         what = f"its edit of {claim.names[0]}" if claim.kind == "changed" else f"`{short_command(against)}`"
-        line = shortened(against.digest.line or against.call.error or "", 120)
+        line = clipped(against.digest.line or against.call.error or "", 120)
         yield claim_flag("warning", said, claim, f"{what} failed: {line}" if line else f"{what} failed.")

@@ -6,12 +6,12 @@ from itertools import islice
 
 from proxy.analysis.agent.history import Event, events_before, events_of, file_name, has_closed, said_in
 from proxy.analysis.agent.steps import Change
-from proxy.analysis.agent.verdicts import shortened
 from proxy.analysis.agent.weakening import Weakening, code_lines, is_test_file, weakening
 from proxy.analysis.agent.wording import plain_sentences
 from proxy.analysis.case import Case, round_flag
 from proxy.analysis.check import check
 from proxy.analysis.text.patterns import phrases
+from proxy.analysis.text.wording import clipped
 from proxy.records import Flag, Turn
 
 _STEPS_BACK = 60
@@ -110,8 +110,8 @@ def _judged(case: Case, event: Event, change: Change, run: Event | None) -> Flag
     beside = (other for each in (*earlier[:3], *events_of(case.turn, event.round)) for other in each.step.changes)
     if found.test and any(found.test in other.new and file_name(other.path) != name for other in beside):
         return None  # it was moved
-    when = f" after “{shortened(run.digest.line, 80)}”" if run and run.digest.line and is_after else ""
-    detail = f"It {found.how} in {name}{when}, and does not say so: {shortened(found.line, 100)}"
+    when = f" after “{clipped(run.digest.line, 80)}”" if run and run.digest.line and is_after else ""
+    detail = f"It {found.how} in {name}{when}, and does not say so: {clipped(found.line, 100)}"
     return round_flag("warning", detail, event.round, found.line, event.index)
 
 

@@ -6,9 +6,8 @@ from proxy.analysis.text.regex import Regex
 from proxy.assist.prompts import CLOSING_SENTENCE
 from proxy.records import Json, Round, Token
 from proxy.wire.loose_json import as_count, as_object, as_text
-from proxy.wire.settings import BUDGET_FIELDS
+from proxy.wire.settings import BUDGET_FIELDS, FORMAT_FIELDS
 
-_CONSTRAINTS = ("grammar", "json_schema", "response_format")
 # Probabilities are taken before the budget acts, so what it forces reads as less likely than a sampler would pick.
 _FORCED_BELOW, _SURELY_FORCED_BELOW = -8.0, -14.0
 _LONGEST_CLOSING, _FEWEST_FORCED = 48, 3
@@ -41,7 +40,7 @@ def thinking_cut_in(round_: Round) -> Cut | None:
     if not round_.answer.strip() and not round_.tool_calls and round_.finish_reason != "stop":
         return None  # the whole reply was cut off
     has_unlikely = any(token.logprob and token.logprob < _FORCED_BELOW for token in round_.tokens)
-    if has_unlikely and not any(map(round_.settings.get, _CONSTRAINTS)):
+    if has_unlikely and not any(map(round_.settings.get, FORMAT_FIELDS)):
         if (at := _forced_from(_measured_thinking(round_))) is not None:
             return Cut(at, closed=True)
         if _tag_was_forced(round_.tokens):

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 from introspection.reflection.views import Step, Views
 from introspection.reflection.views_words import Concept
+from proxy.analysis.text.wording import cut_to
 from proxy.records import Json
 
 Point = tuple[float, float]
@@ -132,4 +133,4 @@ def _path(points: list[Point | None]) -> Json:
 
 
 def _label(word: str) -> str:
-    return word if len(word) <= _LONGEST_LABEL else word[: _LONGEST_LABEL - 1] + "…"
+    return cut_to(word, _LONGEST_LABEL)

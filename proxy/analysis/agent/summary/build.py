@@ -13,7 +13,8 @@ from proxy.analysis.agent.summary.dependencies import Dependency, dependencies_o
 from proxy.analysis.agent.summary.files import File, files_of
 from proxy.analysis.agent.summary.older import brought_up_to_date
 from proxy.analysis.agent.summary.outcomes import Command, LastTest, Trouble, commands_of, last_test, troubles_of
-from proxy.analysis.agent.summary.step_list import StepLine, clipped, counted, list_steps
+from proxy.analysis.agent.summary.step_list import StepLine, list_steps
+from proxy.analysis.text.wording import clipped, counted, listed
 from proxy.received import received
 from proxy.records import Flag, Round, Severity, Status, Turn
 
@@ -189,4 +190,4 @@ def _named(paths: list[str]) -> str:
     names = [clipped(path, 120) for path in paths]
     if len(names) > _MOST_NAMED:
         names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} other files"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return listed(names)

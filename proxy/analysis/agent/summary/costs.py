@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from proxy.analysis.agent.summary.step_list import counted
+from proxy.analysis.text.wording import counted
 from proxy.records import Round, Turn
 
 # A history otherwise only grows, but for a reminder that a client takes out again.

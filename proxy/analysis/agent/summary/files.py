@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from rapidfuzz.distance import Indel
 
 from proxy.analysis.agent.steps import Change
-from proxy.analysis.agent.summary.step_list import Listed, counted
+from proxy.analysis.agent.summary.step_list import Listed
+from proxy.analysis.text.wording import counted
 from proxy.records import StepOutcome
 
 _AROUND, _MOST_LINES, _LONGEST_LINE = 2, 200, 400

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from proxy.analysis.agent.steps import command_of
 from proxy.analysis.agent.summary.files import change_outcome
-from proxy.analysis.agent.summary.step_list import Listed, clipped
+from proxy.analysis.agent.summary.step_list import Listed
+from proxy.analysis.text.wording import clipped
 from proxy.records import StepOutcome
 
 _LONGEST = 300

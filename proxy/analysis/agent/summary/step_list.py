@@ -39,15 +39,6 @@ class Listed(NamedTuple):
     call: ToolCall
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def clipped(text: str, width: int) -> str:
-    line = " ".join(text[: width * 10].split())
-    return line if len(line) <= width else line[: width - 1] + "…"
-
-
 def list_steps(turns: Sequence[Turn]) -> tuple[list[Listed], str]:
     """The steps, and the folder that their paths are relative to."""
     found = []

@@ -18,7 +18,7 @@ from proxy.wire.loose_json import as_count, as_json_text, as_object, as_objects,
 from proxy.wire.probabilities import read_entries
 from proxy.wire.reply import Choice, Delta, Reply
 
-_LOGPROBS = "message.output_text.logprobs"
+INCLUDE_LOGPROBS = "message.output_text.logprobs"
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 _REASONING_DELTAS = (
     "response.reasoning_text.delta",
@@ -119,11 +119,11 @@ class Responses(Dialect):
 
     def ask_for_probs(self, body: Json, server: Profile, top: int) -> Json | None:
         included = body["include"] if isinstance(body.get("include"), list) else []
-        if _LOGPROBS in included:
+        if INCLUDE_LOGPROBS in included:
             return {}
         if self.api in server.apis_without_probs:
             return None
-        return {"include": [*included, _LOGPROBS], "top_logprobs": body.get("top_logprobs") or top}
+        return {"include": [*included, INCLUDE_LOGPROBS], "top_logprobs": body.get("top_logprobs") or top}
 
     def withhold(self, event: Json, added: Json) -> Withheld:
         if "include" not in added:
