@@ -28,8 +28,8 @@ class Beginning:
     answer: str | None
 
     @classmethod
-    def of(cls, look: Turn) -> "Beginning":
-        last = look.rounds[-1]
+    def of(cls, turn: Turn) -> "Beginning":
+        last = turn.rounds[-1]
         return cls(last.reasoning, last.answer or None)
 
     @property
@@ -86,19 +86,19 @@ class FactVote:
             self.before.request(resampled(body, "vote", adaptive, route), route), self.tokens
         )
 
-    def count(self, looks: Sequence[Turn], votes: int) -> Decision | Turn | None:
-        """A look that outvoted the fact is returned, to be finished. None while more looks could change the result."""
-        majority, to_come, asked = (votes + 1) // 2 + 1, votes - len(looks), len(looks) + 1
+    def count(self, tries: Sequence[Turn], votes: int) -> Decision | Turn | None:
+        """A try that outvoted the fact is returned, to be finished. None while more tries could change the result."""
+        majority, to_come, asked = (votes + 1) // 2 + 1, votes - len(tries), len(tries) + 1
         fact = _words(self.word)
         known = FUNCTION_WORDS | {*_words(self.first.user_text), *_words(self._part(self.before))}
-        said = [(look, _words(self._added(look.rounds[-1]))) for look in looks]
+        said = [(each, _words(self._added(each.rounds[-1]))) for each in tries]
         others = [
-            (look, [word for word in words if word not in known]) for look, words in said if set(fact) - set(words)
+            (each, [word for word in words if word not in known]) for each, words in said if set(fact) - set(words)
         ]
         backing = asked - len(others)
         if backing >= majority:
             return Decision(CONFIRMED, f"{backing} of {asked} tries wrote “{self.word}”")
-        camps = [[look for look, theirs in others if _agree(ours, theirs)] for _, ours in others]
+        camps = [[each for each, theirs in others if _agree(ours, theirs)] for _, ours in others]
         largest = max(camps, key=len, default=[])
         if len(largest) >= majority:
             return largest[0]
@@ -122,8 +122,8 @@ class FactVote:
     def _part(self, reply: Beginning | Round) -> str:
         return reply.reasoning if self.before.answer is None else reply.answer or ""
 
-    def _added(self, look: Round) -> str:
-        return self._part(look).lstrip()[len(self._part(self.before).lstrip()) :]
+    def _added(self, round_: Round) -> str:
+        return self._part(round_).lstrip()[len(self._part(self.before).lstrip()) :]
 
 
 def _words(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Gives a reply's thinking and its answer, as they arrive, each to a finder of circles."""
+"""Gives a reply's thinking and its answer, as they arrive, each to a finder of loops."""
 
 from typing import Literal
 
@@ -22,8 +22,8 @@ class LoopWatch:
         # Characters of thinking so far.
         self.thought = 0
 
-    def look(self) -> Part | None:
-        """The part that is being written, if it goes in circles."""
+    def looping_part(self) -> Part | None:
+        """The part that is being written, if it is in a loop."""
         choice = self._exchange.reply.choices[0]
         fresh, self._read = choice.deltas[self._read :], len(choice.deltas)
         for delta in fresh:

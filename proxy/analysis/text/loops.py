@@ -1,8 +1,8 @@
-"""Notices text that goes round in circles, as it arrives, in any language.
+"""Notices text that is in a loop, as it arrives, in any language.
 
-The text is read in clauses, and what lies between two copies of a clause is a lap. A text circles when lap after lap is
+The text is read in clauses, and what lies between two copies of a clause is a lap. A text loops when lap after lap is
 the same, or when a clause of running prose keeps coming back and the laps bring little that is new. Lists, sums and
-verse reuse their parts with good reason, so they circle only in the first way. Code and tables do not count at all.
+verse reuse their parts with good reason, so they loop only in the first way. Code and tables do not count at all.
 """
 
 from dataclasses import dataclass
@@ -90,7 +90,7 @@ class LoopFinder:
         self._stuck_from: int | None = None
 
     def feed(self, piece: str) -> TextLoop | None:
-        """The circle, from the piece that makes it certain onwards."""
+        """The loop, from the piece that makes it certain onwards."""
         text, at = self._unread + piece, 0
         while not self.found and (end := _clause_end(text, at)):
             self._read(text[at:end], self._offset + at)
@@ -149,9 +149,9 @@ class LoopFinder:
             self._stuck_from = clause.size
         is_idle = is_prose and size >= _SHORT_CLAUSE and clause.idle_laps >= _LAPS and self._idle >= needs.idle
         if (is_same or is_idle) and not (self.found or self._in_code) and any(map(str.isalpha, clause.text)):
-            self.found = self._circle(clause.size)
+            self.found = self._loop(clause.size)
 
-    def _circle(self, since: int) -> TextLoop:
+    def _loop(self, since: int) -> TextLoop:
         """Named by the clause of the last lap that has taken up most room."""
         lap = (clause for clause in self._clauses.values() if clause.size >= since and clause.copies >= _LAPS)
         most = max(lap, key=lambda clause: len(clause.text) * (clause.copies - 1))
@@ -164,7 +164,7 @@ def stuck_at_end(text: str) -> TextLoop | None:
     while end := _clause_end(text, at):
         finder._read(text[at:end], at)
         at = end
-    return None if finder._stuck_from is None else finder._circle(finder._stuck_from)
+    return None if finder._stuck_from is None else finder._loop(finder._stuck_from)
 
 
 def _clause_end(text: str, start: int) -> int | None:

@@ -90,10 +90,10 @@ async def _look_again(exchange: Exchange, attempt: Attempt) -> tuple[Decision, l
         second = await attempt.ask(resampled(exchange.body, "rethink", adaptive, route))
         return judge_rethink(turn, second.turn, exchange.config), [second]
     if fact := _fact_to_vote_on(exchange):
-        looks: list[Turn] = []
-        while (found := fact.count(looks, adaptive.votes)) is None:
+        tries: list[Turn] = []
+        while (found := fact.count(tries, adaptive.votes)) is None:
             request = fact.request(exchange.body, adaptive, route)
-            looks.append((await attempt.ask(request, lead=fact.before.lead)).turn)
+            tries.append((await attempt.ask(request, lead=fact.before.lead)).turn)
         if isinstance(found, Decision):
             return found, []
         begun = Beginning.of(found)

@@ -84,16 +84,16 @@ class AnswerNow(Middleware):
 
 async def _follow(continuation: Continuation, child: Exchange) -> None:
     if not child.incoming.stop_early:
-        circles = LoopWatch(child)
+        watch = LoopWatch(child)
 
-        def goes_in_circles() -> bool:
+        def is_in_a_loop() -> bool:
             child.incoming.catch_up()
-            return not child.reply.finished and circles.look() is not None
+            return not child.reply.finished and watch.looping_part() is not None
 
         def hang_up() -> None:
             child.incoming.hang_up, child.incoming.stop_early = None, lambda: True
 
-        child.incoming.hang_up, child.incoming.stop_early = hang_up, goes_in_circles
+        child.incoming.hang_up, child.incoming.stop_early = hang_up, is_in_a_loop
     await continuation.send(child)
 
 

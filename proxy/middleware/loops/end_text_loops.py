@@ -1,4 +1,4 @@
-"""Watches a reply as it arrives, and ends the thinking or the answer once it goes round in circles."""
+"""Watches a reply as it arrives, and ends the thinking or the answer once it is in a loop."""
 
 from proxy.assist.interrupting import end_thinking, stop, with_control
 from proxy.assist.loop_watch import LoopWatch
@@ -31,17 +31,17 @@ class EndTextLoops(Middleware):
     def watch(self, exchange: Exchange) -> Watcher | None:
         if not exchange.has_one_reader:
             return None
-        circles, patient_until = LoopWatch(exchange), 0
+        watch, patient_until = LoopWatch(exchange), 0
 
-        def look(event: Json) -> bool:
+        def on_event(event: Json) -> bool:
             nonlocal patient_until
-            part = circles.look()
+            part = watch.looping_part()
             if part == "answer":
                 stop(exchange, Interruption("the answer went in circles"))
-            elif part == "thinking" and circles.thought > patient_until:
-                patient_until = circles.thought + _GRACE
+            elif part == "thinking" and watch.thought > patient_until:
+                patient_until = watch.thought + _GRACE
                 why = Interruption("the thinking went in circles", wants_answer=True)
                 end_thinking(self.runtime, exchange, why)
             return False
 
-        return look
+        return on_event

@@ -1,4 +1,4 @@
-"""Tells an agent that it is going round in circles, in a note that joins the result which shows it."""
+"""Tells an agent that its steps are in a loop, in a note that joins the result which shows it."""
 
 from proxy.analysis.agent.loops import Loop, loops_in, results_sent
 from proxy.assist.prompts import about_a_loop

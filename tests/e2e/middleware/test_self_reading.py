@@ -66,16 +66,16 @@ async def test_a_fault_found_cold_replaces_the_answer(tap, upstream, api, stream
 
 
 @pytest.mark.parametrize(
-    ("looks", "outcome"),
+    ("replies", "outcome"),
     [
         ([Reply("Fine.")], "held"),
         ([Reply("Bananas.")], "kept"),
         ([Reply("Problem: too short."), Reply("It is", cut_off=True)], "kept"),
     ],
 )
-async def test_otherwise_the_answer_stands(tap, upstream, looks, outcome):
+async def test_otherwise_the_answer_stands(tap, upstream, replies, outcome):
     tap.configure("adaptive.self_check = true")
-    upstream.queue(Reply("It is 4."), *looks)
+    upstream.queue(Reply("It is 4."), *replies)
     assert (await hear(tap, "chat", True, "2+2?")).text == "It is 4."
     assert (await tap.only_turn())["assists"][0]["outcome"] == outcome
 

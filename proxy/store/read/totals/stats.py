@@ -27,7 +27,7 @@ KEYS: dict[Grouping, str] = {
     "day": "date(t.seq / 1000, 'unixepoch', 'localtime')",
 }
 _WORRYING_SHARE = 0.15
-# A model that circles reaches any limit, so there the limit is not the cause.
+# A model that loops reaches any limit, so there the limit is not the cause.
 _CAUSE = f"""CASE WHEN t.cut_off_by IN ('max_tokens', 'context', 'limit') AND t.warnings & {flag_bits(["looped"])}
     THEN 'loop' ELSE t.cut_off_by END"""
 _ADVICE = {
@@ -130,7 +130,7 @@ def numbers(db: Database, wanted: TurnFilter) -> Json:
     selection = wanted.select()
     with transaction(db, "DEFERRED"):
         rows = by_period(db, selection, selected, _NUMBERS, "")
-        turns, with_tools, finished, looked_at = (sum(row[place] for row in rows) for place in range(4))
+        turns, with_tools, finished, asked_again = (sum(row[place] for row in rows) for place in range(4))
         cut_off = [each for row in rows for each in orjson.loads(row[4])]
         share, advice = len(cut_off) / finished if finished else 0, None
         if share > _WORRYING_SHARE:
@@ -147,7 +147,7 @@ def numbers(db: Database, wanted: TurnFilter) -> Json:
         "cut_off_share": round(share, 4) if finished else None,
         "cut_off_advice": advice,
         "disk_bytes": file_bytes(db),
-        "second_looks": _second_looks(db, selection if looked_at else _NOTHING),
+        "second_looks": _second_looks(db, selection if asked_again else _NOTHING),
     }
 
 

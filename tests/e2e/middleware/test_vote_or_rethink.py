@@ -28,7 +28,7 @@ def said(response):
     return "".join(choice["delta"].get("content") or "" for chunk in chunks for choice in chunk["choices"])
 
 
-async def look(tap, upstream, config, *replies, **options):
+async def assisted(tap, upstream, config, *replies, **options):
     tap.configure(ON + config)
     upstream.queue(*replies)
     response = await tap.ask(QUESTION, **options)
@@ -53,7 +53,7 @@ async def look(tap, upstream, config, *replies, **options):
     ],
 )
 async def test_outcomes(tap, upstream, config, others, outcome):
-    turn, outcomes, text = await look(tap, upstream, config, SHAKY, *others)
+    turn, outcomes, text = await assisted(tap, upstream, config, SHAKY, *others)
     assert (outcomes, len(upstream.asked)) == ([outcome], 1 + len(others))
     assert text.endswith("Canberra") if outcome == "corrected" else text == "It is surely Sydney"
     assert len(await tap.turns(parent_id=turn["id"])) == len(others)
@@ -63,7 +63,7 @@ async def test_outcomes(tap, upstream, config, others, outcome):
 
 async def test_votes_have_fresh_seeds_some_warmth_and_the_clients_key(tap, upstream):
     headers = {"Authorization": "Bearer key"}
-    await look(tap, upstream, "", SHAKY, city("Perth"), city("Hobart"), seed=1, temperature=0, headers=headers)
+    await assisted(tap, upstream, "", SHAKY, city("Perth"), city("Hobart"), seed=1, temperature=0, headers=headers)
     bodies = [asked.json for asked in upstream.asked]
     assert (len({body["seed"] for body in bodies}), [body["temperature"] for body in bodies]) == (3, [0, 0.7, 0.7])
     assert upstream.asked[2].headers["Authorization"] == "Bearer key"
@@ -78,14 +78,14 @@ async def test_votes_have_fresh_seeds_some_warmth_and_the_clients_key(tap, upstr
     ],
 )
 async def test_replies_that_cost_nothing_extra(tap, upstream, reply, options):
-    assert (await look(tap, upstream, "", reply, **options))[1] == []
+    assert (await assisted(tap, upstream, "", reply, **options))[1] == []
     assert len(upstream.asked) == 1
 
 
 @pytest.mark.parametrize("personality", [LMStudio()])
 @pytest.mark.parametrize(("always", "outcomes"), [("false", []), ("true", ["held"])])
 async def test_without_probabilities_only_always_triggers(tap, upstream, always, outcomes):
-    assert (await look(tap, upstream, f"adaptive.always = {always}", SHAKY, SHAKY))[1] == outcomes
+    assert (await assisted(tap, upstream, f"adaptive.always = {always}", SHAKY, SHAKY))[1] == outcomes
 
 
 async def test_a_turn_that_called_a_tool_is_never_rerun(tap, upstream):
@@ -101,17 +101,17 @@ async def test_only_the_shakiest_share_once_a_model_has_fifty_turns(tap, upstrea
     assert [is_due(risky, [0.9] * count, Config()) for count in (49, 50)] == [True, False]
     with open_store(tap.data_dir) as db:
         store(db, *(make_turn(model="tiny", risk=1 if n < 20 else 0) for n in range(50)))
-    assert (await look(tap, upstream, "", SHAKY))[1] == []
-    assert (await look(tap, upstream, "adaptive.max_share = 0.5", SHAKY, SHAKY))[1] == ["held"]
+    assert (await assisted(tap, upstream, "", SHAKY))[1] == []
+    assert (await assisted(tap, upstream, "adaptive.max_share = 0.5", SHAKY, SHAKY))[1] == ["held"]
 
 
 async def test_a_low_mean_probability_triggers_only_if_asked_to(tap, upstream):
-    assert (await look(tap, upstream, "adaptive.rethink_below = 1", city("Perth"), city("Perth")))[1] == ["held"]
+    assert (await assisted(tap, upstream, "adaptive.rethink_below = 1", city("Perth"), city("Perth")))[1] == ["held"]
 
 
 async def test_a_split_vote_raises_the_risk(tap, upstream):
-    alone, _, _ = await look(tap, upstream, "", city("Sydney"))
-    split, _, _ = await look(tap, upstream, "adaptive.always = true", city("Sydney"), city("Perth"), city("Hobart"))
+    alone, _, _ = await assisted(tap, upstream, "", city("Sydney"))
+    split, _, _ = await assisted(tap, upstream, "adaptive.always = true", city("Sydney"), city("Perth"), city("Hobart"))
     assert (split["risk"] > alone["risk"], split["risk_signals"]["checks"]) == (True, ["split_vote"])
 
 
@@ -127,21 +127,21 @@ async def test_a_split_vote_raises_the_risk(tap, upstream):
     ],
 )
 async def test_a_vote_on_the_fact_goes_on_from_just_before_it(tap, upstream, rests, outcome):
-    turn, outcomes, text = await look(tap, upstream, FACT, SHAKY, *map(Reply, rests), max_tokens=99)
+    turn, outcomes, text = await assisted(tap, upstream, FACT, SHAKY, *map(Reply, rests), max_tokens=99)
     assert (outcomes, len(upstream.asked)) == ([outcome], 1 + len(rests))
     body = upstream.asked[1].json
     assert (body["messages"][-1]["content"], body["max_tokens"]) == ("It is surely", 4)
     assert text.endswith("\nIt is surely Canberra, in the south.") == (outcome == "corrected")
     assert upstream.asked[-1].json["max_tokens"] == (99 if outcome == "corrected" else 4)
-    looks = await tap.turns(parent_id=turn["id"])
-    assert (await tap.turn(looks[-1]))["answer"] == f"It is surely{rests[0]}"
+    children = await tap.turns(parent_id=turn["id"])
+    assert (await tap.turn(children[-1]))["answer"] == f"It is surely{rests[0]}"
 
 
 @pytest.mark.parametrize(("answer", "outcome"), [("It is Canberra.", "corrected"), ("It is Sydney.", "held")])
 async def test_a_fact_from_the_thinking_is_asked_there_and_the_whole_answers_decide(tap, upstream, answer, outcome):
     first = Reply("It is Sydney.", reasoning="Hmm, maybe Sydney, not sure.", probs={"Sydney,": 0.02, "Sydney": 0.02})
     other = Reply("", reasoning=" Canberra, or")
-    _, outcomes, text = await look(tap, upstream, FACT, first, other, other, Reply(answer, reasoning=" so."))
+    _, outcomes, text = await assisted(tap, upstream, FACT, first, other, other, Reply(answer, reasoning=" so."))
     begun = [(each.json["continue_final_message"], each.json["messages"][-1]) for each in upstream.asked[1:]]
     assert [(part, said["reasoning_content"]) for part, said in begun[1:]] == [
         ("reasoning_content", "Hmm, maybe"),
@@ -152,19 +152,19 @@ async def test_a_fact_from_the_thinking_is_asked_there_and_the_whole_answers_dec
 
 async def test_a_reply_that_is_replaced_gets_a_whole_vote(tap, upstream):
     config = f"{FACT}\nadaptive.delivery = 'replace'"
-    _, outcomes, text = await look(tap, upstream, config, SHAKY, city("Canberra"), city("Canberra"))
+    _, outcomes, text = await assisted(tap, upstream, config, SHAKY, city("Canberra"), city("Canberra"))
     assert (outcomes, text) == (["corrected"], "It is surely Canberra")
 
 
 @pytest.mark.parametrize("personality", [LMStudio()])
 async def test_other_servers_get_a_whole_vote(tap, upstream):
-    await look(tap, upstream, f"{FACT}\nadaptive.always = true", SHAKY, SHAKY)
+    await assisted(tap, upstream, f"{FACT}\nadaptive.always = true", SHAKY, SHAKY)
     assert upstream.asked[1].json["messages"] == upstream.asked[0].json["messages"]
 
 
 async def test_measuring_in_silence(tap, upstream):
     config = "adaptive.speak_corrections = false"
-    turn, outcomes, text = await look(tap, upstream, config, SHAKY, city("Canberra"), city("Canberra"))
+    turn, outcomes, text = await assisted(tap, upstream, config, SHAKY, city("Canberra"), city("Canberra"))
     assert (outcomes, text, turn["delivered"]) == (["corrected"], "It is surely Sydney", None)
     totals = (await tap.get("/api/numbers")).json()["second_looks"]
     assert (totals["turns"], totals["changed"], len(await tap.turns(second_look="corrected"))) == (1, 0, 1)
@@ -199,7 +199,7 @@ async def test_a_hang_up_stops_a_hidden_vote(tap_process, upstream, stream):
 
 
 async def test_the_time_limit(tap, upstream):
-    _, outcomes, text = await look(tap, upstream, "adaptive.time_limit_s = 0.2", SHAKY, Raw(Gate()))
+    _, outcomes, text = await assisted(tap, upstream, "adaptive.time_limit_s = 0.2", SHAKY, Raw(Gate()))
     assert (outcomes, text) == (["timed_out"], "It is surely Sydney")
 
 
@@ -217,14 +217,14 @@ async def test_a_vote_gives_way_to_a_waiting_client(tap, upstream):
 
 async def test_a_correction_comes_after_text_on_the_finishing_chunk_and_closes_an_open_block(tap, upstream):
     last = b'data: {"choices":[{"index":0,"delta":{"content":" on"},"finish_reason":"length"}]}\n\ndata: [DONE]\n\n'
-    _, outcomes, text = await look(tap, upstream, "", Raw(content("<think>on and"), last), Reply("Canberra."))
+    _, outcomes, text = await assisted(tap, upstream, "", Raw(content("<think>on and"), last), Reply("Canberra."))
     assert (outcomes, text) == (["answered"], "<think>on and on</think>\n\nCanberra.")
 
 
 @pytest.mark.parametrize(("own", "sent"), [({}, 64), ({"thinking_budget_tokens": 9}, 9)])
 async def test_budgets(tap, upstream, own, sent):
     config = "adaptive.mode = 'rethink'\nadaptive.first_budget = 64\nadaptive.deep_budget = 512"
-    await look(tap, upstream, config, SHAKY, SHAKY, **own)
+    await assisted(tap, upstream, config, SHAKY, SHAKY, **own)
     assert [asked.json["thinking_budget_tokens"] for asked in upstream.asked] == [sent, 512]
 
 
@@ -239,7 +239,7 @@ async def test_background_requests_do_not_think(tap, upstream, task, limit):
 
 async def test_a_server_that_refuses_our_edit_gets_the_clients_own_request(tap, upstream):
     refusal = raw_json({"error": {"message": "unknown field"}}, 400)
-    turn, _, text = await look(tap, upstream, "adaptive.first_budget = 8", refusal, refusal, city("Canberra"))
+    turn, _, text = await assisted(tap, upstream, "adaptive.first_budget = 8", refusal, refusal, city("Canberra"))
     assert (text, "thinking_budget_tokens" in turn["rounds"][0]["settings"]) == ("It is surely Canberra", False)
 
 
