@@ -54,7 +54,7 @@ def test_a_new_field_is_the_records_field_a_migration_and_a_row(tmp_path):
         assert found
         (copy / name).write_text(before + after + text + rest)
 
-    add("records.py", "    odds: float | None = None\n    mood: str | None = None\n", "    rounds: list[Round]\n")
+    add("records/turn.py", "    odds: float | None = None\n    mood: str | None = None\n", "    rounds: list[Round]\n")
     add("store/fields.py", ROWS, "    day: Day | None = None\n")
     with (copy / "store/migrations.py").open("a") as file:
         file.write(MIGRATION)
