@@ -83,6 +83,8 @@ def new_request(method: str, url: str, headers: Headers, body: bytes) -> httpx.R
 
 def describe(error: BaseException) -> str:
     """In ordinary words, since the libraries' own messages quote their classes."""
+    if isinstance(error, UnreachableError):
+        return str(error)
     causes = [error]
     while cause := causes[-1].__cause__:
         causes.append(cause)

@@ -45,7 +45,7 @@ async def views(tap, turn):
 
 def is_trained_on(tap, turn):
     with open_store(tap.data_dir) as db:
-        return TrainingSet(TurnFilter()).example(load_turn(db, turn["id"])) is not None
+        return bool(TrainingSet(TurnFilter()).examples(db, load_turn(db, turn["id"])))
 
 
 @pytest.mark.parametrize("api", CONVERSATION_APIS)
