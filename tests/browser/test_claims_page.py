@@ -36,7 +36,7 @@ async def test_a_claim_check_a_retraction_and_two_live_runs(tap, upstream, page,
     await page.get_by_role("button", name="Start").click()
     await expect(page.locator(".pair .verbatim")).to_have_text(["It is very tall.", "It is"])
     gate.open()
-    await expect(page.locator(".pair")).to_contain_text("a replay and no correction")
+    await expect(page.locator(".pair")).to_contain_text("the second run is no correction")
 
     run = {"turn_id": turn_id, "text": DRAFT, "mean_risk": 0.4, "card": card}
     tried = {"index": 4, "before": "The", "original": run, "candidates": [run | {"card": None}], "accepted": None}

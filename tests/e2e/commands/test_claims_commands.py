@@ -26,9 +26,10 @@ def test_a_retraction_and_a_claim_check_on_the_real_server(run, llama_url):
 async def test_a_failed_contract_is_printed_as_failed(run, upstream):
     upstream.queue(*map(Reply, ["It was Ada Byron.", "Jean Nouvel", "Ada Byron", "Ada Byron \x1b[2J"]))
     result = await asyncio.to_thread(run, "retract", "Who built it?", "--samples", 1, "--upstream", upstream.url)
-    for words in ("unsupported_retract", "FAILED  The retracted", "Contract FAILED", "4 of 18 calls", "not truth"):
+    for words in ("  withdraw  ", "FAILED  The retracted", "Contract FAILED", "4 of 18 calls", "not truth"):
         assert words in result.stdout
     assert "\x1b" not in result.stdout
+    assert "_" not in result.stdout
     assert result.stdout.startswith("To be withdrawn, but still there: Ada Byron")
 
 

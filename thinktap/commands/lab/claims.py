@@ -26,6 +26,16 @@ _WITHDRAWALS = {
     ("uncertain_abstain", True): "Withdrawn or marked as unsure",
     ("uncertain_abstain", False): "To be marked as unsure, but still stated",
 }
+_WORDS = {
+    "internally_stable_keep": "keep",
+    "uncertain_abstain": "mark as unsure",
+    "unsupported_retract": "withdraw",
+    "model_draft": "the model's own",
+    "user_prompt": "from the prompt",
+    "user_quoted_material": "from quoted material",
+    "corrected": "Corrected",
+    "replay": "Second run",
+}
 _probe_options = together(
     click.option("--samples", type=int, help="Blind answers a claim.  [default: 3]"),
     click.option("--most", type=int, help="How many claims to check.  [default: 3]"),
@@ -124,13 +134,14 @@ def _retraction_lines(state: Json) -> Iterator[str]:
         yield from (*(list(_withdrawn_lines(state)) or ["Nothing was withdrawn."]), "")
     if state["draft"]:
         yield from ("Draft:", _quoted(state["draft"]["text"]), "Commitments:")
-    yield from (f"  {each['origin']:<21}{one_line(each['detail'], _WIDTH)}" for each in state["commitments"])
+    yield from (f"  {_WORDS[each['origin']]:<22}{one_line(each['detail'], _WIDTH)}" for each in state["commitments"])
     if state["cards"]:
         yield "Probes and scores:"
         for card in state["cards"]:
             yield from _card_lines(card)
         yield "Decisions:"
-    yield from (f"  {each['decision']:<24}{one_line(each['claim']['detail'], _WIDTH)}" for each in state["decisions"])
+    for each in state["decisions"]:
+        yield f"  {_WORDS[each['decision']]:<22}{one_line(each['claim']['detail'], _WIDTH)}"
     for number, attempt in enumerate(state["attempts"], 1):
         yield from (f"Reconciliation {number}:", _quoted(attempt["text"]))
     if state["checks"]:
@@ -157,6 +168,6 @@ def _live_lines(state: Json) -> Iterator[str]:
             yield f"  {name} ({_risk(run)}): {one_line(run['text'], _WIDTH)}"
             yield from (f"  {line}" for line in (_card_lines(run["card"]) if run["card"] else ()))
     if second := state.get("second"):
-        yield from (f"{second['label'].title()} ({_risk(second)}, turn {second['turn_id']}):", _quoted(second["text"]))
+        yield from (f"{_WORDS[second['label']]} ({_risk(second)}, turn {second['turn_id']}):", _quoted(second["text"]))
         if second["label"] == "replay":
             yield "No alternative was accepted, so the second run is no correction."

@@ -15,6 +15,7 @@ const WORDS = {
   internally_stable_keep: "keep",
   uncertain_abstain: "mark as unsure",
   unsupported_retract: "withdraw",
+  replay: "not corrected",
   model_draft: "the model's own",
   user_prompt: "from the prompt",
   user_quoted_material: "from quoted material",

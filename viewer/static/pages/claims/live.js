@@ -18,7 +18,7 @@ function runPanel(title, run, arriving) {
     title,
     aside,
     text == null ? note("Not finished yet.") : passage(text.trim()),
-    isReplay && note("No alternative was accepted, so this is a replay and no correction."),
+    isReplay && note("No alternative was accepted, so the second run is no correction."),
   );
 }
 
