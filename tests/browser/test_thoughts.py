@@ -316,5 +316,7 @@ async def test_a_fact_leads_to_its_weakest_token(page, visit, tap, upstream):
     upstream.queue(Reply(["In", " 18", "74", "."], probs={"18": 0.2, "74": 0.1}))
     await tap.record("When was the bridge built?")
     await visit()
+    await expect(page.locator("p.risk")).to_contain_text("2%")
+    await expect(page.locator(".fact-list .chip")).not_to_contain_text("%")
     await page.locator(".fact-list .chip").click()
     await expect(page.locator("#runners-up .chosen")).to_contain_text("10%")

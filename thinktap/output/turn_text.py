@@ -174,7 +174,8 @@ def _confidence(turn: Turn) -> Iterator[Text]:
     for shade, label in LEGEND.items():
         legend.append("  ").append(label, _STYLES[shade])
     yield from _section("Confidence", legend)
-    if scored := [fact for fact in (*turn.specifics, *turn.names) if fact.first]:
+    # The risk gives a figure of its own for the fact, which is worked out another way.
+    if not turn.risk_signals and (scored := [fact for fact in (*turn.specifics, *turn.names) if fact.first]):
         fact = min(scored, key=lambda fact: fact.probability or 0)
         yield Text(f"Weakest fact, where it first appeared: {one_line(fact.text, 80)}, {fact.probability:.0%}")
     shown = [t for t in measured if t.part == "answer"] or [t for t in measured if t.part == "thinking"]

@@ -3,7 +3,7 @@
 import { el } from "../../../lib/dom.js";
 import { flagParts } from "../../../lib/flags.js";
 import { UNSURE } from "../../../lib/shading.js";
-import { factWords } from "./passage.js";
+import { factWords, sourceWords } from "./passage.js";
 
 const MOST_FACTS = 24;
 
@@ -38,7 +38,9 @@ export function flagItems(view) {
 }
 
 export function factButtons(view) {
-  const { specifics, names } = view.turn;
+  const { specifics, names, risk_level: level } = view.turn;
+  // The risk gives a figure of its own for the fact, which is worked out another way.
+  const words = (fact) => (level ? sourceWords(fact) || "show where" : factWords(fact));
   const unsureNames = names.filter((name) => name.first && name.probability < UNSURE);
   const distinct = new Map(
     [...specifics, ...unsureNames]
@@ -54,7 +56,7 @@ export function factButtons(view) {
       "button",
       { class: `chip ${fact.verdict ?? ""}`, onclick: () => view.followFact(fact) },
       el("span", { "data-verdict": fact.verdict }, fact.text),
-      el("small", {}, factWords(fact)),
+      el("small", {}, words(fact)),
     );
   const more = facts.length > MOST_FACTS && el("small", { class: "quiet" }, `and ${facts.length - MOST_FACTS} more`);
   return (

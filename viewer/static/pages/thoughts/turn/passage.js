@@ -13,11 +13,12 @@ const VERDICTS = { unsourced: "no source", hedged: "no source, hedged", from_mem
 
 export const textOf = (round, part) => (part === "thinking" ? round.reasoning : round.answer);
 
+export const sourceWords = (fact) => (fact.verdict === "backed" ? `backed by ${SOURCES[fact.source]}` : VERDICTS[fact.verdict]);
+
 export function factWords(fact) {
-  const verdict = fact.verdict === "backed" ? `backed by ${SOURCES[fact.source]}` : VERDICTS[fact.verdict];
   const chance =
     fact.first && `${percent(fact.probability)}${fact.first.part === "thinking" ? " in the thinking" : " likely"}`;
-  return [verdict, chance].filter(Boolean).join(", ");
+  return [sourceWords(fact), chance].filter(Boolean).join(", ");
 }
 
 function blankEdge(text) {
