@@ -63,7 +63,8 @@ def _contents(path: Path, thorough: bool) -> Finding:
     except UserError as error:
         return Finding("database", "fault", str(error), "Close other programs that use it, and check the disk.")
     checked = " Its pages are sound." if thorough else ""
-    return Finding("database", "ok", f"{path} has {turns:,} turns in {path.stat().st_size / 1e6:.1f} MB.{checked}")
+    held = f"{turns:,} turn{'s' * (turns != 1)} in {path.stat().st_size / 1e6:.1f} MB"
+    return Finding("database", "ok", f"{path} has {held}.{checked}")
 
 
 async def check_ports(config: Config) -> list[Finding]:

@@ -63,5 +63,5 @@ def review(as_json: bool, config_path: Path | None, data_dir: Path, **filters: A
     config, wanted = open_config(config_path).current(), turn_filter(filters, origin="all")
     with open_store(data_dir) as db, progress_bar("Reviewing") as progress:
         result = review_again(db, wanted, config, progress, lambda step: log.exception("The step %s failed.", step))
-    summary = f"Reviewed {result.reviewed} turns: {result.flagged} are flagged, and {result.changed} changed."
+    summary = f"Turns reviewed: {result.reviewed}. Flagged: {result.flagged}. Changed: {result.changed}."
     click.echo(to_json(result) if as_json else summary)

@@ -209,11 +209,13 @@ def _lost_cache(rounds: list[Round]) -> str:
 def _assisting(config: Config) -> str:
     adaptive, grounding = config.adaptive, config.grounding
     features = {
-        adaptive.mode: adaptive.enabled,
+        "warning in the chat": adaptive.warn,
+        f"asking again ({adaptive.mode})": adaptive.enabled,
         "follow-through": adaptive.follow_through,
         "verifying claims": adaptive.verify_claims,
         "stopping loops": adaptive.stop_loops,
-        grounding.mode: grounding.mode != "flag",
+        "hedging details with no source": grounding.mode == "hedge",
+        "checking details with no source": grounding.mode == "check",
         "reminders": grounding.remind,
         "keeping the cache": config.cache.stabilize,
         "recall": config.thoughts.recall > 0,

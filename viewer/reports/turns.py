@@ -86,6 +86,8 @@ def _filters_in_words(wanted: TurnFilter) -> dict[str, object]:
     given = wanted.model_dump(mode="json", exclude_defaults=True)
     for name in given.keys() & {"flag", "warning", "status", "second_look", "origin"}:
         given[name] = FLAG_LABELS.get(given[name], given[name].replace("_", " "))
+    for name in given.keys() & {"since", "until"}:
+        given[name] = f"{getattr(wanted, name).astimezone():%Y-%m-%d at %H:%M %Z}"
     return {_FILTER_NAMES.get(name, name.replace("_", " ")): value for name, value in given.items()}
 
 

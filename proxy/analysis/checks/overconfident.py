@@ -16,7 +16,8 @@ def overconfident(case: Case) -> Iterator[Flag]:
         return
     signals = turn.risk_signals
     if signals and signals.claims and severity_of(case, signals.claims[0]) == "warning":
-        detail, spot = f"Its tokens were only {turn.confidence:.0%} likely on average.", signals.claims[0].spot
+        detail = f"It sounds sure, but its tokens were only {turn.confidence:.0%} likely on average."
+        spot = signals.claims[0].spot
         if code == "overconfident":
             yield flag_at(case, spot, "warning", f"{detail} {explain(signals)}")
         else:

@@ -336,10 +336,10 @@ async def test_following_a_growing_file(turns, tmp_path):
     follower = await asyncio.create_subprocess_exec(sys.executable, *command, stdout=pipe, stderr=pipe)
     try:
         async with asyncio.timeout(60):
-            assert b"1 turns imported so far, and 0 updates" in await follower.stderr.readline()
+            assert b"imported so far: 1. Updates: 0." in await follower.stderr.readline()
             with path.open("a") as file:
                 file.write(whole[-20:])
-            assert b"1 turns imported so far, and 1 updates" in await follower.stderr.readline()
+            assert b"imported so far: 1. Updates: 1." in await follower.stderr.readline()
     finally:
         follower.terminate()
         await follower.communicate()

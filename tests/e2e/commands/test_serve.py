@@ -12,7 +12,9 @@ from tests.support.tap import Tap
 
 
 async def test_it_says_where_the_assists_work(start_tap, start_upstream):
-    tap = await start_tap((await start_upstream(Ollama())).url, config="adaptive.first_budget = 64", process=True)
+    config = "adaptive = { first_budget = 64, warn = true }"
+    tap = await start_tap((await start_upstream(Ollama())).url, config=config, process=True)
+    await tap.prints("warning in the chat, a thinking budget")
     await tap.prints("/api/chat; other routes are never edited")
     await tap.prints("this server takes no thinking budget")
 

@@ -36,6 +36,7 @@ async def test_it_holds_the_starred_turns_or_a_filter_oldest_first(tap, db):
     assert await questions(tap, label="voice") == await questions(tap, starred="false") == ["plain"]
     assert "No turn matches" in (await tap.get("/report", label="other")).text
     assert await questions(tap, utm_source="mail") == ["old", "new"]
+    assert re.search(r"since: <bdi>2020-06-1\d at ", (await tap.get("/report", since="2020-06-15T12:00:00Z")).text)
     assert (await tap.get("/report", since="soon")).status_code == 400
 
 

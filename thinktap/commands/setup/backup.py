@@ -23,5 +23,5 @@ def backup(file: Path, force: bool, as_json: bool, config_path: Path | None, dat
     turns = back_up(data_dir / FILE_NAME, file, force)
     size = file.stat().st_size
     name = click.format_filename(file)
-    summary = f"Copied {turns:,} turns to {name} ({size / 1e6:.1f} MB), and checked the copy."
+    summary = f"Copied {turns:,} turn{'s' * (turns != 1)} to {name} ({size / 1e6:.1f} MB), and checked the copy."
     click.echo(to_json({"file": name, "turns": turns, "bytes": size}) if as_json else summary)

@@ -142,11 +142,11 @@ def _follow(importer: Importer, path: Path, result: Imported) -> None:
         while True:
             importer.read(path)
             if told != (told := (result.added, result.updated)):
-                click.echo(f"Following: {result.added} turns imported so far, and {result.updated} updates.", err=True)
+                click.echo(f"Following. Turns imported so far: {result.added}. Updates: {result.updated}.", err=True)
             time.sleep(_POLL_S)
     signal.signal(signal.SIGTERM, earlier)
 
 
 def _summary(result: Imported) -> str:
-    summary = f"Imported {result.added} turns; {result.known} were already stored; {result.failed} lines were skipped."
+    summary = f"Turns imported: {result.added}. Already stored: {result.known}. Lines skipped: {result.failed}."
     return f"{summary} {result.updated} stored turns had grown, and were updated." if result.updated else summary

@@ -86,7 +86,7 @@ export async function showReplay(root, typed) {
   if (job.kind !== "replay") throw new Refusal(`the job ${job.id} is not a replay`);
   const [bar, body] = [el("div", { class: "job" }), el("div")];
   const back = el("a", { class: "button", href: "/compare/" }, "All replays");
-  fill(root, el("div", { class: "row heading" }, el("h1", {}, job.title), back), el("span", { class: "quiet" }, dayAndTime(job.started_at)), bar, body);
+  fill(root, el("div", { class: "row heading" }, el("h1", {}, `Replay with ${job.title}`), back), el("span", { class: "quiet" }, dayAndTime(job.started_at)), bar, body);
   const load = () => {
     fill(body, quiet("Working out the result…"));
     const failure = ({ message }) => fill(body, el("p", { role: "alert" }, message));
