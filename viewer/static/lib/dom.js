@@ -79,3 +79,5 @@ const TYPED = /(`[^`]+`|\w+ = true|\[\w+\])/;
 /** Advice, with its commands and settings set as code. */
 export const withCode = (text) =>
   text.split(TYPED).map((part, index) => (index % 2 ? el("code", {}, part.replaceAll("`", "")) : part));
+
+export const section = (title, ...body) => el("section", {}, el("h2", { class: "eyebrow" }, title), body);

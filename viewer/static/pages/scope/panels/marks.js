@@ -63,7 +63,7 @@ function peak(run) {
 }
 
 /** Those of the decoder, and those of the path once it is drawn. */
-export function regimeMarkers() {
+function regimeMarkers() {
   const reasons = new Map();
   for (const marker of [...view.a.analysis.regime_markers, ...(view.path?.runs[0].markers ?? [])])
     reasons.set(marker.index, new Set([...(reasons.get(marker.index) ?? []), ...marker.reasons]));

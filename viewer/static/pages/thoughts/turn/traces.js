@@ -1,11 +1,9 @@
 // What a turn's thinking left unsaid, its receipt, and the turns that belong with it.
 
 import { linkTo } from "../../../lib/address.js";
-import { el } from "../../../lib/dom.js";
+import { el, section } from "../../../lib/dom.js";
 import { dayAndTime } from "../../../lib/format.js";
 import { tag } from "../../../lib/tags.js";
-
-const section = (title, ...body) => el("section", {}, el("h2", { class: "eyebrow" }, title), body);
 
 export function unsaidSection({ turn, reveal }) {
   const item = (point) =>

@@ -1,7 +1,7 @@
 // The right pane: one turn, in the order in which one would ask about it.
 
 import { linkTo, param } from "../../../lib/address.js";
-import { byId, el, fill, refill } from "../../../lib/dom.js";
+import { byId, el, fill, refill, section } from "../../../lib/dom.js";
 import { percent, plural } from "../../../lib/format.js";
 import { markTerms, unitsBefore, unwrap, wrapRanges } from "../../../lib/marks.js";
 import { Newest } from "../../../lib/newest.js";
@@ -13,10 +13,11 @@ import { recountSoon } from "../filters/chips.js";
 import { searchTerms } from "../list/list.js";
 import { factButtons, flagItems } from "./findings.js";
 import { drawHead, head } from "./head.js";
+import { asked, warningLine, whatTheClientGot } from "./messages.js";
 import { passage, textOf } from "./passage.js";
 import { requestSection } from "./request.js";
 import { riskPanel } from "./risk.js";
-import { foldable, roundBody, roundSections } from "./rounds.js";
+import { roundBody, roundSections } from "./rounds.js";
 import { hideToken, showToken, tokenOf, watchTokens } from "./runners_up.js";
 import { showAllSteps, showStep, stepFilter, stepRows } from "./steps.js";
 import { subrequestsSection } from "./subrequests.js";
@@ -25,7 +26,6 @@ import { timeSection } from "./time.js";
 import { unpackTokens } from "./tokens.js";
 import { receiptBar, subAgentsSection, unsaidSection } from "./traces.js";
 
-const LONG_QUESTION = 700;
 const root = byId("turn");
 const [story, rounds, flagList] = [el("div"), el("div"), el("ul", { class: "flags" })];
 /** For whatever is opened in the pane: a turn, or a thread. */
@@ -38,38 +38,8 @@ let opening;
 export const openTurn = () => view?.turn;
 const pagePath = (id) => `/thoughts/turn/${encodeURIComponent(id)}`;
 const isMeasured = (turn) => turn.rounds.some(({ tokens }) => tokens.thinking || tokens.answer);
-const section = (title, ...body) => el("section", {}, el("h2", { class: "eyebrow" }, title), body);
 
 const redrawHead = () => drawHead(view.turn, { toggleStar, rate });
-
-function asked({ turn, terms }) {
-  const text = turn.user_text.trim();
-  const quote = (shown) => markTerms(el("p", { class: "verbatim question", dir: "auto" }, shown), terms);
-  if (text.length <= LONG_QUESTION * 1.5) return quote(text || "(no text)");
-  return [quote(`${text.slice(0, LONG_QUESTION)}…`), foldable({}, "The whole message", () => quote(text))];
-}
-
-/** Our line, if the client got the answer as it is and then only that. */
-function warningLine({ answer: written, assists, received: { text, shortfall } }) {
-  const isWarned = assists.some(({ kind }) => kind === "warn") && !shortfall && text.startsWith(written);
-  const added = isWarned ? text.slice(written.length).trim() : "";
-  return added.includes("\n") ? "" : added;
-}
-
-function whatTheClientGot({ turn, terms }) {
-  const { text, shortfall, is_other: isOther } = turn.received;
-  const hadCalls = turn.rounds.some((round) => round.tool_calls.some((call) => !call.proxied));
-  const shown = text.trim() || (!shortfall && (hadCalls ? "(only a tool call)" : "(no text)"));
-  return (
-    isOther &&
-    !warningLine(turn) &&
-    section(
-      "What the client got",
-      shown && markTerms(el("p", { class: "verbatim delivered", dir: "auto" }, shown), terms),
-      shortfall && el("p", { class: "amber shortfall" }, shortfall),
-    )
-  );
-}
 
 function answer() {
   const { turn, markdown, answerRound } = view;
@@ -178,7 +148,7 @@ async function reveal({ round: number, part, start, end }) {
   if (inText && view.markdown) await setMode(false);
   root.querySelectorAll("mark.evidence").forEach(unwrap);
   root.querySelector(".evidence")?.classList.remove("evidence");
-  /** @type {ReturnType<typeof foldable> | null} */
+  /** @type {ReturnType<typeof import("./rounds.js").foldable> | null} */
   const round = rounds.querySelector(`.round[data-round="${number}"]`);
   showAllSteps(rounds);
   if (part !== "answer" || number !== view.answerRound) round?.unfold();
