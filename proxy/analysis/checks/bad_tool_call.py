@@ -53,6 +53,8 @@ def _left_as_text(case: Case, passage: Passage) -> Iterator[Flag]:
     for found in text_calls(passage.prose.original, case.tools):
         if found.call.name not in made and meant_as_a_call(case, passage, found):
             detail = f"A call to {found.call.name} was left as text in the {passage.part}."
+            if not case.config.tools.rescue:
+                detail += " With rescue = true under [tools], a well-formed one becomes a real call."
             yield passage.flag("warning", detail, found.start, found.end)
 
 

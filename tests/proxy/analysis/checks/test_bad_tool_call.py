@@ -88,3 +88,8 @@ def test_costly_schemas_end():
     assert argument_problem(json.dumps({text: 1}), {"patternProperties": {slow: {}}}) is None
     doubling = {str(n): {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)}
     assert argument_problem("{}", {"$ref": "#/$defs/0", "$defs": {**doubling, "40": {"type": "string"}}}) is None
+
+
+def test_a_call_left_as_text_names_the_setting_that_helps():
+    [flag] = bad_tool_call(case(reply(WRITTEN[0]), tools=TOOLS))
+    assert "rescue = true under [tools]" in flag.detail
