@@ -50,7 +50,7 @@ async def test_an_empty_log_says_so_and_then_shows_the_first_turn(page, visit, t
 async def test_tokens_runners_up_and_the_way_back_to_a_guess(page, visit, guessed, axe):
     await visit()
     await expect(page.locator(".about")).to_contain_text("mood: calm")
-    await expect(page.locator(".round summary .amber")).to_contain_text("3 of 4 tokens")
+    await expect(page.locator(".round summary .amber")).to_contain_text("3 of the 4 tokens allowed")
     await page.locator("[data-part=answer] .p30").hover()
     await expect(page.locator("#runners-up")).to_contain_text(re.compile("was.*50%.*rival1.*25%"))
     await page.locator("[data-part=answer] [data-verdict=unsourced]").click()

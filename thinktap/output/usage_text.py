@@ -9,6 +9,8 @@ from proxy.store.read.usage.wording import duration
 from thinktap.output.terminal import one_line
 
 _BAR, _MOST_CAUSES = 24, 10
+# Advice on less than this is only noise.
+_TRIFLE_S = 0.1
 
 
 def print_usage(report: Json) -> None:
@@ -42,7 +44,7 @@ def _split(report: Json) -> Table:
 
 def _causes(causes: list[Json]) -> Table:
     table = _table("Avoidable", "Requests", "Cause", left=(2,))
-    for cause in causes[:_MOST_CAUSES]:
+    for cause in causes[:1] + [each for each in causes[1:_MOST_CAUSES] if each["seconds"] >= _TRIFLE_S]:
         text = Text(one_line(cause["text"], 300))
         if cause["fix"] and cause is not causes[0]:
             text.append(f"\n{one_line(cause['fix'], 1000)}", "dim")

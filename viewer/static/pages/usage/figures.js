@@ -18,7 +18,7 @@ export function bar(figures, parts, full) {
   const spent = parts.filter(({ name }) => figures[name] > 0);
   const words = ({ name, label }) => `${label}: ${duration(figures[name])}`;
   const piece = (part) => {
-    const node = el("i", { class: part.name, title: words(part) });
+    const node = el("i", { "data-time": part.name, title: words(part) });
     node.style.width = `${(100 * figures[part.name]) / full}%`;
     return node;
   };

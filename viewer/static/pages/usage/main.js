@@ -9,6 +9,8 @@ import { api } from "../../lib/requests.js";
 import { mountShell } from "../../lib/shell.js";
 import { bar, duration, groupTable } from "./figures.js";
 
+// Advice on less than this is only noise.
+const TRIFLE_S = 0.1;
 const newest = new Newest();
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const card = (...children) => el("section", { class: "card" }, children);
@@ -55,7 +57,7 @@ function split(usage) {
     el(
       "li",
       {},
-      el("i", { class: name }),
+      el("i", { "data-time": name }),
       el("span", {}, label.startsWith("thinktap") ? label : capital(label)),
       el("b", {}, inferred && "~", duration(usage[name])),
       el("span", { class: "quiet" }, percent(usage[name] / usage.total_s)),
@@ -83,7 +85,7 @@ function causes(usage) {
     );
   return card(
     el("h2", {}, `${duration(usage.avoidable_s)} avoidable (${percent(usage.avoidable_s / usage.total_s)})`),
-    el("ol", { class: "causes" }, usage.causes.map(entry)),
+    el("ol", { class: "causes" }, usage.causes.filter((cause, index) => !index || cause.seconds >= TRIFLE_S).map(entry)),
   );
 }
 

@@ -25,7 +25,7 @@ function thinkingLength({ thinking_tokens: tokens, token_limit: limit, reasoning
   if (!reasoning.trim()) return null;
   if (!tokens) return el("span", { class: "quiet" }, `${count(reasoning.length)} characters of thinking`);
   if (!limit) return el("span", { class: "quiet" }, `${count(tokens)} thinking tokens`);
-  const text = `thinking took ${count(tokens)} of ${count(limit)} tokens (${percent(tokens / limit)})`;
+  const text = `thinking took ${count(tokens)} of the ${count(limit)} tokens allowed (${percent(tokens / limit)})`;
   return el("span", { class: tokens / limit > NEAR_THE_LIMIT ? "amber" : "quiet" }, text);
 }
 
