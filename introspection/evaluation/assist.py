@@ -1,4 +1,4 @@
-"""Replays the ways of taking a second look on stored answers, to see what each gains and costs."""
+"""Replays each way of asking again on stored answers, to see what each gains and costs."""
 
 import math
 from collections import Counter
@@ -21,7 +21,7 @@ _SHARES = [step / 20 for step in range(1, 21)]
 
 
 class Ending(NamedTuple):
-    """What a question came to. `outcome` is None if it got no second look."""
+    """What a question came to. `outcome` is None if it was not asked again."""
 
     right: bool
     extra_tokens: int = 0
@@ -32,12 +32,12 @@ class Replay(NamedTuple):
     first: Turn
     plain: Ending
     # By mode. One that was not tried on this question leaves the plain answer.
-    looks: dict[str, Ending]
-    # The plain answer's risk if a second look does not bear it out.
+    tries: dict[str, Ending]
+    # The plain answer's risk if asking again does not bear it out.
     raised_risk: float | None
 
     def after(self, mode: str) -> Ending:
-        return self.looks.get(mode, self.plain)
+        return self.tries.get(mode, self.plain)
 
 
 def score(samples: Sequence[Sample], modes: Sequence[str], config: Config) -> Json:
@@ -46,7 +46,7 @@ def score(samples: Sequence[Sample], modes: Sequence[str], config: Config) -> Js
     tuning, reporting = replays[::2], replays[1::2]
     recommended = _recommend(tuning, config) if "vote" in modes else None
     tuned = _with_trigger(config, recommended) if recommended else None
-    rethinks = (turn for sample in samples for turn in sample.looks.get("rethink", ()))
+    rethinks = (turn for sample in samples for turn in sample.tries.get("rethink", ()))
     return {
         "configured": config.adaptive.model_dump(include={"votes", "rethink_below", "max_share"}),
         "recommended": recommended,
@@ -67,7 +67,7 @@ def paired_interval(fixed: int, broken: int, total: int) -> tuple[float, float]:
 
 def _replay(sample: Sample, config: Config) -> Replay:
     first, endings = sample.plain, {}
-    for mode, turns in sample.looks.items():
+    for mode, turns in sample.tries.items():
         if mode == "reflect":
             winner, outcome = _reflected(sample.question.question, [first, *turns])
         else:
@@ -126,7 +126,7 @@ def _when_shaky(mode: str, part: Sequence[Replay], history: Sequence[Replay], co
 
 
 def _ranking(part: Sequence[Replay], endings: Sequence[Ending]) -> Json:
-    """How well the risk tells a wrong first answer, once it has been raised where a look split or went against it."""
+    """How well the risk tells a wrong first answer, once it has been raised where a vote split or went against it."""
     scores: dict[bool, list[float]] = {True: [], False: []}
     for replay, ending in zip(part, endings, strict=True):
         risk = replay.raised_risk if ending.outcome in ("unsure", "corrected") else replay.first.risk

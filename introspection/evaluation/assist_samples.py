@@ -1,4 +1,4 @@
-"""Gathers the answers that each kind of second look wants for each question, from the store or else from the model."""
+"""Gathers the answers that each way of asking again wants for each question, from the store or else from the model."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ class Sample:
     question: Question
     plain: Turn
     # The further replies by mode, in the order asked. A mode that was not tried on this question has none.
-    looks: dict[str, list[Turn]] = field(default_factory=dict)
+    tries: dict[str, list[Turn]] = field(default_factory=dict)
 
 
 async def name_run(recorder: Recorder, questions: Sequence[Question], settings: Json) -> Caller:
@@ -102,7 +102,7 @@ async def gather(
 
         async def fact() -> list[Turn]:
             server, on = await runtime.upstream.ready(), FactVote.of(plain)
-            # A later review may blame another fact, and the stored looks are then of no use.
+            # A later review may blame another fact, and the stored tries are then of no use.
             name = f"fact {_digest(on and on.before)}"
             was_tried = f"{name} 1 of {_digest(question.question)}" in stored
             if not on or not (was_tried or server.profile.continues_after_thinking):
@@ -133,9 +133,9 @@ async def gather(
         # The proxy does not compare half an answer with a whole one.
         if plain.rounds[-1].outcome == "answered" and not (skip_low and is_low):
             # One after another, as the proxy asks them, so that they share the cached prompt.
-            for mode, look in zip(MODES, (fact, vote, rethink, reflect), strict=True):
+            for mode, ask_again in zip(MODES, (fact, vote, rethink, reflect), strict=True):
                 if mode in modes:
-                    sample.looks[mode] = await look()
+                    sample.tries[mode] = await ask_again()
         samples[number] = sample
         progress(len(samples), len(questions))
 
@@ -148,7 +148,7 @@ def _asking(messages: list[Json]) -> Edit:
 
 
 def _problem(turn: Turn) -> str | None:
-    """A look at one fact needs no probabilities, and may end before its first token."""
+    """A vote on one fact needs no probabilities, and may end before its first token."""
     if not turn.meta["sample"].startswith("fact"):
         return unusable(turn)
     last = turn.rounds[-1]

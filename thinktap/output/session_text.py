@@ -19,9 +19,12 @@ def session_lines(summary: Summary) -> Iterator[Text]:
     turns = summary.turns
     title = f"Turn {turns[0].id}" if len(turns) == 1 else f"{len(turns)} turns"
     facts = [f"{turns[0].started_at.astimezone():%Y-%m-%d %H:%M:%S}", summary.agent, summary.model, summary.folder]
-    title += f" of conversation {summary.conversation}" if summary.conversation else ""
+    if summary.conversation and (len(turns) > 1 or summary.conversation != turns[0].id):
+        title += f" of conversation {summary.conversation}"
     yield Text.assemble((one_line(title, _WIDE), "bold"), "  ", one_line(" · ".join(filter(None, facts)), _WIDE))
     yield from _section("Task", [Text(one_line(summary.task, 2 * _WIDE) or "(no text)")])
+    if (last := turns[-1].task) and last != summary.task:  # the closing words answer this one
+        yield from _section("Last request", [Text(one_line(last, 2 * _WIDE))])
     yield from _section("What happened", [Text(printable(summary.headline)), *_findings(summary)])
     test = summary.last_test
     ran = _entry(test.outcome, test.command, test.result, [test.step]) if test else Text("None is among these steps.")

@@ -55,3 +55,10 @@ async def test_the_api_gives_what_the_command_does(tap):
         assert (await client.get("/api/conversations/nothing")).status_code == 404
     assert [turn["id"] for turn in summary["turns"]] == ["first", "second"]
     assert [file["outcome"] for file in summary["files"]] == ["failed", "worked"]
+
+
+def test_the_closing_words_stand_beside_the_request_that_they_answer(run, db):
+    store(db, make_turn("Now tidy up.", id="third", conversation=NAME), make_turn(id="alone", conversation="alone"))
+    assert "Last request\n  Now tidy up." in run("session", NAME).stdout
+    alone = run("session", "alone").stdout
+    assert "Last request" not in alone and "of conversation" not in alone
