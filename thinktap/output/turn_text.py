@@ -19,6 +19,7 @@ from proxy.wire.stored_request import stored_request
 from thinktap.output.terminal import one_line, printable
 from thinktap.output.time_text import loss_lines, parts_in_words
 from viewer.reports.shades import LEGEND, shade_of
+from viewer.wording import explain
 
 _STYLES = {"p90": "", "p60": "cyan", "p30": "yellow underline", "p0": "red reverse", "unmeasured": "dim italic"}
 _RISK_STYLES = {"low": "dim", "medium": "yellow", "high": "red"}
@@ -144,7 +145,7 @@ def _truncation(round_: Round, server: str | None) -> Iterator[Text]:
 def _flag_line(flag: Flag) -> Text:
     state = "dismissed" if flag.dismissed else flag.severity
     line = Text.assemble((f"{state:<9}", "red" if state == "warning" else "dim"), " ", one_line(flag.code, 40))
-    line.append(f": {one_line(flag.detail, 300)}")
+    line.append(f": {one_line(explain(flag).sentence, 300)}")
     if flag.evidence and flag.evidence not in flag.detail:
         line.append(f"\n{'':<10}“{one_line(flag.evidence, 200)}” (round {flag.round + 1})", "dim")
     return line

@@ -30,4 +30,7 @@ def thinking_cut(case: Case) -> Iterator[Flag]:
             )
         else:
             detail = f"{ended} the thinking. {case.fix('server budget')}"
-        yield thinking.flag("note", detail, max(0, cut.at - _QUOTED_BEFORE), len(round_.reasoning.rstrip()))
+        start = max(0, cut.at - _QUOTED_BEFORE)
+        if start:
+            start = round_.reasoning.find(" ", start - 1, cut.at) + 1 or start
+        yield thinking.flag("note", detail, start, len(round_.reasoning.rstrip()))

@@ -133,6 +133,9 @@ def _guess(case: Case, mentions: Mentions, word: Word) -> Guess | None:
     ]
     # "K" is only the start of some other name, and tells the reader nothing.
     rivals = [rival for rival in rivals if len(word.text) <= _STUB + 1 or not _is_stub(rival)]
+    if weakest + 1 < len(tokens) and tokens[weakest + 1].text[:1].isdigit():
+        # Beside 1999, the rival "200" is the start of another year.
+        rivals = [rival + "…" * rival.isdigit() for rival in rivals]
     return Guess(word, first, math.prod(shares), list(dict.fromkeys(rivals)))
 
 

@@ -23,7 +23,8 @@ def test_imported_turns_are_reviewed_and_counted(run):
     run("import", "-", input=lines(imported("It costs $499.", model="a"), imported("No idea.", model="b")))
     assert json.loads(run("review", "--json").stdout) == {"reviewed": 2, "flagged": 1, "changed": 2}
     assert json.loads(run("review", "--json").stdout)["changed"] == 0
-    assert "ungrounded: $499" in run("show", json.loads(run("log", "--flagged", "--json").stdout)["id"]).stdout
+    shown = run("show", json.loads(run("log", "--flagged", "--json").stdout)["id"]).stdout
+    assert "ungrounded: $499 has no source" in shown
     assert "50.0% (9." in run("stats", env={"COLUMNS": "120"}).stdout
     assert [group["turns"] for group in json.loads(run("stats", "--by", "day", "--json").stdout)["groups"]] == [2]
 

@@ -180,3 +180,9 @@ def test_a_split_vote_gives_one_warning(chances):
     for _ in range(2):
         add_check(turn, "split_vote")
     assert (is_risky(turn), warnings(turn), turn.risk_signals.checks) == (True, ["low_confidence"], ["split_vote"])
+
+
+@pytest.mark.parametrize(("number", "named"), [("1234567", "200…"), ("123456", "200")])
+def test_a_rival_that_is_the_start_of_a_number_says_so(number, named):
+    turn = judged(f"It has {number} seats.", chances={"123456": 0.04}, user="How many seats has it?", rival="200")
+    assert turn.risk_signals.claims[0].rivals == [named]

@@ -64,3 +64,10 @@ def test_the_servers_own_sentence_is_known_by_its_probabilities():
 def test_thinking_that_no_budget_ended(round_):
     mark_closing(round_)
     assert severities(thinking_cut, round_) == [] and not any(token.forced for token in round_.tokens)
+
+
+@pytest.mark.parametrize("word", ["perhaps", "conceivably"])
+def test_the_quote_starts_with_a_whole_word(word):
+    round_ = reply("Dickens.", f"{word} " * 30 + CLOSING_SENTENCE, settings={"thinking_budget_tokens": 30})
+    [flag] = thinking_cut(case(round_, server="llama-server"))
+    assert flag.evidence.startswith(word)

@@ -1,6 +1,6 @@
 // The panel for a run's path through the embeddings: its picture and its motion, or how to get them.
 
-import { byId } from "../../../lib/dom.js";
+import { byId, fill, withCode } from "../../../lib/dom.js";
 import { percent } from "../../../lib/format.js";
 import { api, Refusal } from "../../../lib/requests.js";
 import { aboutRun, fetchRuns, on, tell, view } from "../view.js";
@@ -11,7 +11,7 @@ const MOTION = { velocity: "<b>Velocity</b>  ◆ regime marker", curvature: "<b>
 const chart = new Chart(byId("motion"));
 
 function show(note) {
-  byId("path-note").textContent = note;
+  fill(byId("path-note"), withCode(note));
   for (const id of ["path-body", "flat", "orbit"]) byId(id).hidden = !view.path;
 }
 
