@@ -34,6 +34,7 @@ const OUTCOMES = {
   cancelled: "stopped",
 };
 const NOTABLE = ["corrected", "unsure"];
+const TRY_WORDS = 16;
 
 function assistWords({ kind, outcome, winner }, isUnsent) {
   if (isUnsent) return `${KINDS[kind]}: would have ${OUTCOMES[outcome]}`;
@@ -67,25 +68,33 @@ function outcomeLine(assist, isUnsent) {
   return el("p", { class: "row" }, assistTag(assist, isUnsent), words, el("small", { class: "quiet" }, cost));
 }
 
-function card(title, turn, won) {
-  const said = turn.answer.trim() || (turn.call_count ? "(a tool call)" : "(no answer)");
+/** A try at one fact goes on from the first reply for a few tokens, so its end is all that is new. */
+function endOfTry({ origin, rounds: [round] }) {
+  if (origin !== "vote" || !round?.settings.continue_final_message || round.finish_reason !== "length") return "";
+  const words = (round.answer.trim() || round.reasoning.trim()).split(" ");
+  return `${words.length > TRY_WORDS ? "… " : ""}${words.slice(-TRY_WORDS).join(" ")} …`;
+}
+
+function card(title, turn, won, tried = "") {
+  const said = tried || turn.answer.trim() || (turn.call_count ? "(a tool call)" : "(no answer)");
+  const marks = tried ? tag("Only the fact was asked for") : [riskWords(turn), flagTags(turn.flags, turn.risk_level)];
   return el(
     "div",
     { class: won ? "subrequest won" : "subrequest" },
     el("div", { class: "row eyebrow" }, title, won && tag("winner", "notable")),
     el("p", { class: "verbatim", dir: "auto" }, said),
-    el("small", { class: "row" }, riskWords(turn), flagTags(turn.flags, turn.risk_level)),
+    el("small", { class: "row" }, marks),
   );
 }
 
 async function sideBySide(turn) {
   const subrequests = turn.children.filter((child) => child.origin in KINDS);
   const whole = ({ id }) => api(`/api/turns/${encodeURIComponent(id)}?tokens=false&context=false`);
-  const answers = (await Promise.all(subrequests.map(whole))).map((child) => child.answer);
+  const wholes = await Promise.all(subrequests.map(whole));
   const winners = turn.assists.map((assist) => assist.winner);
   const link = (child, index) => el("a", linkTo({ turn: child.id }), `${KINDS[child.origin]} ${index + 1}`);
   const cards = subrequests.map((child, index) =>
-    card(link(child, index), { ...child, answer: answers[index] }, winners.includes(child.id)),
+    card(link(child, index), { ...child, answer: wholes[index].answer }, winners.includes(child.id), endOfTry(wholes[index])),
   );
   return subrequests.length ? [card("First answer", { ...turn, answer: turn.rounds[0].answer }), cards] : [];
 }
