@@ -26,6 +26,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if shared := [name for name in SHARED if name in item.fixturenames]:
             item.add_marker(pytest.mark.xdist_group(shared[0]))
+        if "ollama_url" in item.fixturenames:  # it takes most of a minute to fetch and start
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_finish():

@@ -12,6 +12,6 @@ async def test_where_the_answer_first_appeared(page, tap, upstream, axe):
     turn = await tap.record("What is the capital of Australia?")
     await page.goto(f"{tap.viewer_url}/thoughts/?turn={turn['id']}")
     await expect(page.get_by_text("85% of the thinking came after “Canberra” first appeared.")).to_be_visible()
-    await page.get_by_role("button", name="Show where").click()
+    await page.get_by_role("button", name="Go there").click()
     await expect(page.locator(".thinking mark.evidence")).to_have_text("Canberra")
     assert await axe() == []

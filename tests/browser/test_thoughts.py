@@ -119,12 +119,14 @@ async def test_a_new_turn_disturbs_neither_the_scroll_nor_the_selection_nor_a_no
     await visit("/thoughts/?turn=t49")
     await page.locator("#note").click()
     await page.keyboard.type("half")
-    row = page.locator(".item[aria-current]")
-    before = await row.bounding_box()
+    # In one step, since the list may be redrawn between finding the row and measuring it.
+    top = "document.querySelector('.item[aria-current]').getBoundingClientRect().top"
+    await expect(page.locator(".item[aria-current]")).to_be_visible()
+    before = await page.evaluate(top)
     add(make_turn("Fresh"))
     await expect(page.locator(".item")).to_have_count(51)
     await page.keyboard.type(" typed")
-    assert (await row.bounding_box())["y"] == pytest.approx(before["y"], abs=1)
+    assert await page.evaluate(top) == pytest.approx(before, abs=1)
     await expect(page.locator("#note")).to_have_value("half typed")
 
 

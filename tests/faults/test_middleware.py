@@ -32,6 +32,8 @@ ACTS_ON = {
     "FollowThrough": ("adaptive.follow_through = true", [Reply("Let me search the web."), Reply(calls=[SEARCH])]),
     "PointOutStepLoops": ("adaptive.stop_loops = true", [INVENTED]),
     "EndTextLoops": ("adaptive.stop_loops = true", [INVENTED]),
+    "Stabilize": ("cache.stabilize = true", [INVENTED]),
+    "SpareSlot": ("cache.stabilize = true", [INVENTED]),
     "VerifyClaims": ("adaptive.verify_claims = true", [INVENTED]),
     "VoteOrRethink": ("adaptive = { enabled = true, always = true }", [Reply("It costs $20."), INVENTED, INVENTED]),
     "SelfCheck": ("adaptive.self_check = true", [Reply("It is."), Reply("Problem: no price."), INVENTED]),

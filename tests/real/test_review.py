@@ -12,7 +12,9 @@ sentence ::= "The Orvane bridge was built in 1" [0-9]{3} "."
 
 async def test_a_year_that_was_guessed_in_the_thinking_is_flagged(start_tap, each_llama_url):
     tap = await start_tap(each_llama_url)
-    turn = await tap.record("When was the Orvane bridge built?", grammar=GRAMMAR, temperature=0, max_tokens=80)
+    # A grammar would make it a structured request, and those have no risk.
+    settings = {"grammar": GRAMMAR, "temperature": 0, "max_tokens": 80, "headers": {"X-Thinktap-Kind": "chat"}}
+    turn = await tap.record("When was the Orvane bridge built?", **settings)
     [round_], [year] = turn["rounds"], turn["specifics"]
     assert re.findall(r"\d{4}", round_["reasoning"]) == [year["text"]]
     copied = [t["logprob"] for t in round_["tokens"] if t["part"] == "answer" and t["text"].isdigit()]

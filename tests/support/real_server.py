@@ -65,12 +65,12 @@ def current_llama_url(current_llama_program, llama_model, tmp_path_factory):
 
 @pytest.fixture(
     params=[
-        pytest.param(fixture, id=build, marks=pytest.mark.xdist_group(fixture))
-        for build, fixture in [("b9222", "llama_url"), ("b11549", "current_llama_url")]
+        pytest.param("llama_url", id="b9222", marks=[pytest.mark.xdist_group("llama_url"), pytest.mark.slow]),
+        pytest.param("current_llama_url", id="b11549", marks=pytest.mark.xdist_group("current_llama_url")),
     ]
 )
 def each_llama_url(request):
-    """Runs a test once on each build."""
+    """Runs a test once on each build. The older one has no vector instructions, and takes much longer."""
     return request.getfixturevalue(request.param)
 
 

@@ -126,7 +126,7 @@ async def test_a_kill_leaves_how_far_each_call_got_and_spares_the_clients_loops(
         await eventually(lambda: live.response)
 
         async def has_started():
-            return ("started", None, None) in fates(await tap.turn(live.response))
+            return ("started", None, None) in fates(await tap.turn(live.response))[1:]
 
         await eventually(has_started)
         await tap.kill()

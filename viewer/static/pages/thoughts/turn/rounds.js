@@ -43,7 +43,7 @@ function call({ name, arguments: given, result, error, proxied, rescued }, index
 
 function firstAnswer({ turn: { first_answer: first }, reveal }, number) {
   if (first?.round !== number) return null;
-  const show = el("button", { class: "link", onclick: () => reveal({ ...first, part: "thinking" }) }, "Show where");
+  const show = el("button", { class: "link", onclick: () => reveal({ ...first, part: "thinking" }) }, "Go there");
   const share = percent(first.share_after);
   return el("p", { class: "quiet" }, `${share} of the thinking came after “${first.text}” first appeared. `, show);
 }
