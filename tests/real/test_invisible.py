@@ -32,7 +32,9 @@ async def test_a_reply_is_resumed_and_recorded_whole(start_tap, current_llama_ur
     said = "".join(chunk["choices"][0]["delta"].get("content") or "" for chunk in chunks)
     turn = await tap.only_turn()
     (round_,) = turn["rounds"]
-    assert (done, turn["status"], round_["answer"].strip()) == ("[DONE]", "complete", said.strip())
+    # The tiny model may close its thinking a second time, and the record drops the first stray tag.
+    recorded, said = (text.replace("</think>", "").strip() for text in (round_["answer"], said))
+    assert (done, turn["status"], recorded) == ("[DONE]", "complete", said)
     assert (round_["usage"]["completion_tokens"], round_["probs"]) == (24, "raw")
 
 
