@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import NormalDist
+
+from proxy.statistics import Z
 
 CHANCE = 0.05
 # With fewer, even a change in the same direction on every turn has more than that chance.
 FEWEST_TURNS = 6
-_Z = NormalDist().inv_cdf(1 - CHANCE / 2)
 # Student's t for 1 to 4 degrees of freedom, where the series in `students_t` is too far off.
 _FIRST_T = (12.706, 4.303, 3.182, 2.776)
 _ROUNDING = 1e-9
@@ -93,8 +93,8 @@ def students_t(freedom: int) -> float:
     if freedom <= len(_FIRST_T):
         return _FIRST_T[freedom - 1]
     terms = (
-        (_Z**3 + _Z) / 4,
-        (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
-        (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
+        (Z**3 + Z) / 4,
+        (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
+        (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384,
     )
-    return _Z + sum(term / freedom**power for power, term in enumerate(terms, 1))
+    return Z + sum(term / freedom**power for power, term in enumerate(terms, 1))

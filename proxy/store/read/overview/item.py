@@ -7,6 +7,7 @@ from typing import Literal
 import orjson
 from sqlite_utils import Database
 
+from proxy.analysis.text.wording import cut_to
 from proxy.records import Flag
 
 # The most important first.
@@ -37,7 +38,7 @@ def brief(text: str, most: int) -> str:
     """On one line. Text without spaces, such as Chinese, is cut anywhere."""
     start = " ".join(text[: 4 * most].split())
     whole_words = shorten(start, most, placeholder="…")
-    return whole_words if len(start) <= most or len(whole_words) > most // 2 else start[: most - 1] + "…"
+    return whole_words if len(start) <= most or len(whole_words) > most // 2 else cut_to(start, most)
 
 
 def warning_of(db: Database, seq: int, codes: tuple[str, ...]) -> Flag | None:
