@@ -33,8 +33,8 @@ async def test_a_reply_is_resumed_and_recorded_whole(start_tap, current_llama_ur
     turn = await tap.only_turn()
     (round_,) = turn["rounds"]
     # The tiny model may close its thinking a second time, and the record drops the first stray tag.
-    recorded, said = (text.replace("</think>", "").strip() for text in (round_["answer"], said))
-    assert (done, turn["status"], recorded) == ("[DONE]", "complete", said)
+    assert (done, turn["status"]) == ("[DONE]", "complete")
+    assert round_["answer"].strip() in (said.strip(), said.replace("</think>", "", 1).strip())
     assert (round_["usage"]["completion_tokens"], round_["probs"]) == (24, "raw")
 
 
